@@ -1,0 +1,1 @@
+"""How much dropout? Sweeps with Hydra, Optuna and PyTorch."""

@@ -1,0 +1,5 @@
+"""The one exception that users are meant to see."""
+
+
+class DropsweepError(Exception):
+    """A problem that the user can fix. The command line prints the message without a traceback."""

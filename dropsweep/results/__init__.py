@@ -1,0 +1,1 @@
+"""The tables of a run and what follows from them. Imports no torch."""
