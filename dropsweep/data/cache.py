@@ -1,0 +1,101 @@
+"""Decode a source once, and notice when its files change."""
+
+import hashlib
+import json
+import os
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from dropsweep.config.schema import DataConfig
+from dropsweep.data.decoded import Decoded, Source
+from dropsweep.data.prepared import PreparedData
+from dropsweep.errors import DropsweepError
+from dropsweep.files import write_text
+
+DECODER_VERSION = 1  # raise it when a source would decode the same files differently
+_ARRAYS = ("features", "labels", "is_test")
+_APPLIED_AFTER_DECODING = ("batch_size", "train_size", "holdout", "max_gib")
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("DROPSWEEP_CACHE") or user_cache_path("dropsweep")).absolute()
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def _stamp(path: Path) -> tuple[str, int, int, int]:
+    status = path.stat()
+    return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns  # ctime survives `cp -p`
+
+
+def cached(source: Source, config: DataConfig) -> PreparedData:
+    options = {key: value for key, value in asdict(config).items() if key not in _APPLIED_AFTER_DECODING}
+    home = cache_root() / "decoded" / _digest([DECODER_VERSION, options])
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds a copy of the user's data
+        lock = FileLock(home / "lock")
+        lock.acquire()
+    except OSError as error:
+        raise DropsweepError(
+            f"Cannot write the data cache at {home}: {error.strerror}. Set DROPSWEEP_CACHE to a writable folder."
+        ) from error
+    try:
+        decoded = source.decode() if source.files is None else None
+        version = _fingerprint(decoded) if decoded else _digest([_stamp(path) for path in source.files or ()])
+        folder = home / version
+        if not _is_whole(folder):
+            _store(decoded or source.decode(), folder)
+    finally:
+        lock.release()
+    facts = json.loads((folder / "facts.json").read_bytes())
+    shape, classes = tuple(facts["shape"]), tuple(facts["classes"])
+    return PreparedData(
+        folder,
+        facts["fingerprint"],
+        shape,
+        classes,
+        config.train_size,
+        config.holdout,
+        facts["notes"],
+        facts["encoding"],
+    )
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        sizes = json.loads((folder / "facts.json").read_bytes())["sizes"]
+        return all((folder / f"{name}.npy").stat().st_size == sizes[name] for name in _ARRAYS)
+    except (OSError, ValueError):
+        return False
+
+
+def _fingerprint(decoded: Decoded) -> str:
+    digest = hashlib.sha256(repr(decoded.features.shape).encode())
+    for array in (decoded.features, decoded.labels.astype(np.int64), decoded.is_test):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:16]
+
+
+def _store(decoded: Decoded, folder: Path) -> None:
+    for outdated in folder.parent.glob("*/"):
+        shutil.rmtree(outdated, ignore_errors=True)
+    folder.mkdir()
+    flat = np.ascontiguousarray(decoded.features).reshape(len(decoded.labels), -1)
+    for name, array in zip(_ARRAYS, (flat, decoded.labels.astype(np.int64), decoded.is_test), strict=True):
+        np.save(folder / f"{name}.npy", array)
+    facts = {
+        "fingerprint": _fingerprint(decoded),
+        "shape": decoded.features.shape[1:],
+        "classes": decoded.classes,
+        "notes": decoded.notes,
+        "encoding": decoded.encoding,
+        "sizes": {name: (folder / f"{name}.npy").stat().st_size for name in _ARRAYS},
+    }
+    write_text(folder / "facts.json", json.dumps(facts))  # last, so that it vouches for the arrays

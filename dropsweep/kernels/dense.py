@@ -1,0 +1,55 @@
+"""The forward and backward pass of a linear layer, with bias, ReLU and dropout mask in one sweep."""
+
+import numpy as np
+from numba import njit
+
+from dropsweep.kernels.product import product
+
+
+@njit(cache=True)
+def forward(
+    inputs: np.ndarray,
+    weight: np.ndarray,
+    bias: np.ndarray,
+    relu: bool,
+    bits: np.ndarray,
+    threshold: int,
+    scale: float,
+) -> np.ndarray:
+    """Units whose `bits` are below `threshold` are dropped and the rest scaled. Empty `bits` drop none."""
+    out = product(inputs, False, weight, True)
+    zero, kept, lowest_kept = np.float32(0), np.float32(scale), np.int32(threshold)
+    for row in range(out.shape[0]):
+        line = out[row]
+        for unit in range(len(line)):
+            value = line[unit] + bias[unit]
+            line[unit] = zero if relu and value < zero else value  # written so that NaN passes
+        if bits.size:
+            draws = bits[row]
+            for unit in range(len(line)):
+                line[unit] *= kept if draws[unit] >= lowest_kept else zero
+    return out
+
+
+@njit(cache=True)
+def backward(
+    upstream: np.ndarray,
+    inputs: np.ndarray,
+    weight: np.ndarray,
+    outputs: np.ndarray,
+    relu: bool,
+    scale: float,
+    for_inputs: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The gradients of the inputs (no rows unless asked for), the weight and the bias."""
+    zero, kept = np.float32(0), np.float32(scale)
+    delta, for_bias = np.empty_like(upstream), np.zeros(upstream.shape[1], np.float32)
+    for row in range(delta.shape[0]):
+        line, above, active = delta[row], upstream[row], outputs[row]
+        for unit in range(len(line)):
+            # An output of zero was clipped or dropped; either way nothing flows back through it.
+            value = above[unit] * kept
+            line[unit] = zero if relu and active[unit] == zero else value
+            for_bias[unit] += line[unit]
+    below = product(delta, False, weight, False) if for_inputs else np.empty((0, 0), np.float32)
+    return below, product(delta, True, inputs, False), for_bias

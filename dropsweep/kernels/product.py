@@ -1,0 +1,193 @@
+"""A matrix product that skips the zeros of its left operand when there are enough of them.
+
+The right operand is copied a panel of columns at a time into a small contiguous buffer that stays in cache.
+"""
+
+import numpy as np
+from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from dropsweep.kernels.vectors import (
+    LANES,
+    WIDE_REGISTERS,
+    add,
+    count_bits,
+    load,
+    multiply_add,
+    nonzero_bits,
+    store,
+    transpose_block,
+    zeros,
+)
+
+PANEL = 64
+# Six rows of TILE sums fill 24 of AVX-512's 32 registers, or 12 of AVX2's 16.
+TILE = PANEL if WIDE_REGISTERS else 16
+TILE_ROWS = 6
+# The share of non-zeros at which the two kernels take about the same time.
+SPARSE_BELOW = 0.33 if WIDE_REGISTERS else 0.45
+
+
+@njit(cache=True)
+def _aligned(size: int) -> np.ndarray:
+    """Floats that start on a cache line, so that no vector load straddles two."""
+    spare = np.empty(size + 16, np.float32)
+    skip = (64 - np.int64(spare.ctypes.data) % 64) % 64 // 4
+    return spare[skip : skip + size]
+
+
+@njit(cache=True)
+def _transpose_rows(source: np.ndarray, first: int, count: int, target: np.ndarray) -> None:
+    """target[:, :count] = source[first : first + count].T"""
+    depth, stride = target.shape
+    whole_rows, whole_depth = count - count % LANES, depth - depth % LANES
+    for row in range(0, whole_rows, LANES):
+        for k in range(0, whole_depth, LANES):
+            transpose_block(source, (first + row) * depth + k, depth, target, k * stride + row, stride)
+    for row in range(count):
+        for k in range(whole_depth if row < whole_rows else 0, depth):
+            target[np.uint64(k), np.uint64(row)] = source[np.uint64(first + row), np.uint64(k)]
+
+
+@njit(cache=True)
+def _copy_columns(source: np.ndarray, first: int, count: int, panel: np.ndarray) -> None:
+    """panel[:, :count] = source[:, first : first + count]"""
+    depth, stride = source.shape
+    for k in range(depth):
+        start = k * stride + first
+        # Reading on into the next row only fills lanes whose sums are thrown away.
+        if start + PANEL <= source.size:
+            store(panel, k * PANEL, load(source, start, PANEL))
+        else:
+            for column in range(count):
+                panel[k, column] = source[k, first + column]
+
+
+@njit(cache=True)
+def _count_nonzeros(matrix: np.ndarray, row_step: int) -> int:
+    rows, depth = matrix.shape
+    whole, count = depth - depth % LANES, 0
+    for row in range(0, rows, row_step):
+        for k in range(0, whole, LANES):
+            count += count_bits(nonzero_bits(load(matrix, row * depth + k, LANES)))
+        for k in range(whole, depth):
+            count += matrix[row, k] != 0
+    return count
+
+
+@njit(cache=True)
+def _compress(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Compressed sparse rows, with each column given as the offset of its row in a panel."""
+    rows, depth = matrix.shape
+    size = _count_nonzeros(matrix, 1) + 1
+    starts, offsets, values = (
+        np.zeros(rows + 1, np.uint64),
+        np.empty(size, np.uint32),
+        np.empty(size, np.float32),
+    )
+    whole, one, count = depth - depth % PANEL, np.uint64(1), np.uint64(0)
+    for row in range(rows):
+        line = matrix[row]
+        for first in range(0, whole, PANEL):
+            bits = nonzero_bits(load(line, first, PANEL))
+            while bits:
+                k = np.uint64(first) + trailing_zeros(bits)
+                offsets[count], values[count] = k * np.uint64(PANEL), line[k]
+                count += one
+                bits &= bits - one
+        for rest in range(whole, depth):
+            value = line[np.uint64(rest)]
+            offsets[count], values[count] = rest * PANEL, value
+            count += np.uint64(value != 0)
+        starts[row + 1] = count
+    return starts, offsets, values
+
+
+@njit(cache=True)
+def _sparse_panel(
+    starts: np.ndarray,
+    offsets: np.ndarray,
+    values: np.ndarray,
+    panel: np.ndarray,
+    out: np.ndarray,
+    first: int,
+) -> None:
+    one = np.uint64(1)
+    for row in range(out.shape[0]):
+        even, odd = zeros(PANEL), zeros(PANEL)
+        at, end = starts[row], starts[row + 1]
+        # AVX-512 holds a panel's sums in four registers, too few to hide the latency of an addition.
+        while WIDE_REGISTERS and at + one < end:
+            even = multiply_add(values[at], load(panel, offsets[at], PANEL), even)
+            odd = multiply_add(values[at + one], load(panel, offsets[at + one], PANEL), odd)
+            at += one + one
+        while at < end:
+            even = multiply_add(values[at], load(panel, offsets[at], PANEL), even)
+            at += one
+        store(out, row * out.shape[1] + first, add(even, odd))
+
+
+@njit(cache=True)
+def _dense_panel(left: np.ndarray, panel: np.ndarray, count: int, out: np.ndarray, first: int) -> None:
+    rows, stride = out.shape
+    for top in range(0, rows, TILE_ROWS):
+        # A ragged last tile computes the last row again in place of the rows that it lacks.
+        r0, r1, r2 = top, min(top + 1, rows - 1), min(top + 2, rows - 1)
+        r3, r4, r5 = min(top + 3, rows - 1), min(top + 4, rows - 1), min(top + 5, rows - 1)
+        a0, a1, a2, a3, a4, a5 = left[r0], left[r1], left[r2], left[r3], left[r4], left[r5]
+        for column in range(0, count, TILE):
+            c0 = c1 = c2 = c3 = c4 = c5 = zeros(TILE)
+            for k in range(left.shape[1]):
+                b = load(panel, k * PANEL + column, TILE)
+                c0 = multiply_add(a0[k], b, c0)
+                c1 = multiply_add(a1[k], b, c1)
+                c2 = multiply_add(a2[k], b, c2)
+                c3 = multiply_add(a3[k], b, c3)
+                c4 = multiply_add(a4[k], b, c4)
+                c5 = multiply_add(a5[k], b, c5)
+            store(out, r0 * stride + first + column, c0)
+            store(out, r1 * stride + first + column, c1)
+            store(out, r2 * stride + first + column, c2)
+            store(out, r3 * stride + first + column, c3)
+            store(out, r4 * stride + first + column, c4)
+            store(out, r5 * stride + first + column, c5)
+
+
+@njit(cache=True)
+def product(left: np.ndarray, flip_left: bool, right: np.ndarray, flip_right: bool) -> np.ndarray:
+    """left @ right, with each operand transposed first if its flag is set."""
+    if flip_left:
+        flipped = _aligned(left.size).reshape(left.shape[1], left.shape[0])
+        _transpose_rows(left, 0, left.shape[0], flipped)
+        left = flipped
+    rows, depth = left.shape
+    width = right.shape[0] if flip_right else right.shape[1]
+    if right.size != depth * width:
+        raise ValueError("the operands of a matrix product do not fit together")
+
+    row_step = max(1, rows // 16)
+    sparse = _count_nonzeros(left, row_step) < SPARSE_BELOW * depth * len(range(0, rows, row_step))
+    starts, offsets, values = _compress(left if sparse else left[:0])
+
+    out = _aligned(rows * width).reshape(rows, width)
+    panel = _aligned(depth * PANEL).reshape(depth, PANEL)
+    for first in range(0, width, PANEL):
+        count = min(PANEL, width - first)
+        # The kernels store whole vectors, so a narrow last panel goes by way of a full-width buffer.
+        target, target_first = out, first
+        if count < PANEL:
+            target, target_first = _aligned(rows * PANEL).reshape(rows, PANEL), 0
+            panel[:] = 0
+        if flip_right:
+            _transpose_rows(right, first, count, panel)
+        else:
+            _copy_columns(right, first, count, panel)
+        if sparse:
+            _sparse_panel(starts, offsets, values, panel, target, target_first)
+        else:
+            _dense_panel(left, panel, count, target, target_first)
+        if count < PANEL:
+            for row in range(rows):
+                for column in range(count):
+                    out[row, np.uint64(first + column)] = target[row, column]
+    return out

@@ -1,0 +1,56 @@
+"""Dropout from bulk random bits: sixteen an element, where torch draws a whole float."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dropsweep.kernels.batches import random_words
+
+
+def draw_bits(shape: Sequence[int], device: torch.device) -> Tensor:
+    """Uniform int16 values that follow torch's seed."""
+    if device.type != "cpu":
+        return torch.randint(-(2**15), 2**15, tuple(shape), dtype=torch.int16, device=device)
+    count = math.prod(shape)
+    words = random_words(int(torch.randint(2**62, ())), (count + 3) // 4)
+    return torch.from_numpy(words.view(np.int16)[:count].reshape(shape))
+
+
+def threshold_and_scale(p: float) -> tuple[int, float]:
+    """The lowest draw that keeps an element, and the factor for those that are kept."""
+    if not 0 <= p <= 1:
+        raise ValueError(f"A dropout rate must be between 0 and 1, got {p}.")
+    return min(round(p * 2**16), 2**16 - 1) - 2**15, 0.0 if p == 1 else 1 / (1 - p)
+
+
+def dropout_layer(x: Tensor, p: float) -> Tensor:
+    """Keep each element with probability 1 - p and scale it by 1 / (1 - p), which preserves the mean."""
+    threshold, scale = threshold_and_scale(p)
+    if p == 0:
+        return x
+    keep = draw_bits(x.shape, x.device) >= threshold
+    return x * keep * scale
+
+
+def gaussian_layer(x: Tensor, p: float) -> Tensor:
+    """Multiply by normal noise with the mean, 1, and the variance, p / (1 - p), of dropout at rate p."""
+    if not 0 < p < 1:
+        return dropout_layer(x, p)
+    return x * torch.empty_like(x).normal_(1, math.sqrt(p / (1 - p)))
+
+
+NOISES = {"bernoulli": dropout_layer, "gaussian": gaussian_layer}
+
+
+class Dropout(nn.Module):
+    """A quicker stand-in for `nn.Dropout`. Active in training mode only."""
+
+    def __init__(self, p: float, noise: str = "bernoulli") -> None:
+        super().__init__()
+        self.p, self.noise = p, noise
+
+    def forward(self, x: Tensor) -> Tensor:
+        return NOISES[self.noise](x, self.p) if self.training else x

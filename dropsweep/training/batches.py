@@ -1,0 +1,54 @@
+"""The splits of a prepared data set, on a device, cut into batches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from dropsweep.data.prepared import PreparedData
+from dropsweep.kernels.batches import gather
+
+
+@dataclass(frozen=True)
+class Split:
+    features: Tensor  # every stored example, flat; on the CPU a view of the cache that all workers share
+    labels: Tensor
+    rows: Tensor  # the examples that belong to this split
+    shape: tuple[int, ...]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def batch_sizes(self, size: int) -> list[int]:
+        whole, rest = divmod(len(self), size)
+        if whole and rest == 1:  # batch normalisation cannot train on a lone example
+            return [size] * (whole - 1) + [size + 1]
+        return [size] * whole + [rest] * (rest > 0)
+
+    def batches(self, size: int, shuffler: torch.Generator | None = None) -> Iterator[tuple[Tensor, Tensor]]:
+        order = self.rows
+        if shuffler is not None:
+            order = order[torch.randperm(len(order), generator=shuffler).to(order.device)]
+        scale = 1 / 255 if self.features.dtype == torch.uint8 else 1.0
+        stored = self.features.numpy() if self.features.is_cpu else None
+        sizes = self.batch_sizes(size)
+        for rows, labels in zip(order.split(sizes), self.labels[order].split(sizes), strict=True):
+            inputs = (
+                self.features[rows] * scale if stored is None else torch.from_numpy(gather(stored, rows.numpy(), scale))
+            )
+            yield inputs.view(-1, *self.shape), labels
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: Split
+    test: Split
+    holdout: Split
+
+
+@lru_cache(maxsize=2)
+def load_splits(data: PreparedData, device: torch.device) -> Splits:
+    features, labels = (torch.from_numpy(array).to(device) for array in data.arrays())
+    return Splits(*(Split(features, labels, torch.from_numpy(rows).to(device), data.shape) for rows in data.rows()))

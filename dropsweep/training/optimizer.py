@@ -1,0 +1,54 @@
+"""Optimizers and schedules, on torch's functional steps.
+
+The `torch.optim` classes would import the compiler stack, a second and 150 MB for every worker.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+from torch.optim.sgd import sgd
+
+from dropsweep.config.schema import AdamConfig, OptimizerConfig, SGDConfig
+
+# The share of the learning rate that is left, by the share of steps taken.
+SCHEDULES: dict[str, Callable[[float], float]] = {
+    "constant": lambda done: 1.0,
+    "linear": lambda done: 1 - done,
+    "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
+}
+
+
+class Optimizer:
+    def __init__(self, parameters: Iterable[Tensor], config: OptimizerConfig, total_steps: int) -> None:
+        self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
+        self.config, self.total_steps, self.steps = config, total_steps, 0
+        self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self.counts = [torch.zeros((), device=parameter.device) for parameter in self.parameters]
+
+    @torch.no_grad()
+    def step(self) -> None:
+        """Apply the gradients and clear them."""
+        config = self.config
+        lr = config.lr * SCHEDULES[config.schedule](self.steps / self.total_steps)
+        self.steps += 1
+        # A user's model may leave a parameter unused.
+        slots = zip(self.parameters, self.means, self.squares, self.counts, strict=True)
+        live = [(parameter.grad, parameter, *state) for parameter, *state in slots if parameter.grad is not None]
+        gradients, parameters, means, squares, counts = map(list, zip(*live, strict=True))
+        if isinstance(config, SGDConfig):
+            sgd(
+                parameters, gradients, means, foreach=False, fused=False, lr=lr, momentum=config.momentum,
+                weight_decay=config.weight_decay, dampening=0.0, nesterov=False, maximize=False,
+            )  # fmt: skip
+        elif isinstance(config, AdamConfig):
+            adam(
+                parameters, gradients, means, squares, [], counts, fused=True, lr=lr, beta1=config.beta1,
+                beta2=config.beta2, eps=config.eps, weight_decay=config.weight_decay,
+                decoupled_weight_decay=config.name == "adamw", amsgrad=False, maximize=False,
+            )  # fmt: skip
+        for parameter in parameters:
+            parameter.grad = None
