@@ -1,1 +1,46 @@
 """How much dropout? Sweeps with Hydra, Optuna and PyTorch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dropsweep.errors import DropsweepError
+
+if TYPE_CHECKING:
+    from dropsweep import plots
+    from dropsweep.api import run_sweep
+    from dropsweep.models import Dropout, dropout_layer
+    from dropsweep.results.load import load_history, load_results
+    from dropsweep.results.rule import select_winner
+
+__all__ = [
+    "Dropout",
+    "DropsweepError",
+    "dropout_layer",
+    "load_history",
+    "load_results",
+    "plots",
+    "run_sweep",
+    "select_winner",
+]
+
+# Loaded on first use, so that `import dropsweep` costs nothing and only the layers bring in torch.
+_HOMES = {
+    "Dropout": "models",
+    "dropout_layer": "models",
+    "load_history": "results.load",
+    "load_results": "results.load",
+    "run_sweep": "api",
+    "select_winner": "results.rule",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("dropsweep.plots")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dropsweep' has no attribute '{name}'")
+    return getattr(import_module(f"dropsweep.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,4 +1,4 @@
-"""File writes that a crash, a full disk or a concurrent reader never sees half done."""
+"""Paths, and writes that a crash, a full disk or a concurrent reader never sees half done."""
 
 import os
 import secrets
@@ -23,3 +23,8 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def shorter(path: Path | str) -> str:
+    """A path as the user would type it from here."""
+    return str(Path(path).relative_to(Path.cwd()) if Path(path).is_relative_to(Path.cwd()) else path)

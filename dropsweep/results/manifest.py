@@ -26,7 +26,7 @@ class DataFacts:
 @dataclass
 class Manifest:
     name: str
-    kind: str  # "sweep" from our sweeper; "jobs" from single runs and Hydra's stock sweepers
+    kind: str  # who wrote the folder: "single", "sweep", or "stock" for one of Hydra's own sweepers
     command: list[str]  # the arguments after `dropsweep`, less the output folder and any password
     objective: str
     tolerance: float
@@ -36,6 +36,7 @@ class Manifest:
     ranges: dict[str, list[float]] = field(default_factory=dict)  # searched numeric key: [low, high]
     planned_trials: int = 0  # search rows of the finished sweep; 0 if not known
     confirm_seeds: int = 0
+    labels: dict[str, str] = field(default_factory=dict)  # the cells of overridden keys that are not swept
     identity: dict[str, Any] = field(default_factory=dict)  # what must not change on resuming
     format_version: int = FORMAT_VERSION
 
@@ -51,9 +52,7 @@ def load_manifest(folder: Path) -> Manifest | None:
     try:
         stored = json.loads(path.read_bytes())
         if stored["format_version"] > FORMAT_VERSION:
-            raise DropsweepError(
-                f"{path} has format {stored['format_version']}. Upgrade dropsweep to open it."
-            )
+            raise DropsweepError(f"{path} has format {stored['format_version']}. Upgrade dropsweep to open it.")
         return Manifest(**stored | {"data": [DataFacts(**facts) for facts in stored["data"]]})
     except (ValueError, KeyError, TypeError) as error:
         raise DropsweepError(f"{path} is damaged ({error!r}). Restore it from a copy.") from error

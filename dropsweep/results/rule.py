@@ -47,6 +47,16 @@ class Decision:
         """The winner, or the reference if the answer is "no dropout"."""
         return self.reference if self.winner is None else self.winner
 
+    @property
+    def has_answer(self) -> bool:
+        """A reference wins against trials that completed or were pruned, not against ones that broke."""
+        searched = self.rows.loc[self.rows["phase"] == "search", "state"]
+        return self.answer is not None and bool(len(self.points) or (searched == "pruned").any())
+
+    @property
+    def reference_gap(self) -> float:
+        return np.nan if self.reference is None else float(self.reference["gap"])
+
     def rows_of(self, point: pd.Series, phase: str) -> pd.DataFrame:
         """The rows of a phase that have the point's settings."""
         rows = self.rows[self.rows["phase"] == phase]
@@ -54,16 +64,12 @@ class Decision:
         return rows[((ours == wanted) | (ours.isna() & wanted.isna())).all(axis=1)]
 
 
-def decide(
-    results: pd.DataFrame, tolerance: float = DEFAULT_TOLERANCE, objective: str = "gap"
-) -> list[Decision]:
+def decide(results: pd.DataFrame, tolerance: float = DEFAULT_TOLERANCE, objective: str = "gap") -> list[Decision]:
     """One decision for each sweep and condition in a results frame."""
     if objective not in RANKING:
         raise DropsweepError(f"Unknown objective '{objective}'. Choose one of: {', '.join(RANKING)}.")
     if not 0 <= tolerance <= 1:
-        raise DropsweepError(
-            f"The tolerance is a share of accuracy from 0 to 1, such as 0.01; got {tolerance}."
-        )
+        raise DropsweepError(f"The tolerance is a share of accuracy from 0 to 1, such as 0.01; got {tolerance}.")
     decisions = []
     for sweep, rows in results.groupby("sweep", sort=False):
         varied = [name for name in rows if is_condition(name) and rows[name].nunique(dropna=False) > 1]
@@ -119,3 +125,21 @@ def _points(rows: pd.DataFrame, settings: list[str]) -> pd.DataFrame:
 def _on_front(points: pd.DataFrame) -> pd.Series:
     ordered = points.sort_values(["gap", "test_acc"], ascending=[True, False])["test_acc"]
     return ordered > ordered.cummax().shift(fill_value=-1.0)
+
+
+def select_winner(results: pd.DataFrame, tolerance: float = DEFAULT_TOLERANCE, objective: str = "gap") -> pd.DataFrame:
+    """The answer of each sweep and condition, a row each, with metrics averaged over seeds.
+
+    Where no search trial beats the reference, the row is the reference's and `no_dropout` is true.
+    """
+    answers = [
+        {"sweep": decision.sweep, **decision.condition, **answer[["trial", *decision.settings, *METRICS]]}
+        | {"floor": decision.floor, "no_dropout": decision.winner is None}
+        for decision in decide(results, tolerance, objective)
+        if (answer := decision.answer) is not None and decision.has_answer
+    ]
+    return (
+        pd.DataFrame(answers)
+        if answers
+        else pd.DataFrame(columns=["sweep", "trial", *RATES, *METRICS, "floor", "no_dropout"])
+    )

@@ -1,0 +1,6 @@
+defaults:
+  - /VisionConfig@_here_
+  - _self_
+  - override /optimizer: adam
+
+name: cifar10

@@ -1,0 +1,5 @@
+defaults:
+  - /VisionConfig@_here_
+  - _self_
+
+name: mnist

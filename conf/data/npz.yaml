@@ -1,0 +1,6 @@
+defaults:
+  - /NpzConfig@_here_
+  - /own_data
+  - _self_
+
+name: npz

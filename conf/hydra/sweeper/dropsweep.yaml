@@ -1,0 +1,16 @@
+# The keys of hydra-optuna-sweeper.
+defaults:
+  - sampler: tpe
+  - _self_
+
+_target_: dropsweep.sweep.plugin.DropoutSweeper
+direction: ${objective.direction}
+storage: null # study.db in the sweep's folder
+study_name: null # the folder's name
+n_trials: null # search rows in all; null: sweep.n_points for each seed and condition, or the whole grid
+n_jobs: null # one for each usable core
+max_failure_rate: 1.0
+custom_search_space: null
+params:
+  model.dropout1: ${sweep.rates}
+  model.dropout2: ${sweep.rates}

@@ -1,0 +1,3 @@
+# The highest test accuracy.
+name: accuracy
+direction: maximize

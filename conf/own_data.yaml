@@ -1,0 +1,8 @@
+# @package _global_
+# For data of unknown size and scale. What is null is set from the number of examples.
+defaults:
+  - override /optimizer: adam
+
+epochs: null
+objective:
+  tolerance: null

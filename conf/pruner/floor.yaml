@@ -1,0 +1,2 @@
+# Stop only trials that cannot reach the accuracy floor.
+name: floor

@@ -1,0 +1,2 @@
+# Optuna's HyperbandPruner on test accuracy.
+name: hyperband

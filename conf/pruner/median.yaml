@@ -1,0 +1,2 @@
+# Optuna's MedianPruner on test accuracy.
+name: median

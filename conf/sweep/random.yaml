@@ -1,0 +1,6 @@
+# Uniform draws.
+defaults:
+  - search
+  - _self_
+
+name: random

@@ -1,0 +1,44 @@
+"""Starting a sweep from Python."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from dropsweep.errors import DropsweepError
+from dropsweep.jobs.invocation import key_of, new_run_name, quoted
+
+
+def run_sweep(overrides: Sequence[str] = (), folder: str | Path | None = None) -> Path:
+    """Run `dropsweep -m` with these arguments, show its progress, and return the sweep's folder.
+
+    The sweep has a process of its own, so it is safe in a notebook and needs no `__main__` guard.
+    """
+    if isinstance(overrides, str):
+        raise DropsweepError('Give the overrides as a list, such as ["experiment=quickstart"].')
+    named = [override.partition("=")[2].strip("'\"") for override in overrides if key_of(override) == "hydra.sweep.dir"]
+    path = Path(folder or (named[-1] if named else f"outputs/{new_run_name()}")).expanduser()
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "dropsweep",
+        "-m",
+        *overrides,
+        f"hydra.sweep.dir={quoted(str(path))}",
+    ]
+    with tempfile.TemporaryFile("w+") as errors:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True) as sweep:
+            try:
+                for line in sweep.stdout or ():
+                    print(line, end="")  # a notebook shows sys.stdout, not a child's own output
+            except KeyboardInterrupt:
+                sweep.terminate()
+                raise
+        if sweep.returncode:
+            errors.seek(0)
+            raise DropsweepError(
+                errors.read().strip().removeprefix("dropsweep: ") or f"The sweep was killed ({sweep.returncode})."
+            )
+    return path

@@ -1,0 +1,59 @@
+"""Handing a command line to Hydra."""
+
+import logging
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import hydra
+from hydra.errors import HydraException
+from omegaconf.errors import OmegaConfBaseException
+
+from dropsweep.config.messages import explain_config_error
+from dropsweep.config.schema import register_schema
+from dropsweep.errors import DropsweepError
+from dropsweep.jobs import invocation, usercode
+from dropsweep.jobs.standalone import PastHydra, RememberFolder, task
+from dropsweep.redaction import hide_storage_password, redact
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel has conf/ inside the package; a checkout has it beside.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+
+def _redact_record(record: logging.LogRecord) -> bool:
+    record.msg, record.args = redact(record.getMessage()), None
+    return True
+
+
+def run_app(arguments: list[str], allow: list[str]) -> None:
+    register_schema()
+    usercode.allow(allow)
+    os.environ[invocation.RUN_VARIABLE] = invocation.new_run_name()
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us rather than Hydra's traceback printer
+    logging.getLogger("hydra_plugins.hydra_optuna_sweeper._impl").addFilter(_redact_record)  # it logs the storage URL
+    sys.argv = ["dropsweep", *map(hide_storage_password, arguments)]
+    whitelist = [*usercode.whitelist(), f"{RememberFolder.__module__}.{RememberFolder.__name__}"]
+    try:
+        try:
+            hydra.main(str(CONF), "config", execution_whitelist=whitelist)(task)()
+        except PastHydra as carrier:
+            assert carrier.__cause__ is not None
+            raise carrier.__cause__ from carrier.__cause__.__cause__
+    except (HydraException, OmegaConfBaseException) as error:
+        raise DropsweepError(explain_config_error(error)) from error
+    finally:
+        _remove_unused_folder(Path("outputs", invocation.run_name()))
+    if RememberFolder.folder:
+        from dropsweep.report.conclusion import conclude
+
+        conclude(RememberFolder.folder)
+
+
+def _remove_unused_folder(folder: Path) -> None:
+    with suppress(OSError):
+        if all(path.suffix == ".lock" for path in folder.iterdir()):
+            for lock in folder.iterdir():
+                lock.unlink()
+            folder.rmdir()

@@ -1,0 +1,63 @@
+"""The `dropsweep` command: dispatch, and errors as messages."""
+
+import argparse
+import os
+import signal
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from types import FrameType
+
+from dropsweep.errors import DropsweepError
+from dropsweep.redaction import redact
+
+
+def _report(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser("dropsweep report", description="Rebuild the report from the tables.")
+    parser.add_argument("folders", nargs="+", metavar="DIR", help="a sweep's folder; several are compared")
+    parser.add_argument("--tolerance", type=float, help="apply the winner rule with this tolerance, such as 0.02")
+    parser.add_argument("-o", "--output", type=Path, help="the HTML file to write")
+    options = parser.parse_intermixed_args(arguments)
+
+    from dropsweep.report.conclusion import report
+
+    report(options.folders, options.tolerance, options.output)
+
+
+def _run(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser("dropsweep", add_help=False, allow_abbrev=False)
+    parser.add_argument("--allow", action="append", default=[])
+    parser.add_argument("--version", action="version", version=f"dropsweep {version('dropsweep')}")
+    options, for_hydra = parser.parse_known_args(arguments)
+
+    from dropsweep.app import run_app
+
+    run_app(for_hydra, options.allow)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, signal.SIG_DFL)  # a second one does not wait for the clean-up
+    raise KeyboardInterrupt(number)
+
+
+def main() -> None:
+    show_traceback = os.environ.get("HYDRA_FULL_ERROR") == "1"
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    arguments = sys.argv[1:]
+    try:
+        if arguments[:1] == ["report"]:
+            _report(arguments[1:])
+        else:
+            _run(arguments)
+    except (DropsweepError, OSError, KeyboardInterrupt) as error:
+        if show_traceback:
+            raise
+        message, status = str(error), 1
+        if isinstance(error, KeyboardInterrupt):
+            message, status = "Interrupted.", 128 + (error.args[0] if error.args else signal.SIGINT)
+        elif isinstance(error, OSError) and error.strerror:
+            message = f"{error.strerror}{f': {error.filename}' if error.filename else ''}. Check the folder's permissions and free space."
+        print(redact("\n".join([f"dropsweep: {message}", *getattr(error, "__notes__", [])])), file=sys.stderr)
+        sys.exit(status)

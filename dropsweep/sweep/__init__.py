@@ -1,0 +1,1 @@
+"""Our Hydra sweeper: the only home of Optuna."""
