@@ -24,6 +24,8 @@ PANEL = 64
 # Six rows of TILE sums fill 24 of AVX-512's 32 registers, or 12 of AVX2's 16.
 TILE = PANEL if WIDE_REGISTERS else 16
 TILE_ROWS = 6
+# The sparse kernel jumps about in a panel, so it takes this many of its rows at a time: 32 KiB, for the L1 cache.
+SLAB = 128
 # The share of non-zeros at which the two kernels take about the same time.
 SPARSE_BELOW = 0.33 if WIDE_REGISTERS else 0.45
 
@@ -77,54 +79,52 @@ def _count_nonzeros(matrix: np.ndarray, row_step: int) -> int:
 
 @njit(cache=True)
 def _compress(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Compressed sparse rows, with each column given as the offset of its row in a panel."""
+    """Compressed sparse rows for each SLAB of columns in turn. A column is given as its offset in a panel."""
     rows, depth = matrix.shape
     size = _count_nonzeros(matrix, 1) + 1
-    starts, offsets, values = (
-        np.zeros(rows + 1, np.uint64),
-        np.empty(size, np.uint32),
-        np.empty(size, np.float32),
-    )
-    whole, one, count = depth - depth % PANEL, np.uint64(1), np.uint64(0)
-    for row in range(rows):
-        line = matrix[row]
-        for first in range(0, whole, PANEL):
-            bits = nonzero_bits(load(line, first, PANEL))
-            while bits:
-                k = np.uint64(first) + trailing_zeros(bits)
-                offsets[count], values[count] = k * np.uint64(PANEL), line[k]
-                count += one
-                bits &= bits - one
-        for rest in range(whole, depth):
-            value = line[np.uint64(rest)]
-            offsets[count], values[count] = rest * PANEL, value
-            count += np.uint64(value != 0)
-        starts[row + 1] = count
+    starts = np.zeros((depth + SLAB - 1) // SLAB * rows + 1, np.uint64)
+    offsets, values = np.empty(size, np.uint32), np.empty(size, np.float32)
+    one, count = np.uint64(1), np.uint64(0)
+    for begin in range(0, depth, SLAB):
+        end = min(depth, begin + SLAB)
+        whole = end - end % PANEL
+        for row in range(rows):
+            line = matrix[row]
+            for first in range(begin, whole, PANEL):
+                bits = nonzero_bits(load(line, first, PANEL))
+                while bits:
+                    k = np.uint64(first) + trailing_zeros(bits)
+                    offsets[count], values[count] = k * np.uint64(PANEL), line[k]
+                    count += one
+                    bits &= bits - one
+            for rest in range(whole, end):
+                value = line[np.uint64(rest)]
+                offsets[count], values[count] = rest * PANEL, value
+                count += np.uint64(value != 0)
+            starts[begin // SLAB * rows + row + 1] = count
     return starts, offsets, values
 
 
 @njit(cache=True)
 def _sparse_panel(
-    starts: np.ndarray,
-    offsets: np.ndarray,
-    values: np.ndarray,
-    panel: np.ndarray,
-    out: np.ndarray,
-    first: int,
+    starts: np.ndarray, offsets: np.ndarray, values: np.ndarray, panel: np.ndarray, out: np.ndarray, first: int
 ) -> None:
-    one = np.uint64(1)
-    for row in range(out.shape[0]):
-        even, odd = zeros(PANEL), zeros(PANEL)
-        at, end = starts[row], starts[row + 1]
-        # AVX-512 holds a panel's sums in four registers, too few to hide the latency of an addition.
-        while WIDE_REGISTERS and at + one < end:
-            even = multiply_add(values[at], load(panel, offsets[at], PANEL), even)
-            odd = multiply_add(values[at + one], load(panel, offsets[at + one], PANEL), odd)
-            at += one + one
-        while at < end:
-            even = multiply_add(values[at], load(panel, offsets[at], PANEL), even)
-            at += one
-        store(out, row * out.shape[1] + first, add(even, odd))
+    one, (rows, stride) = np.uint64(1), out.shape
+    for slab in range(0, len(starts) - 1, rows):
+        for row in range(rows):
+            even, odd = zeros(PANEL), zeros(PANEL)
+            at, end = starts[slab + row], starts[slab + row + 1]
+            # AVX-512 holds a panel's sums in four registers, too few to hide the latency of an addition.
+            while WIDE_REGISTERS and at + one < end:
+                even = multiply_add(values[at], load(panel, offsets[at], PANEL), even)
+                odd = multiply_add(values[at + one], load(panel, offsets[at + one], PANEL), odd)
+                at += one + one
+            while at < end:
+                even = multiply_add(values[at], load(panel, offsets[at], PANEL), even)
+                at += one
+            if slab:
+                even = add(even, load(out, row * stride + first, PANEL))
+            store(out, row * stride + first, add(even, odd))
 
 
 @njit(cache=True)

@@ -34,5 +34,7 @@ def configure_torch() -> None:
     torch.set_num_threads(1)
     # Adam's averages for dead units decay into denormal numbers, which many CPUs handle very slowly.
     torch.set_flush_denormal(True)
+    # Once glibc has freed a block this large it keeps smaller ones, rather than fault them in at every step.
+    torch.empty(31 * 2**20, dtype=torch.uint8)
     torch.backends.cudnn.deterministic = True
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
