@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import traceback
 from contextlib import suppress
 from pathlib import Path
 
@@ -43,6 +44,11 @@ def run_app(arguments: list[str], allow: list[str]) -> None:
             raise carrier.__cause__ from carrier.__cause__.__cause__
     except (HydraException, OmegaConfBaseException) as error:
         raise DropsweepError(explain_config_error(error)) from error
+    except ValueError as error:
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        if not frame.f_globals["__name__"].startswith("hydra"):
+            raise
+        raise DropsweepError(str(error)) from error  # how Hydra and the stock sweepers refuse an argument
     finally:
         _remove_unused_folder(Path("outputs", invocation.run_name()))
     if RememberFolder.folder:

@@ -58,6 +58,7 @@ def main() -> None:
         if isinstance(error, KeyboardInterrupt):
             message, status = "Interrupted.", 128 + (error.args[0] if error.args else signal.SIGINT)
         elif isinstance(error, OSError) and error.strerror:
-            message = f"{error.strerror}{f': {error.filename}' if error.filename else ''}. Check the folder's permissions and free space."
+            place = f": {error.filename}" if error.filename else ""
+            message = f"{error.strerror}{place}. Check the folder's permissions and free space."
         print(redact("\n".join([f"dropsweep: {message}", *getattr(error, "__notes__", [])])), file=sys.stderr)
         sys.exit(status)

@@ -1,6 +1,8 @@
+# @package _global_
 defaults:
-  - /VisionConfig@_here_
+  - /VisionConfig@data
   - _self_
   - override /optimizer: adam
 
-name: cifar10
+data:
+  name: cifar10

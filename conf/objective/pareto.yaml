@@ -1,6 +1,8 @@
+# @package _global_
 # The whole front of gap against accuracy, so no trial is pruned.
 defaults:
   - override /pruner: none
 
-name: pareto
-direction: [minimize, maximize]
+objective:
+  name: pareto
+  direction: [minimize, maximize]

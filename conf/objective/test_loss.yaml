@@ -1,5 +1,7 @@
+# @package _global_
 # The lowest test loss, which may lie below the accuracy floor.
 defaults:
   - override /pruner: none
 
-name: test_loss
+objective:
+  name: test_loss

@@ -44,8 +44,7 @@ def execute(job: Job, slot: int = 0, on_epoch: Callable[[Epoch], None] = lambda 
         history: list[Epoch] = []
         model, error = None, None
         try:
-            model, outcome = _train(job, data, slot, lambda epoch: (history.append(epoch), on_epoch(epoch)))
-            history = outcome.history
+            model, outcome = _train(job, data, slot, history, on_epoch)
         except (Exception, SystemExit) as raised:
             outcome, error = Outcome("failed"), describe_error(raised)
             write_text(job.trial_folder / "traceback.txt", redact(traceback.format_exc()))
@@ -73,9 +72,14 @@ def _local_data(job: Job) -> PreparedData:
     return _verified[job.data]
 
 
-def _train(job: Job, data: PreparedData, slot: int, on_epoch: Callable[[Epoch], object]) -> tuple[nn.Module, Outcome]:
-    def should_stop(history: list[Epoch]) -> bool:
-        on_epoch(history[-1])
+def _train(
+    job: Job, data: PreparedData, slot: int, history: list[Epoch], on_epoch: Callable[[Epoch], None]
+) -> tuple[nn.Module, Outcome]:
+    """Fills `history` as it goes, so that a trial that raises keeps its finished epochs."""
+
+    def after_epoch(epoch: Epoch) -> bool:
+        history.append(epoch)
+        on_epoch(epoch)
         pruned = job.stop_rule is not None and job.stop_rule([epoch["test_acc"] for epoch in history])
         return pruned or not job.is_wanted()
 
@@ -87,7 +91,7 @@ def _train(job: Job, data: PreparedData, slot: int, on_epoch: Callable[[Epoch], 
     model = build_model(config, data).to(device)
     outcome = train(
         model, splits, config.optimizer,
-        epochs=config.epochs, batch_size=config.data.batch_size, seed=config.seed, should_stop=should_stop,
+        epochs=config.epochs, batch_size=config.data.batch_size, seed=config.seed, after_epoch=after_epoch,
     )  # fmt: skip
     if outcome.state == "complete" and job.phase in ("single", "confirm") and len(splits.holdout):
         outcome.metrics["holdout_loss"], outcome.metrics["holdout_acc"] = score(model, splits.holdout)

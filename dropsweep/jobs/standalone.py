@@ -55,9 +55,7 @@ class PastHydra(BaseException):
 
 def _single_run(composed: DictConfig, hydra_config: Any, folder: Path) -> None:
     make_job = _start(composed, hydra_config, folder, "single")
-    print(
-        f"{'epoch':>5}  {'train loss':>10}  {'train acc':>9}  {'test loss':>9}  {'test acc':>8}   (train: running, dropout on)"
-    )
+    print("epoch  train loss  train acc  test loss  test acc   (train: running, dropout on)")
 
     def show(epoch: dict[str, float]) -> None:
         print(
@@ -131,16 +129,16 @@ def _start(composed: DictConfig, hydra_config: Any, folder: Path, kind: str) -> 
         if earlier is None or kind == "single":
             print(*setup.describe_data(config, data), sep="\n")
             Manifest(
-                folder.name, kind, invocation.arguments(hydra_config, multirun=kind == "stock"), config.objective.name,
+                folder.name, kind, invocation.arguments(hydra_config, kind == "stock"), config.objective.name,
                 config.objective.tolerance or 0.0, [facts], checked.device, setup.versions(), identity=run,
             ).save(folder)  # fmt: skip
-    overrides = invocation.overrides_as_typed(hydra_config, "task")
+    overrides, flags = invocation.overrides_as_typed(hydra_config, "task"), invocation.flags(hydra_config)
 
     def make_job(phase: str, reference_seed: int | None) -> Job:
         own = config if reference_seed is None else _without_dropout(config, reference_seed)
         return Job(
             folder, earlier.name if earlier else folder.name, _claim_trial(folder), phase, own, data,
-            invocation.labels(overrides, own), invocation.replay_command(invocation.flags(hydra_config), overrides, own),
+            invocation.labels(overrides, own), invocation.replay_command(flags, overrides, own),
             keeps_weights=phase == "single",
         )  # fmt: skip
 

@@ -15,7 +15,6 @@ from dropsweep.errors import DropsweepError
 
 # In the environment, because workers and every launcher's jobs inherit that.
 ALLOW_VARIABLE = "DROPSWEEP_ALLOW"
-_BUILT_IN = ["dropsweep.models.*", "torchvision.datasets.*", "torchvision.transforms.*"]
 
 
 def allowed() -> list[str]:
@@ -42,7 +41,7 @@ def whitelist() -> list[str]:
         if path.is_absolute() and str(path.parent) not in sys.path:
             sys.path.insert(0, str(path.parent))
         modules.append(path.stem if path.is_absolute() else entry)
-    return [*_BUILT_IN, *(f"{module}.*" for module in modules)]
+    return ["dropsweep.models.*", *(f"{module}.*" for module in modules)]
 
 
 def instantiate(node: Any, **arguments: Any) -> Any:
@@ -52,7 +51,7 @@ def instantiate(node: Any, **arguments: Any) -> Any:
     if not target.startswith(tuple(pattern.removesuffix("*") for pattern in patterns)):
         raise DropsweepError(
             f"{target} is not on Hydra's execution whitelist. If you trust it, "
-            f"add: --allow path/to/{target.split('.')[0]}.py"
+            f"add --allow with its file or installed module: --allow {target.split('.')[0]}"
         )
     try:
         return hydra.utils.instantiate(node, _execution_whitelist_=patterns, _convert_="all", **arguments)

@@ -120,17 +120,18 @@ def transpose_block(_: Any, source: Any, start: Any, stride: Any, target: Any, t
     """Copy a LANES x LANES block, transposed, through registers."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def row(kind: Any, array: Any, first: Any, step: Any, index: int) -> Any:
+        def row(kind: Any, place: Any, index: int) -> Any:
+            array, first, step = place
             offset = builder.add(first, builder.mul(step, _I64(index)))
             return _address(context, builder, kind, array, offset, LANES)
 
-        rows = [builder.load(row(source, *values[:3], index), align=4) for index in range(LANES)]
+        rows = [builder.load(row(source, values[:3], index), align=4) for index in range(LANES)]
         half = LANES // 2
         zips = [_lanes([base + i // 2 + i % 2 * LANES for i in range(LANES)]) for base in (0, half)]
         # Interleaving the top half with the bottom half log2(LANES) times is a transposition.
         for _ in range(half.bit_length()):
             rows = [builder.shuffle_vector(rows[i], rows[i + half], lanes) for i in range(half) for lanes in zips]
         for index, vector in enumerate(rows):
-            builder.store(vector, row(target, *values[3:], index), align=4)
+            builder.store(vector, row(target, values[3:], index), align=4)
 
     return types.void(source, types.int64, types.int64, target, types.int64, types.int64), emit

@@ -114,14 +114,15 @@ class Analysis:
         holdout = f"; holdout accuracy {row['holdout_acc']:.2%}" if pd.notna(row["holdout_acc"]) else ""
         return (
             f"{rates}, scored with dropout off: train loss {row['train_loss']:.4f}, test loss {row['test_loss']:.4f}, "
-            f"gap {row['gap']:.4f}; train accuracy {row['train_acc']:.2%}, test accuracy {row['test_acc']:.2%}{holdout}."
+            f"gap {row['gap']:.4f}; train accuracy {row['train_acc']:.2%}, "
+            f"test accuracy {row['test_acc']:.2%}{holdout}."
         )
 
     def unfinished(self) -> str:
         searched = int((self.results["phase"] == "search").sum())
         if self.manifest is None or searched >= self.manifest.planned_trials:
             return ""
-        return f"This sweep is running or was stopped: {searched} of {self.manifest.planned_trials} search trials have ended."
+        return f"This sweep is running or was stopped, at {searched} of {self.manifest.planned_trials} search trials."
 
     def causes(self) -> list[str]:
         """The commonest errors, with their counts."""

@@ -50,7 +50,7 @@ def _facts(decision: Decision, manifest: Manifest | None) -> DataFacts | None:
 def _problems(decision: Decision, history: pd.DataFrame, manifest: Manifest | None) -> Iterator[tuple[str, ...]]:
     rows, reference, facts = decision.rows, decision.reference, _facts(decision, manifest)
     lr = manifest.identity.get("optimizer.lr") if manifest else None
-    lower_lr = f"optimizer.lr={lr / 10:g}" if lr else "optimizer=adam"
+    lower_lr = f"optimizer.lr={lr / 10:g}" if isinstance(lr, float) else "optimizer.lr=0.001"
     if (diverged := (rows["state"] == "diverged").sum()) >= DIVERGED_SHARE * len(rows):
         yield "diverged", f"{diverged} of {len(rows)} trials diverged. Try a lower learning rate.", lower_lr
     if reference is None:

@@ -53,7 +53,8 @@ def _tables_at(path: Path, named: bool) -> list[Path]:
 
 
 def _load(paths: Paths, history: bool) -> pd.DataFrame:
-    frames, names = [], set()
+    frames = []
+    names: set[str] = set()
     for table in find_tables(paths):
         if history and not table.name.startswith("history"):
             table = table.with_name(HISTORY_FILE)

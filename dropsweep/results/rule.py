@@ -88,8 +88,8 @@ def decide_condition(
     reference = references.astype(object).iloc[0] if len(references) else None
     points = _points(rows[phase == "search"], settings)
 
-    bars = [points["test_acc"].nlargest(3).mean(), np.nan if reference is None else reference["test_acc"]]
-    floor = float(np.fmax(*bars)) - tolerance
+    best_three = points["test_acc"].nlargest(3).mean()
+    floor = float(np.fmax(best_three, np.nan if reference is None else reference["test_acc"])) - tolerance
     points["eligible"] = points["test_acc"] >= floor - ROUNDING
     points["pareto"] = _on_front(points)
 

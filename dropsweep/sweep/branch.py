@@ -169,10 +169,11 @@ class Branch:
     def _learn(self, point: Point, runs: list[Finished]) -> dict[str, Any] | None:
         """Tell the sampler how a point did. Returns its means; the gap is None if it was pruned."""
         self.closed.add(self.space.key(point))
-        states, means = {run.row["state"] for run in runs}, None
+        states = {run.row["state"] for run in runs}
+        means: dict[str, Any] | None = None
         if not states & {"failed", "diverged"}:
             means = {name: fmean(run.row[name] for run in runs) for name in ("test_acc", "test_loss")}
-            means = means | {"gap": None if "pruned" in states else fmean(run.row["gap"] for run in runs)}
+            means["gap"] = None if "pruned" in states else fmean(run.row["gap"] for run in runs)
         if self.steering and (means or "diverged" in states):
             self.steering.observe(point, means)
         elif self.steering:

@@ -178,7 +178,8 @@ class Controller:
             raise DropsweepError(f"Stopped, as {streak} trials in a row failed. The last: {cause}")
         if failed > limit * max(len(self.states), FAILURES_AT_THE_START):
             raise DropsweepError(
-                f"Stopped, as {failed} of {len(self.states)} trials failed, above max_failure_rate={limit}. The last: {cause}"
+                f"Stopped, as {failed} of {len(self.states)} trials failed, above max_failure_rate={limit}. "
+                f"The last: {cause}"
             )
 
     def _weights_tasks(self, branch: Branch) -> list[Task]:

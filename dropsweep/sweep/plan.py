@@ -67,6 +67,7 @@ def make_plan(master: DictConfig, config_loader: Any, arguments: list[str]) -> P
             composer = Composer(master, config_loader, [*fixed, "model.dropout2=0.0"])
             notes.append("The model has one hidden layer, so dropout2 is not searched.")
 
+    grid: list[Point] | None
     if config.sweep.pairs:
         if not is_grid or len(open_rates) < len(RATE_KEYS):
             raise DropsweepError("sweep.pairs needs sweep=grid, and sets both rates: do not sweep or pin them too.")

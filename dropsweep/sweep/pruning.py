@@ -77,7 +77,7 @@ class OptunaPruning(Pruning):
         return AskOptuna(copy.deepcopy(self.running[trial]))
 
     def observe(self, trial: int, accuracies: list[float], complete: bool) -> None:
-        replay = AskOptuna(self.running.pop(trial, None) or self.study.ask())
+        replay = AskOptuna(self.running.pop(trial) if trial in self.running else self.study.ask())
         for epoch in range(1, len(accuracies) + 1):
             replay(accuracies[:epoch])  # Hyperband notes a trial's rungs when it is asked
         if complete and accuracies:

@@ -21,7 +21,6 @@ Epoch = dict[str, float]
 @dataclass
 class Outcome:
     state: str = "complete"
-    history: list[Epoch] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
 
 
@@ -83,9 +82,9 @@ def train(
     epochs: int,
     batch_size: int,
     seed: int,
-    should_stop: Callable[[list[Epoch]], bool],
+    after_epoch: Callable[[Epoch], bool],
 ) -> Outcome:
-    """Train `model` in place. `should_stop` sees the history after each epoch and may prune the trial."""
+    """Train `model` in place. `after_epoch` gets each epoch's metrics, and prunes the trial by returning true."""
     optimizer = Optimizer(model.parameters(), optimizer_config, epochs * len(splits.train.batch_sizes(batch_size)))
     # The order of batches has its own stream, so that trials on one seed share it whatever their rates.
     shuffler = torch.Generator().manual_seed(seed ^ 0x5EED5EED)
@@ -94,16 +93,16 @@ def train(
         running_loss, running_acc = _train_epoch(model, optimizer, splits.train, batch_size, shuffler)
         test_loss, test_acc = score(model, splits.test)
         outcome.metrics = {"running_train_loss": running_loss, "test_loss": test_loss, "test_acc": test_acc}
-        outcome.history.append({"epoch": epoch, "running_train_acc": running_acc, **outcome.metrics})
+        stop = after_epoch({"epoch": epoch, "running_train_acc": running_acc, **outcome.metrics})
         # The sparse kernels skip 0 * inf, so a broken weight need not show in the loss.
         weights = [float(parameter.detach().sum()) for parameter in model.parameters()]
         if not math.isfinite(running_loss + test_loss + sum(weights)):
-            return Outcome("diverged", outcome.history)
-        if should_stop(outcome.history) and epoch < epochs:
-            return Outcome("pruned", outcome.history, outcome.metrics)
+            return Outcome("diverged")
+        if stop and epoch < epochs:
+            return Outcome("pruned", outcome.metrics)
 
     train_loss, train_acc = score(model, splits.train)
     if not math.isfinite(train_loss):
-        return Outcome("diverged", outcome.history)
+        return Outcome("diverged")
     outcome.metrics |= {"train_loss": train_loss, "train_acc": train_acc, "gap": test_loss - train_loss}
     return outcome

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint test-soak test-cluster
+
+demo: .venv/.demo
+	$(BIN)/dropsweep -m experiment=quickstart
+
+test: .venv/.dev
+	$(BIN)/pytest -n 2 --dist worksteal
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test-soak: .venv/.dev
+	$(BIN)/pytest -m soak
+
+# Needs root, and Debian's slurm-wlm, munge and postgresql.
+test-cluster: .venv/.dev
+	scripts/cluster.sh run $(BIN)/pytest -m cluster
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.demo: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e .
+	touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	touch $@ .venv/.demo

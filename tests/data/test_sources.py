@@ -1,0 +1,152 @@
+import gzip
+import hashlib
+import pickle
+import socket
+import struct
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torchvision import datasets
+
+from dropsweep import DropsweepError
+from dropsweep.config.schema import DataConfig, DatasetConfig, ImageFolderConfig, NpzConfig, VisionConfig
+from dropsweep.data import vision
+from dropsweep.data.sources import prepare
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (40, 28, 28), dtype=np.uint8)
+LABELS = (np.arange(40) % 4).astype(np.uint8)
+
+
+def write_idx(folder, suffix=""):
+    folder.mkdir(parents=True, exist_ok=True)
+    for split, rows in (("train", slice(30)), ("t10k", slice(30, 40))):
+        for part, array in (("images-idx3", PIXELS[rows]), ("labels-idx1", LABELS[rows])):
+            raw = struct.pack(f">{array.ndim + 1}I", 0x800 + array.ndim, *array.shape) + array.tobytes()
+            (folder / f"{split}-{part}-ubyte{suffix}").write_bytes(gzip.compress(raw) if suffix else raw)
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "suffix"),
+    [("mnist", "MNIST/raw", ""), ("kmnist", "KMNIST/raw", ".gz"), ("fashion_mnist", "", ".gz")],
+)
+def test_idx_files(tmp_path, name, place, suffix):
+    write_idx(tmp_path / place, suffix)
+    data = prepare(VisionConfig(name, root=str(tmp_path)), None)
+    assert (data.shape, len(data.classes), list(map(len, data.rows()))) == ((1, 28, 28), 4, [30, 5, 5])
+    assert np.array_equal(data.arrays()[0], PIXELS.reshape(40, -1))
+    assert np.array_equal(data.arrays()[1], LABELS)
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz"])
+def test_a_truncated_idx_file_is_named(tmp_path, suffix):
+    write_idx(tmp_path, suffix)
+    path = tmp_path / f"t10k-images-idx3-ubyte{suffix}"
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(DropsweepError, match=f"{path.name} is truncated"):
+        prepare(VisionConfig("fashion_mnist", root=str(tmp_path)), None)
+
+
+def test_a_failed_download_gives_the_ways_out(tmp_path, monkeypatch):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(datasets.FashionMNIST, "mirrors", [f"http://127.0.0.1:{deaf.getsockname()[1]}/"])
+        monkeypatch.setattr(vision, "DEBIAN_FASHION_MNIST", tmp_path / "absent")
+        with pytest.raises(DropsweepError, match=r"data\.root.*dataset-fashion-mnist.*data=fashion_sample"):
+            prepare(VisionConfig("fashion_mnist", root=str(tmp_path)), None)
+
+
+def test_cifar_batches_load_only_if_their_checksums_hold(tmp_path, monkeypatch):
+    folder, images = tmp_path / "cifar-10-batches-py", np.random.default_rng(0).integers(0, 256, (6, 3072), np.uint8)
+    folder.mkdir()
+
+    def write(name, content):
+        (folder / name).write_bytes(pickle.dumps(content))
+        return [name, hashlib.md5((folder / name).read_bytes()).hexdigest()]
+
+    batch = {"data": images, "labels": [0, 1, 2] * 2}
+    train, test, meta = (
+        write("data_batch_1", batch),
+        write("test_batch", batch),
+        write("batches.meta", {"label_names": "abc"}),
+    )
+    config = VisionConfig("cifar10", root=str(tmp_path))
+    with pytest.raises(DropsweepError, match="checksums"):
+        prepare(config, None)
+    monkeypatch.setattr(datasets.CIFAR10, "train_list", [train])
+    monkeypatch.setattr(datasets.CIFAR10, "test_list", [test])
+    monkeypatch.setitem(datasets.CIFAR10.meta, "md5", meta[1])
+    data = prepare(config, None)
+    assert data.shape == (3, 32, 32)
+    assert np.array_equal(data.arrays()[0][:6], images)
+
+
+def test_the_sample_divides_into_disjoint_splits_and_stratified_subsets():
+    data = prepare(DataConfig("fashion_sample"), None)
+    assert list(map(len, data.rows())) == [5000, 1000, 1000]
+    assert len(set(np.concatenate(data.rows()))) == 7000
+    subset = prepare(DataConfig("fashion_sample", train_size=120), None).rows()[0]
+    assert np.bincount(data.arrays()[1][subset]).tolist() == [12] * 10
+    with pytest.raises(DropsweepError, match="to 5000"):
+        prepare(DataConfig("fashion_sample", train_size=5001), None).rows()
+
+
+def npz(tmp_path, **arrays):
+    np.savez(tmp_path / "data.npz", **arrays)
+    return prepare(NpzConfig("npz", path=str(tmp_path / "data.npz")), None)
+
+
+def test_npz_tables_are_standardised_and_images_put_channels_first(tmp_path):
+    data = npz(tmp_path, X=PIXELS[:, 0] * 100.0, y=np.array(["a", "b"] * 20))
+    assert data.classes == ("a", "b")
+    np.testing.assert_allclose(data.arrays()[0][data.rows()[0]].std(axis=0), 1, rtol=1e-4)
+    colour = np.stack([PIXELS, PIXELS // 2, PIXELS // 3], axis=-1)
+    data = npz(tmp_path, x_train=colour[:30], y_train=LABELS[:30], x_test=colour[30:], y_test=LABELS[30:])
+    assert (data.shape, len(data.rows()[0])) == ((3, 28, 28), 30)
+    assert np.array_equal(data.arrays()[0][:, :784], PIXELS.reshape(40, -1))
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"x": np.array([{}] * 40), "y": LABELS}, "pickled objects"),
+        ({"images": PIXELS, "y": LABELS}, "holds images, y"),
+        ({"x": PIXELS, "y": LABELS[:9]}, "do not fit together"),
+        ({"x": PIXELS, "y": np.eye(4)[LABELS]}, "one class an example"),
+    ],
+)
+def test_bad_npz_files(tmp_path, arrays, message):
+    with pytest.raises(DropsweepError, match=message):
+        npz(tmp_path, **arrays)
+
+
+def test_an_image_folder_of_mixed_sizes_and_modes_with_stray_files(tmp_path):
+    greys = [
+        Image.new("L", (10, 50), 128), Image.new("RGB", (64, 64), (128,) * 3), Image.new("I;16", (9, 9), 128 * 256),
+        Image.new("RGBA", (5, 5), (0, 0, 0, 127)), Image.new("L", (8, 8), 128).convert("P"),
+    ]  # fmt: skip
+    for name in ("cat", "dog"):
+        (tmp_path / name).mkdir()
+        for index, image in enumerate(greys):
+            image.save(tmp_path / name / f"{index}.PNG")
+    for stray in ("cat/Thumbs.db", "cat/._0.png", "README.txt"):
+        (tmp_path / stray).write_text("not an image")
+    config = ImageFolderConfig("image_folder", path=str(tmp_path), image_size=8)
+    data = prepare(config, None)
+    assert (data.shape, data.classes) == ((1, 8, 8), ("cat", "dog"))
+    assert np.unique(data.arrays()[0]).tolist() == [128]
+    assert "Thumbs.db" in data.notes[-1]
+    (tmp_path / "dog" / "torn.jpg").write_text("not an image")
+    with pytest.raises(DropsweepError, match=r"torn\.jpg"):
+        prepare(config, None)
+
+
+def test_datasets_of_tensors_or_pillow_images():
+    pictures = [(Image.fromarray(pixels), int(label)) for pixels, label in zip(PIXELS, LABELS, strict=True)]
+    assert prepare(DatasetConfig("dataset", train="pictures"), lambda node: pictures).shape == (1, 28, 28)
+    tensors = torch.utils.data.TensorDataset(torch.rand(40, 6), torch.tensor(LABELS))
+    assert len(prepare(DatasetConfig("dataset", train="a", test="b"), lambda node: tensors).rows()[0]) == 40
+    with pytest.raises(DropsweepError, match="one shape"):
+        prepare(DatasetConfig("dataset", train="ragged"), lambda node: [(torch.ones(2), 0), (torch.ones(3), 1)])

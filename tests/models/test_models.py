@@ -1,0 +1,79 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional as F
+
+from dropsweep import Dropout, dropout_layer
+from dropsweep.models import CNN, MLP, ScratchMLP
+
+rates = st.sampled_from([0.0, 0.2, 0.5, 0.9, 1.0])
+
+
+def step(kind, inputs, dtype=torch.float32, training=True, **options):
+    torch.manual_seed(0)
+    model = kind(inputs.shape[1], 7, **options).to(dtype).train(training)
+    inputs = inputs.to(dtype).clone().requires_grad_()
+    logits = model(inputs)
+    F.cross_entropy(logits, torch.arange(len(inputs)) % 7).backward()
+    return [each.float() for each in (logits, inputs.grad, *(weight.grad for weight in model.parameters()))]
+
+
+@given(
+    st.sampled_from([1, 3, 32, 97]), st.integers(1, 150), st.lists(st.integers(1, 140), min_size=1, max_size=3),
+    rates, rates, st.sampled_from(["bernoulli", "gaussian"]), st.booleans(),
+)  # fmt: skip
+def test_kernels_match_autograd(batch, width, hidden, dropout1, dropout2, noise, training):
+    inputs = torch.randn(batch, width, generator=torch.Generator().manual_seed(width))
+    options = {"hidden": hidden, "dropout1": dropout1, "dropout2": dropout2, "noise": noise, "training": training}
+    torch.testing.assert_close(step(MLP, inputs, **options), step(ScratchMLP, inputs, **options), atol=1e-4, rtol=1e-3)
+
+
+def test_the_path_for_other_devices_matches_the_kernels():
+    inputs = torch.randn(33, 50, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(step(MLP, inputs, torch.float64), step(MLP, inputs), atol=1e-5, rtol=1e-4)
+
+
+def test_nan_reaches_the_logits():
+    inputs = torch.ones(4, 20)
+    inputs[1, 3] = float("nan")
+    assert MLP(20, 3)(inputs).isnan().all(dim=1).tolist() == [False, True, False, False]
+
+
+@pytest.mark.parametrize("p", [0.01, 0.3, 0.9])
+def test_dropout_layer_keeps_one_minus_p_and_rescales(p):
+    torch.manual_seed(0)
+    out = dropout_layer(torch.ones(1000, 501), p)
+    assert out.unique().tolist() == pytest.approx([0, 1 / (1 - p)])
+    assert (out == 0).float().mean() == pytest.approx(p, abs=0.003)
+
+
+def test_dropout_layer_at_the_ends():
+    x = torch.arange(1.0, 300_000)
+    assert torch.equal(dropout_layer(x, 0), x)
+    assert torch.equal(dropout_layer(x, 1), torch.zeros_like(x))
+    for p in (-0.1, 1.5, float("nan")):
+        with pytest.raises(ValueError, match="between 0 and 1"):
+            dropout_layer(x, p)
+
+
+def test_gaussian_noise_has_the_moments_of_dropout_and_is_off_in_eval():
+    torch.manual_seed(0)
+    layer, x = Dropout(0.2, "gaussian"), torch.ones(200_000)
+    assert (layer(x).mean(), layer(x).var()) == pytest.approx((1, 0.25), abs=0.005)
+    assert torch.equal(layer.eval()(x), x)
+
+
+def test_rates_go_to_their_layers_and_normal_init_is_the_textbooks():
+    model = MLP(300, 10, [200, 50, 20], 0.1, 0.6, init="normal")
+    assert [layer.dropout.p for layer in model.hidden] == [0.1, 0.6, 0.6]
+    assert model.hidden[0].weight.std().item() == pytest.approx(0.01, rel=0.02)
+    assert not model.output.bias.any()
+
+
+@pytest.mark.parametrize("rate", ["dropout1", "dropout2"])
+def test_each_rate_acts_on_the_cnn_in_training_only(rate):
+    model = CNN((3, 9, 7), 4, **{"dropout1": 0.0, "dropout2": 0.0, rate: 0.5})
+    images = torch.rand(5, 3, 9, 7)
+    assert not torch.equal(model(images), model(images))
+    assert torch.equal(model.eval()(images), model(images))

@@ -1,0 +1,56 @@
+"""Users' models that misbehave on cue."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from torch import nn
+from torch.nn import functional as F
+
+
+class Moody(nn.Sequential):
+    """dropout1 picks the behaviour. `always` applies one to every real trial, and spares the preflight."""
+
+    def __init__(self, in_features, n_classes, dropout1, dropout2, always=None, error="boom", pause=0.0):
+        super().__init__(
+            nn.Flatten(), nn.Linear(in_features, 16), nn.ReLU(), nn.Dropout(dropout1),
+            nn.Linear(16, 16), nn.ReLU(), nn.Dropout(dropout2), nn.Linear(16, n_classes),
+        )  # fmt: skip
+        self.mood = always or {0.11111: "raise", 0.22222: "die", 0.33333: "nan", 0.44444: "wait"}.get(dropout1)
+        self.error, self.pause, self.steps = error, pause, 0
+
+    def forward(self, x):
+        self.steps += self.training
+        if self.steps < 2 or not self.training:
+            return super().forward(x)
+        time.sleep(self.pause)
+        if self.mood == "raise":
+            raise RuntimeError(self.error)
+        if self.mood == "die":
+            os.kill(os.getpid(), signal.SIGKILL)
+        while self.mood == "wait" and not Path("go").exists():
+            time.sleep(0.02)
+        return super().forward(x) * (float("nan") if self.mood == "nan" else 1)
+
+
+def deaf(in_features, n_classes, dropout1, dropout2):
+    return nn.Sequential(nn.Flatten(), nn.Dropout(dropout1), nn.Linear(in_features, n_classes))
+
+
+def lazy(num_classes, dropout1, dropout2):
+    layers = [nn.Dropout(dropout1), nn.LazyLinear(8), nn.LazyBatchNorm1d(), nn.Dropout(dropout2)]
+    return nn.Sequential(nn.Flatten(), *layers, nn.LazyLinear(num_classes))
+
+
+class AlwaysDropping(nn.Linear):
+    def __init__(self, in_features, n_classes, dropout1, dropout2):
+        super().__init__(in_features, n_classes)
+        self.rates = dropout1, dropout2
+
+    def forward(self, x):
+        return F.dropout(super().forward(F.dropout(x.flatten(1), self.rates[0])), self.rates[1])
+
+
+def search_momentum(config, trial):
+    trial.suggest_float("optimizer.momentum", 0.1, 0.5)

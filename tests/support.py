@@ -1,0 +1,115 @@
+"""Running the real command, and making tables without training."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import optuna
+import pandas as pd
+import psutil
+
+from dropsweep.results.columns import RESULTS
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "dropsweep"]
+SMALL = ["data=fashion_sample", "data.train_size=400", "data.batch_size=50", "epochs=3", "optimizer.lr=0.2"]
+TINY = [*SMALL, "model.hidden=[24,24]"]
+QUICK = ["-m", "confirm.seeds=0", "hydra.sweeper.n_jobs=1", "hydra.sweep.dir=out"]
+SWEEP = [*QUICK, *TINY]
+OWN_MODELS = ["--allow", str(ROOT / "tests" / "moody.py"), "model=custom"]
+MOODY = [*QUICK, *SMALL, *OWN_MODELS, "model._target_=moody.Moody"]
+METRICS = ["train_loss", "test_loss", "gap", "train_acc", "test_acc", "running_train_loss"]
+
+
+class Cli:
+    def __init__(self, folder):
+        self.folder, self.out, self.started = folder, folder / "out", []
+
+    def run(self, *arguments, ok=True, **environment):
+        done = subprocess.run(
+            [*COMMAND, *arguments], cwd=self.folder, capture_output=True, text=True, timeout=300,
+            env=os.environ | environment,
+        )  # fmt: skip
+        assert "Traceback" not in done.stderr, done.stderr
+        assert (done.returncode == 0) == ok, done.stdout + done.stderr
+        return done
+
+    def refusal(self, *arguments, **environment):
+        return self.run(*arguments, ok=False, **environment).stderr
+
+    def start(self, *arguments):
+        process = subprocess.Popen(
+            [*COMMAND, *arguments], cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True,
+            start_new_session=True,
+        )  # fmt: skip
+        self.started.append(process)
+        return process
+
+    def kill_all(self):
+        for process in self.started:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            process.stderr.close()
+
+    def results(self, phase=None, folder="out"):
+        table = pd.read_csv(self.folder / folder / "results.csv")
+        return table[table["phase"] == phase] if phase else table
+
+    def lines(self):
+        path = self.out / "results.csv"
+        return path.read_text().splitlines() if path.exists() else []
+
+    def wait_for_rows(self, count):
+        wait_until(lambda: len(self.lines()) > count)
+
+    def study(self):
+        return optuna.load_study(study_name=None, storage=f"sqlite:///{self.out / 'study.db'}")
+
+    def assert_study_agrees(self, study=None):
+        trials = [trial for trial in (study or self.study()).trials if "withdrawn" not in trial.user_attrs]
+        states = {"complete": "COMPLETE", "pruned": "PRUNED", "diverged": "FAIL", "failed": "FAIL"}
+        rows = self.results("search")
+        in_study = {(trial.params["model.dropout1"], trial.state.name, trial.value) for trial in trials}
+        in_table = {
+            (row.dropout1, states[row.state], row.gap if row.state == "complete" else None) for row in rows.itertuples()
+        }
+        assert in_study == in_table
+        assert len(trials) == len(rows)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+
+
+def group_members(process):
+    """The live processes that a command started, whoever their parent is by now."""
+    members = []
+    for other in psutil.process_iter():
+        with suppress(psutil.Error, ProcessLookupError):
+            if os.getpgid(other.pid) == process.pid and other.status() != psutil.STATUS_ZOMBIE:
+                members.append(other)
+    return members
+
+
+def row(phase, dropout1, dropout2, gap, acc, seed=0, state="complete", **others):
+    measured = {"train_loss": 0.3, "test_loss": 0.3 + gap, "gap": gap, "train_acc": acc + 0.05, "test_acc": acc}
+    base = {"phase": phase, "state": state, "dropout1": dropout1, "dropout2": dropout2, "seed": seed, "epochs_run": 10}
+    return base | (measured if state == "complete" else {}) | others
+
+
+def references(gap=0.2, acc=0.88, **others):
+    return [row("reference", 0.0, 0.0, gap + 0.001 * seed, acc, seed, **others) for seed in range(3)]
+
+
+def table(rows, sweep="made up"):
+    frame = pd.DataFrame([{"sweep": sweep, "trial": trial} | each for trial, each in enumerate(rows)])
+    return frame.assign(**{name: np.nan for name in RESULTS if name not in frame}).astype(RESULTS)

@@ -1,0 +1,207 @@
+"""What a sweep searches, and what it leaves."""
+
+import os
+import pty
+import shlex
+import subprocess
+from contextlib import suppress
+
+import pandas as pd
+import pytest
+import torch
+from omegaconf import OmegaConf
+from support import COMMAND, METRICS, MOODY, SWEEP, TINY, Cli
+
+import dropsweep
+from dropsweep.config.schema import DataConfig
+from dropsweep.data.sources import prepare
+from dropsweep.models import MLP
+from dropsweep.training.batches import load_splits
+from dropsweep.training.loop import score
+
+MAIN = [
+    *SWEEP,
+    "epochs=25",
+    "objective.tolerance=0.08",
+    "hydra.sweeper.n_trials=6",
+    "hydra.sweeper.n_jobs=2",
+    "confirm.seeds=3",
+]
+
+
+def test_a_sweep_from_search_to_replay(cli):
+    done = cli.run(*MAIN)
+    results = cli.results()
+    assert results["phase"].value_counts().to_dict() == {"reference": 3, "search": 6, "confirm": 6}
+    assert results["holdout_acc"].notna().equals(results["phase"] == "confirm")
+    assert not cli.results("reference")[["dropout1", "dropout2"]].any(axis=None)
+    assert set(cli.results("confirm")["seed"].value_counts().items()) == {(1000, 2), (1001, 2), (1002, 2)}
+    assert (
+        pd.read_csv(cli.out / "history.csv")
+        .groupby("trial")
+        .size()
+        .equals(results.set_index("trial")["epochs_run"].sort_index())
+    )
+    assert len(list(cli.out.glob("trials/*/config.yaml"))) == 15
+    cli.assert_study_agrees()
+    assert "\x1b" not in done.stdout
+
+    winner = results.set_index("trial").loc[dropsweep.select_winner(results, 0.08)["trial"].item()]
+    assert winner["phase"] == "search"
+    assert OmegaConf.to_container(OmegaConf.load(cli.out / "optimization_results.yaml")) == {
+        "name": "optuna",
+        "best_params": {"model.dropout1": winner["dropout1"], "model.dropout2": winner["dropout2"]},
+        "best_value": winner["gap"],
+    }
+    model = MLP(784, 10, [24, 24])
+    model.load_state_dict(torch.load(cli.out / "winner/weights.pt", weights_only=True))
+    test_split = load_splits(prepare(DataConfig("fashion_sample"), None), torch.device("cpu")).test
+    assert score(model, test_split) == pytest.approx((winner["test_loss"], winner["test_acc"]), abs=1e-6)
+
+    replay = shlex.split(done.stdout.partition("Replay: ")[2].splitlines()[0])
+    cli.run(*replay[1:], "hydra.run.dir=replay")
+    assert cli.results(folder="replay").iloc[0][METRICS].tolist() == winner[METRICS].tolist()
+
+    before, weights = cli.lines(), (cli.out / "winner/weights.pt").read_bytes()
+    for path in cli.out.rglob("weights.pt"):
+        path.unlink()
+    cli.run(*MAIN)
+    assert cli.lines() == before
+    assert (cli.out / "winner/weights.pt").read_bytes() == weights
+
+
+def test_an_interval_follows_the_type_of_its_key(cli):
+    cli.run(
+        *SWEEP, "sweep=random", "model.dropout1=interval(0,1)", "model.dropout2=0.3", "epochs=interval(1.0,3.0)",
+        "optimizer=sgd,adam", "model.hidden=[8,8],[16,16,16]", "optimizer.lr=tag(log,interval(0.001,0.1))",
+        "hydra.sweeper.n_trials=10",
+    )  # fmt: skip
+    rows = cli.results("search")
+    assert rows["dropout1"].between(0, 1, "neither").all() and rows["dropout1"].is_unique
+    assert set(rows["dropout2"]) == {0.3}
+    assert rows["epochs"].dtype == int and rows["epochs"].nunique() > 1
+    assert (set(rows["optimizer"]), set(rows["model.hidden"])) == ({"sgd", "adam"}, {"[8,8]", "[16,16,16]"})
+    for row in rows.to_dict("records"):
+        config = OmegaConf.load(cli.out / f"trials/{row['trial']}/config.yaml")
+        assert (config.optimizer.name, config.optimizer.lr, config.epochs) == (
+            row["optimizer"],
+            row["optimizer.lr"],
+            row["epochs"],
+        )
+    assert (cli.out / "figures/effect_optimizer.lr.png").exists()
+
+
+def test_a_grid_runs_each_point_of_hydras_expansion_once(cli):
+    cli.run(*SWEEP, "sweep=grid", "model.dropout1=range(0,0.5,0.1)", "model.dropout2=0.3")
+    assert cli.results("search")[["dropout1", "dropout2"]].to_numpy().tolist() == [
+        [rate, 0.3] for rate in (0, 0.1, 0.2, 0.3, 0.4)
+    ]
+    cli.assert_study_agrees()
+
+
+def test_seeds_are_replicates_and_data_values_are_conditions(cli):
+    arguments = [*SWEEP, "sweep=grid", "model.dropout1=0.1,0.6", "seed=3,4", "data.train_size=100,400"]
+    done = cli.run(*arguments)
+    counts = cli.results().groupby(["data.train_size", "phase"]).size()
+    assert counts.to_dict() == {
+        (size, phase): n for size in (100, 400) for phase, n in (("reference", 3), ("search", 4))
+    }
+    assert "Verdict for data.train_size=100" in done.stdout and "Verdict for data.train_size=400" in done.stdout
+    saved = OmegaConf.load(cli.out / "optimization_results.yaml").conditions
+    winners = dropsweep.select_winner(cli.results())
+    assert [entry.best_value for entry in saved] == pytest.approx(winners["gap"].tolist())
+    before = cli.lines()
+    cli.run(*arguments)
+    assert cli.lines() == before
+
+
+def test_the_comparison_runs_its_four_pairs(cli):
+    done = cli.run(*SWEEP, "experiment=comparison", "seed=0,1")
+    pairs = cli.results("search").groupby(["dropout1", "dropout2"]).size()
+    assert pairs.to_dict() == {(0, 0): 2, (0.2, 0.5): 2, (0.2, 0.7): 2, (0.7, 0.7): 2}
+    assert "sd over seeds" in done.stdout
+
+
+def test_a_small_space_is_not_repeated_and_an_idle_rate_not_searched(cli):
+    done = cli.run(*SWEEP, "model.hidden=[16]", "model.dropout1=0.1,0.2,0.3", "hydra.sweeper.n_trials=9")
+    assert sorted(cli.results("search")["dropout1"]) == [0.1, 0.2, 0.3]
+    assert set(cli.results()["dropout2"]) == {0}
+    assert "dropout2 is not searched" in done.stdout and "Running 3 search trials, not 9" in done.stdout
+
+
+def test_a_pareto_search_with_a_custom_space(cli):
+    cli.run(
+        *MOODY,
+        "objective=pareto",
+        "hydra.sweeper.custom_search_space=moody.search_momentum",
+        "hydra.sweeper.n_trials=6",
+    )
+    assert cli.results("search")["optimizer.momentum"].between(0.1, 0.5).all()
+    solutions = OmegaConf.load(cli.out / "optimization_results.yaml").solutions
+    assert sorted(list(solution["values"]) for solution in solutions) == sorted(
+        trial.values for trial in cli.study().best_trials
+    )
+
+
+@pytest.mark.parametrize("pruner", ["floor", "median"])
+def test_hopeless_trials_are_pruned_but_never_the_reference(cli, pruner):
+    cli.run(*SWEEP, "sweep=grid", f"pruner={pruner}", "epochs=20", "model.dropout1=0.01,0.02,0.03,1.0")
+    results = cli.results().set_index("dropout1")
+    assert results.loc[1.0, "state"] == "pruned" and results.loc[1.0, "epochs_run"] < 20
+    assert set(results.loc[0.0, "state"]) == {"complete"}
+
+
+def test_the_stock_optuna_sweeper_does_not_pick_a_collapsed_model(cli):
+    cli.run(
+        *SWEEP,
+        "hydra/sweeper=optuna",
+        "hydra/sweeper/sampler=grid",
+        "epochs=10",
+        "model.dropout1=0.1,1.0",
+        "model.dropout2=0.1,0.2",
+    )
+    rows = cli.results("search")
+    assert rows.loc[rows["gap"].idxmin(), "dropout1"] == 1.0
+    assert OmegaConf.load(cli.out / "optimization_results.yaml").best_params["model.dropout1"] == 0.1
+    assert len(cli.results("reference")) == 3
+    assert (cli.out / "report.html").exists()
+
+
+def test_other_sweepers_and_launchers_write_the_same_rows(tmp_path):
+    cli, points = Cli(tmp_path), ["-m", *TINY, "confirm.seeds=0", "model.dropout1=0.1,0.6"]
+    ways = {
+        "ours": ["sweep=grid"],
+        "basic": ["hydra/sweeper=basic"],
+        "joblib": ["sweep=grid", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2"],
+    }
+    tables = []
+    for name, extra in ways.items():
+        cli.run(*points, *extra, f"hydra.sweep.dir={name}")
+        rows = cli.results("search", name).sort_values("dropout1", ignore_index=True)
+        tables.append(rows.drop(columns=["sweep", "trial", "seconds", "command"]))
+    assert len(tables[0]) == 2 and tables[1].equals(tables[2])
+    assert tables[0].equals(tables[1])
+
+
+def test_a_terminal_gets_a_bar_with_the_time_left(cli):
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(
+        [*COMMAND, *MOODY, "+model.pause=0.01", "hydra.sweeper.n_trials=2"], cwd=cli.folder, stdout=theirs,
+        env=os.environ | {"TERM": "xterm", "NO_COLOR": "1"},
+    ):  # fmt: skip
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+    os.close(ours)
+    assert b"/5 trials, 0:00:0" in shown
+
+
+def test_a_sweep_from_python(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    folder = dropsweep.run_sweep([*TINY, "confirm.seeds=0", "hydra.sweeper.n_trials=1"], "my sweep (1)")
+    assert dropsweep.load_results(folder)["sweep"].tolist() == ["my sweep (1)"] * 4
+    assert "Verdict" in capsys.readouterr().out
+    with pytest.raises(dropsweep.DropsweepError, match=r"^epochs must be"):
+        dropsweep.run_sweep(["epochs=0"])

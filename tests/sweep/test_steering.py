@@ -1,0 +1,81 @@
+"""Samplers and pruners on made-up outcomes, where thousands of trials cost nothing."""
+
+import importlib.util
+
+import numpy as np
+import pytest
+from hydra.core.config_store import ConfigStore
+from hydra.core.plugins import Plugins
+from optuna import samplers
+from optuna.distributions import FloatDistribution
+
+from dropsweep import DropsweepError
+from dropsweep.sweep.pruning import make_pruning
+from dropsweep.sweep.space import RATE_KEYS, Space
+from dropsweep.sweep.steering import Steering, make_sampler
+
+pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+SPACE = Space({key: FloatDistribution(0, 0.9) for key in RATE_KEYS}, [0], [{}], None)
+
+
+def node(name):
+    Plugins.instance()
+    return ConfigStore.instance().load(f"hydra/sweeper/sampler/{name}.yaml").node
+
+
+def search(sampler, n_trials, outcome, floor=lambda trial: 0.86):
+    steering, rates = Steering(sampler, SPACE, "gap"), []
+    for trial in range(n_trials):
+        steering.move_floor(floor(trial), 1.0)
+        point = steering.propose(lambda key: key not in rates)
+        rates.append(SPACE.key(point))
+        steering.observe(point, outcome(point["model.dropout1"]))
+    return np.array(rates)[:, 0]
+
+
+def slope(rate):
+    return {"gap": 1 - rate, "test_acc": 0.9 - rate / 10}
+
+
+@pytest.mark.parametrize("name", ["tpe", "random", "cmaes", "nsgaii", "nsgaiii", "gp", "qmc"])
+def test_every_sampler_of_the_plugin_works_under_a_moving_floor(name):
+    rates = search(make_sampler(node(name), "search", "gap", 0, 0), 12, slope, lambda trial: 0.8 + trial / 200)
+    assert len(set(rates)) > 8 and rates.min() >= 0 and rates.max() <= 0.9
+
+
+def test_a_sampler_that_needs_an_extra_says_which(monkeypatch):
+    config = node("cmaes")
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    with pytest.raises(DropsweepError, match=r"\[cmaes\]"):
+        make_sampler(config, "search", "gap", 0, 0)
+
+
+@pytest.mark.parametrize("sampler", [samplers.TPESampler, samplers.CmaEsSampler])
+def test_the_search_follows_the_floor_when_it_rises(sampler):
+    rates = search(sampler(seed=0), 100, slope, lambda trial: 0.8 if trial < 15 else 0.86)
+    assert np.median(rates[-25:]) == pytest.approx(0.4, abs=0.1)
+
+
+def test_the_sampler_learns_from_divergence():
+    rates = search(samplers.TPESampler(seed=0), 60, lambda rate: None if rate > 0.3 else slope(rate))
+    assert np.mean(rates[-30:] > 0.5) < 0.25  # blind draws would put 44% there
+
+
+def test_the_floor_pruner_spares_a_slow_starter_and_stops_a_stalled_trial():
+    pruning = make_pruning("floor", 10)
+    assert pruning.rule(0, 10, 0.87) is None
+    for trial in range(3):
+        pruning.observe(trial, [0.8, 0.84, 0.86, 0.87, *[0.88] * 6], True)
+    stops = pruning.rule(3, 10, 0.87)
+    slow = [0.2, 0.35, 0.5, 0.62, 0.72, 0.79, 0.83, 0.86, 0.87]
+    assert not any(stops(slow[:epoch]) for epoch in range(1, 10))
+    assert stops([0.5, 0.51, 0.51]) and not stops([0.1])
+
+
+def test_hyperband_stops_a_trial_that_trails_its_bracket():
+    pruning = make_pruning("hyperband", 15)
+    for trial in range(20):
+        pruning.observe(trial, [0.8 + trial / 1000] * 15, True)
+    for trial, accuracy in enumerate([0.1, 0.99], 20):
+        stops = pruning.rule(trial, 15, 0.0)
+        assert any(stops([accuracy] * epoch) for epoch in range(1, 15)) == (accuracy < 0.5)

@@ -1,0 +1,151 @@
+import re
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import torch
+from support import COMMAND, OWN_MODELS, ROOT, SMALL, TINY
+
+from dropsweep.models import MLP
+
+COLUMNS = (
+    "sweep trial phase state dropout1 dropout2 seed data data.train_size data.batch_size epochs optimizer.lr "
+    "model.hidden epochs_run train_loss test_loss gap train_acc test_acc running_train_loss holdout_loss "
+    "holdout_acc seconds error command"
+)
+
+
+def imports_torch(stderr):
+    return bool(re.search(r"\| +torch$", stderr, re.MULTILINE))
+
+
+def test_a_single_run_prints_each_epoch_and_leaves_its_files(cli):
+    done = cli.run(*TINY, PYTHONPROFILEIMPORTTIME="1")
+    assert imports_torch(done.stderr)
+    (folder,) = (cli.folder / "outputs").iterdir()
+    results, history = cli.results(folder=folder), pd.read_csv(folder / "history.csv")
+    assert list(results) == COLUMNS.split()
+    (result,) = results.itertuples()
+    assert (result.phase, result.state, result.epochs_run) == ("single", "complete", 3)
+    assert result.holdout_acc > 0.25
+    assert history["epoch"].tolist() == [1, 2, 3]
+    assert all(f"{loss:.4f}" in done.stdout for loss in history["test_loss"])
+    assert (folder / "figures" / "training.png").exists()
+    MLP(784, 10, [24, 24]).load_state_dict(torch.load(folder / "trials/0/weights.pt", weights_only=True))
+
+    report = cli.run("report", str(folder), PYTHONPROFILEIMPORTTIME="1")
+    assert f"gap {result.gap:.4f}" in " ".join(report.stdout.split())
+    assert not imports_torch(report.stderr)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("model.dropout1=1.5", "model.dropout1 must be between 0 and 1; got 1.5"),
+        ("-m epochs=0", "epochs must be greater than 0"),
+        ("epochs=many", "epochs: Value 'many'"),
+        ("model.dropuot1=0.1", "Did you mean model.dropout1?"),
+        ("dropout1=0.1", "Did you mean model.dropout1?"),
+        ("+dropout1=0.1", "Did you mean model.dropout1?"),
+        ("optimizer=adm", "Choose from: adam, adamw, sgd"),
+        ("optimizer.name=adam", "Choose with optimizer=NAME"),
+        ("data=csv", "Add data.path=... data.target=..."),
+        ("data=npz data.path=absent.npz", "there is no file at"),
+        ("model.dropout1=0,0.5", "add --multirun"),
+        ("-m model.dropout1=interval(0,1.2)", "between 0 and 1; got 1.2"),
+        ("-m optimizer.lrr=interval(0.1,1)", "Did you mean optimizer.lr?"),
+        ("-m optimizer=sgd,adam optimizer.momentum=0,0.9", "Unknown key 'optimizer.momentum'"),
+        ("-m model.hidden=[64] model.dropout2=interval(0,0.5)", "model.dropout2 has no effect"),
+        ("-m objective.tolerance=0.01,0.02", "objective.tolerance cannot be swept"),
+        ("-m seed=interval(0,9)", "seed needs a list of values"),
+        ("-m sweep=grid model.dropout1=interval(0,1)", "not in a grid"),
+        ("-m hydra.sweeper.n_trials=0", "n_trials must be 1 or more"),
+        ("-m hydra.sweeper.n_trials=1000000", "The limit is 100,000"),
+        ("-m hydra/sweeper/sampler=motpe", "removed in Optuna"),
+        ("-m hydra.sweep.dir=/dev/null/out", "Cannot write to /dev/null/out"),
+        ("hydra.run.dir=/dev/null/out", "/dev/null/out"),
+        ("--allow absent.py", "no such file"),
+        ("report absent", "No results.csv at absent"),
+    ],
+)
+def test_bad_input_is_refused_without_torch(cli, arguments, message):
+    stderr = cli.refusal(*arguments.split(), PYTHONPROFILEIMPORTTIME="1")
+    assert message in stderr.partition("dropsweep: ")[2]
+    assert not imports_torch(stderr)
+    assert not list(cli.folder.glob("outputs/*"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["-m", "device=cuda:63"], "device=cuda:63, but PyTorch finds"),
+        (["model=custom", "model._target_=os.getcwd"], "not on Hydra's execution whitelist"),
+        (["-m", *OWN_MODELS, "model._target_=moody.deaf"], "model.dropout2 does not change how moody.deaf trains"),
+        ([*OWN_MODELS, "model._target_=moody.AlwaysDropping"], "is random in eval mode"),
+    ],
+)
+def test_a_bad_model_or_device_is_refused_before_training(cli, arguments, message):
+    assert message in cli.refusal(*SMALL, *arguments)
+    assert not list(cli.folder.glob("outputs/*"))
+
+
+def test_a_diverged_run_says_so_and_fails(cli):
+    assert "diverged" in cli.refusal(*TINY, "optimizer.lr=1e30", "hydra.run.dir=out")
+    assert cli.results()["state"].tolist() == ["diverged"]
+
+
+def test_a_users_files_are_not_overwritten(cli):
+    cli.out.mkdir()
+    (cli.out / "results.csv").write_text("mine")
+    assert "already has a 'results.csv'" in cli.refusal("-m", "hydra.sweep.dir=out")
+    assert (cli.out / "results.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"), [("--help", "dropsweep -m experiment=quickstart"), ("--cfg job", "dropout1: 0.2")]
+)
+def test_help_and_config_need_no_torch(cli, flags, expected):
+    done = cli.run(*flags.split(), PYTHONPROFILEIMPORTTIME="1")
+    assert expected in done.stdout
+    assert not imports_torch(done.stderr)
+
+
+def test_tab_completion(cli):
+    assert cli.run("-sc", "query=bash", COMP_LINE="dropsweep model.drop").stdout.split() == [
+        "model.dropout1=",
+        "model.dropout2=",
+    ]
+    assert cli.run("-sc", "query=bash", COMP_LINE="dropsweep experiment=q").stdout.split() == ["experiment=quickstart"]
+
+
+def test_every_config_option_composes_and_validates():
+    from hydra import compose, initialize_config_dir
+
+    from dropsweep.config.schema import register_schema
+    from dropsweep.config.validate import validate
+
+    register_schema()
+    required = {
+        "csv": ["data.path=a", "data.target=b"], "npz": ["data.path=a"], "image_folder": ["data.path=a"],
+        "dataset": ["data.train=a"], "custom": ["model._target_=a.B"],
+    }  # fmt: skip
+    options = [path for path in (ROOT / "conf").glob("*/*.yaml") if path.parent.name != "hydra"]
+    with initialize_config_dir(str(ROOT / "conf")):
+        configs = {
+            path: validate(compose("config", [f"{path.parent.name}={path.stem}", *required.get(path.stem, [])]))
+            for path in options
+        }
+    for path, config in configs.items():
+        if path.parent.name not in ("model", "experiment"):
+            assert getattr(config, path.parent.name).name == path.stem
+    textbook = configs[ROOT / "conf/experiment/textbook.yaml"]
+    assert (textbook.optimizer.schedule, textbook.data.holdout) == ("constant", 0)
+
+
+def test_the_pandas_api_imports_no_torch():
+    script = (
+        "import sys; from dropsweep import load_results, plots, run_sweep, select_winner; print('torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+    assert subprocess.check_output([*COMMAND, "--version"], text=True).startswith("dropsweep 0.")

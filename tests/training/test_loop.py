@@ -1,0 +1,106 @@
+import copy
+
+import pytest
+import torch
+from torch.nn import functional as F
+
+from dropsweep.config.schema import AdamConfig, DataConfig, SGDConfig, VisionConfig
+from dropsweep.data.sources import prepare
+from dropsweep.data.vision import DEBIAN_FASHION_MNIST
+from dropsweep.models import MLP
+from dropsweep.training.batches import load_splits
+from dropsweep.training.loop import train
+from dropsweep.training.optimizer import Optimizer
+
+
+def splits_of(config, device="cpu"):
+    return load_splits(prepare(config, None), torch.device(device))
+
+
+@pytest.fixture(scope="module")
+def splits():
+    return splits_of(DataConfig("fashion_sample", train_size=301))
+
+
+def fit(model, splits, optimizer, epochs=2, batch_size=64, stop=False):
+    return train(model, splits, optimizer, epochs=epochs, batch_size=batch_size, seed=0, after_epoch=lambda epoch: stop)
+
+
+@pytest.mark.parametrize(
+    ("config", "stock", "schedule"),
+    [
+        (SGDConfig("sgd", 0.1, "linear", 0.01, 0.9), lambda p: torch.optim.SGD(p, 0.1, 0.9, weight_decay=0.01),
+         lambda o: torch.optim.lr_scheduler.LinearLR(o, 1, 0, 8)),
+        (AdamConfig("adam", 0.01, "cosine", 0.1), lambda p: torch.optim.Adam(p, 0.01, weight_decay=0.1),
+         lambda o: torch.optim.lr_scheduler.CosineAnnealingLR(o, 8)),
+        (AdamConfig("adamw", 0.01, "constant", 0.1), lambda p: torch.optim.AdamW(p, 0.01, weight_decay=0.1),
+         lambda o: torch.optim.lr_scheduler.ConstantLR(o, 1)),
+    ],
+)  # fmt: skip
+def test_optimizers_and_schedules_match_torchs_classes(config, stock, schedule):
+    torch.manual_seed(0)
+    ours, inputs = torch.nn.Linear(5, 3), torch.randn(9, 5)
+    theirs = copy.deepcopy(ours)
+    optimizer, other = Optimizer(ours.parameters(), config, 8), stock(theirs.parameters())
+    scheduler = schedule(other)
+    for _ in range(8):
+        for model in (ours, theirs):
+            model(inputs).square().mean().backward()
+        optimizer.step()
+        other.step()
+        other.zero_grad()
+        scheduler.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+@pytest.mark.parametrize("batch_size", [7, 100, 299, 5000])
+def test_losses_are_means_over_examples_whatever_the_batch_size(splits, batch_size):
+    torch.manual_seed(0)
+    model = MLP(784, 10, [20], 0.0)
+    metrics = fit(model, splits, SGDConfig("sgd", 1e-12), 1, batch_size).metrics
+    inputs, labels = splits.train.features[splits.train.rows] / 255, splits.train.labels[splits.train.rows]
+    expected = F.cross_entropy(model(inputs), labels).item()
+    assert (metrics["train_loss"], metrics["running_train_loss"]) == pytest.approx((expected, expected), rel=1e-5)
+
+
+def test_the_gap_is_measured_with_dropout_off(splits):
+    torch.manual_seed(0)
+    metrics = fit(MLP(784, 10, [64, 64], 0.7, 0.7), splits, AdamConfig("adam", 0.01), 10).metrics
+    assert metrics["gap"] == metrics["test_loss"] - metrics["train_loss"]
+    assert metrics["running_train_loss"] > metrics["train_loss"] + 0.2
+
+
+def test_an_infinite_weight_that_the_kernels_skip_still_diverges(splits):
+    model = MLP(784, 10, [70, 70], 0.9, 0.9)
+    with torch.no_grad():
+        model.hidden[0].bias.fill_(-1e9)
+        model.hidden[1].weight[0, 0] = float("inf")
+    assert fit(model, splits, SGDConfig("sgd", 0.1)).state == "diverged"
+
+
+def test_a_trial_is_pruned_only_before_its_last_epoch(splits):
+    states = [fit(MLP(784, 10, [8]), splits, SGDConfig("sgd", 0.1), epochs, stop=True).state for epochs in (2, 1)]
+    assert states == ["pruned", "complete"]
+
+
+def test_a_step_on_another_device_reads_nothing_back():
+    """The meta device has no values, so anything that would wait for a GPU raises here."""
+    split = splits_of(DataConfig("fashion_sample"), "meta").train
+    model = MLP(784, 10).to("meta")
+    optimizer = Optimizer(model.parameters(), SGDConfig("sgd", 0.1, momentum=0.9), 1)
+    inputs, labels = next(split.batches(32, torch.Generator()))
+    F.cross_entropy(model(inputs), labels).backward()
+    assert model.output.weight.grad.is_meta and inputs.dtype == torch.float32
+    optimizer.step()
+
+
+@pytest.mark.skipif(not DEBIAN_FASHION_MNIST.exists(), reason="needs Debian's dataset-fashion-mnist")
+def test_the_home_case_agrees_with_stock_pytorch():
+    """Stock PyTorch over eight seeds gave these means; the bounds are four of its standard deviations."""
+    torch.manual_seed(0)
+    metrics = fit(
+        MLP(784, 10), splits_of(VisionConfig("fashion_mnist", holdout=0)), SGDConfig("sgd", 0.5), 10, 256
+    ).metrics
+    assert metrics["gap"] == pytest.approx(0.0597, abs=0.003)
+    assert metrics["test_loss"] == pytest.approx(0.3465, abs=0.008)
+    assert metrics["test_acc"] == pytest.approx(0.8746, abs=0.008)
