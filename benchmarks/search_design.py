@@ -4,8 +4,8 @@
     python benchmarks/search_design.py samplers
     python benchmarks/search_design.py pruners
 
-A replay uses the product's own steering, pruning and winner rule. Training is replaced by a look-up of the
-nearest row, and two trials are in flight at a time.
+A replay uses the product's own steering, pruning and winner rule. Training is replaced by interpolation
+between the four nearest rows, with the noise that this averages away drawn again. Two trials are in flight at a time.
 """
 
 import argparse
@@ -17,12 +17,14 @@ from pathlib import Path
 import numpy as np
 import optuna
 import pandas as pd
+import torch
 from optuna import samplers
 from optuna.distributions import FloatDistribution
 
 import dropsweep
 from dropsweep.results.rule import decide
 from dropsweep.sweep.pruning import make_pruning
+from dropsweep.sweep.sampler import GPThenTPE, opening_design
 from dropsweep.sweep.space import RATE_KEYS, Space
 from dropsweep.sweep.steering import Steering
 
@@ -32,9 +34,12 @@ TABLES = {
     "fashion_mnist": [*GRID, "data.holdout=0"],
     "quickstart": [*GRID, "experiment=quickstart"],
     "quickstart_adam": [*GRID, "experiment=quickstart", "optimizer=adam", "epochs=30", "seed=1"],
+    # The three above tuned the defaults. This one did not.
+    "three_layers": [*GRID, "experiment=quickstart", "model.hidden=[200,100,50]", "data.train_size=2000", "seed=2"],
 }
 SPACE = Space({key: FloatDistribution(0, 0.9) for key in RATE_KEYS}, [0], [{}], None)
 IN_FLIGHT = 2
+STEPS = 13
 
 
 class Table:
@@ -45,9 +50,21 @@ class Table:
         self.rows = self.results[self.results["phase"] == "search"].to_dict("records")
         self.rates = np.array([[row["dropout1"], row["dropout2"]] for row in self.rows])
         self.epochs = self.references[0]["epochs_run"]
+        self.outcomes = np.array([[row["gap"], row["test_acc"]] for row in self.rows])
+        # Run-to-run noise: how far the rows around the floor lie from the mean of their two neighbours in dropout2.
+        grid = self.outcomes[np.lexsort(self.rates.T[::-1])].reshape(STEPS, STEPS, 2)
+        residuals = (grid[:, 1:-1] - (grid[:, 2:] + grid[:, :-2]) / 2) / 1.5**0.5
+        self.noise = residuals[grid[:, 2:, 1] > decide(self.results)[0].floor - 0.01]
 
-    def nearest(self, point):
-        return self.rows[np.square(self.rates - [point[key] for key in RATE_KEYS]).sum(axis=1).argmin()]
+    def train(self, point, random):
+        """A row and its accuracy curve. Taking the nearest row as it is would reward hitting one lucky cell."""
+        offsets = np.abs(self.rates - [point[key] for key in RATE_KEYS]) / (0.9 / (STEPS - 1))
+        weights = np.clip(1 - offsets, 0, None).prod(axis=1)
+        averaged_away = max(0, 1 - np.square(weights).sum()) ** 0.5
+        gap, accuracy = weights @ self.outcomes + averaged_away * random.choice(self.noise)
+        row = self.rows[weights.argmax()]
+        curve = [value + accuracy - row["test_acc"] for value in self.curves[row["trial"]]]
+        return row | {"gap": gap, "test_acc": accuracy}, curve
 
 
 @dataclass
@@ -58,11 +75,11 @@ class Replay:
     decision: object
 
 
-def replay(table, sampler, n_trials, pruner="none", constrained=True, design=True):
-    steering, pruning = Steering(sampler, SPACE, "gap"), make_pruning(pruner, table.epochs)
+def replay(table, seed, sampler, n_trials, pruner="none", constrained=True, design=True):
+    steering, pruning = Steering(sampler, SPACE, "gap"), make_pruning(pruner, table.epochs, 0.01)
+    random = np.random.default_rng(seed)
     steering.constrained &= constrained
-    if not design:
-        steering.design.clear()
+    steering.design = opening_design(SPACE) if design else []
     rows, seen, running, outcome = list(table.references), set(), deque(), Replay([], 0, [], None)
     for row in rows:
         pruning.observe(row["trial"], table.curves[row["trial"]], True)
@@ -75,8 +92,7 @@ def replay(table, sampler, n_trials, pruner="none", constrained=True, design=Tru
             number = len(table.references) + len(seen)
             running.append((number, point, pruning.rule(number, table.epochs, decision.floor)))
         number, point, rule = running.popleft()
-        row = table.nearest(point)
-        curve = table.curves[row["trial"]]
+        row, curve = table.train(point, random)
         row = row | {"trial": number, "dropout1": point[RATE_KEYS[0]], "dropout2": point[RATE_KEYS[1]]}
         stop = next((epoch for epoch in range(1, len(curve)) if rule and rule(curve[:epoch])), None)
         if stop:
@@ -93,43 +109,41 @@ def replay(table, sampler, n_trials, pruner="none", constrained=True, design=Tru
 
 
 def compare_samplers(tables, seeds):
-    def tpe(startup, multivariate=True):
-        return lambda seed: samplers.TPESampler(
+    def tpe(seed, startup=3, multivariate=True):
+        return samplers.TPESampler(
             seed=seed, n_startup_trials=startup, multivariate=multivariate, constant_liar=multivariate
         )
 
-    plain = {"design": False}
+    blind = {"design": False}
     candidates = {
-        "stock TPE, penalty": (tpe(10, False), plain | {"constrained": False}),
-        "random": (samplers.RandomSampler, plain),
-        "Sobol": (lambda seed: samplers.QMCSampler(scramble=True, seed=seed), plain),
-        "TPE, constraint, 4 random first": (tpe(4), plain),
-        "GP, constraint, 4 random first": (lambda seed: samplers.GPSampler(seed=seed, n_startup_trials=4), plain),
-        "TPE, constraint, start-up design": (tpe(4), {}),
-        "GP, constraint, start-up design": (lambda seed: samplers.GPSampler(seed=seed, n_startup_trials=4), {}),
+        "stock TPE, penalty": (lambda seed: tpe(seed, 10, False), 30, blind | {"constrained": False}),
+        "random": (samplers.RandomSampler, 16, blind),
+        "Sobol": (lambda seed: samplers.QMCSampler(scramble=True, seed=seed), 16, blind),
+        "TPE, constraint, random opening": (tpe, 16, blind),
+        "TPE, constraint, opening design": (tpe, 16, {}),
+        "GP, constraint, random opening": (GPThenTPE, 16, blind),
+        "default: GP, design, floor pruner": (GPThenTPE, 16, {"pruner": "floor"}),
     }
     for name, table in tables.items():
-        print(f"\n{name}: mean gap of the answer after n trials; the whole table gives", end=" ")
-        print(f"{decide(table.results)[0].answer['gap']:.4f}")
-        for label, (make, options) in candidates.items():
-            gaps = np.array([replay(table, make(seed), 30, **options).gaps for seed in range(seeds)])
-            means = "  ".join(f"{n}: {gaps[:, n - 1].mean():.4f}" for n in (8, 12, 16, 20, 30))
-            print(f"  {label:34}{means}  (standard error at 20: {gaps[:, 19].std() / seeds**0.5:.4f})", flush=True)
+        print(f"\n{name}: mean gap of the answer after n trials")
+        for label, (make, trials, options) in candidates.items():
+            gaps = np.array([replay(table, seed, make(seed), trials, **options).gaps for seed in range(seeds)])
+            means = "  ".join(f"{n}: {gaps[:, n - 1].mean():.4f}" for n in (8, 12, 16, 30) if n <= trials)
+            print(
+                f"  {label:35}{means}  (standard error of the last: {gaps[:, -1].std() / seeds**0.5:.4f})", flush=True
+            )
 
 
 def compare_pruners(tables, seeds):
     for name, table in tables.items():
-        print(f"\n{name}: 20 trials")
+        print(f"\n{name}: 16 trials")
         for pruner in ("none", "floor", "median", "hyperband"):
-            runs = [
-                replay(table, samplers.TPESampler(seed=seed, n_startup_trials=4, multivariate=True), 20, pruner)
-                for seed in range(seeds)
-            ]
+            runs = [replay(table, seed, GPThenTPE(seed), 16, pruner) for seed in range(seeds)]
             lost = sum(
                 any(row["test_acc"] >= run.decision.floor and row["gap"] < run.gaps[-1] for row in run.pruned)
                 for run in runs
             )
-            share = np.mean([run.epochs for run in runs]) / (20 * table.epochs)
+            share = np.mean([run.epochs for run in runs]) / (16 * table.epochs)
             gap = np.mean([run.gaps[-1] for run in runs])
             print(f"  {pruner:10} epochs {share:4.0%}  discarded the winner {lost}/{seeds}  mean gap {gap:.4f}")
 
@@ -137,16 +151,18 @@ def compare_pruners(tables, seeds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("what", choices=["tables", "samplers", "pruners"])
+    parser.add_argument("--tables", nargs="+", choices=list(TABLES), default=list(TABLES))
     parser.add_argument("--seeds", type=int, default=40)
     options = parser.parse_args()
+    torch.set_num_threads(1)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
     if options.what == "tables":
-        for name, overrides in TABLES.items():
-            dropsweep.run_sweep([*overrides, "confirm.seeds=0"], HOME / name)
+        for name in options.tables:
+            dropsweep.run_sweep([*TABLES[name], "confirm.seeds=0"], HOME / name)
     else:
         compare = compare_samplers if options.what == "samplers" else compare_pruners
-        compare({name: Table(name) for name in TABLES}, options.seeds)
+        compare({name: Table(name) for name in options.tables}, options.seeds)
 
 
 if __name__ == "__main__":

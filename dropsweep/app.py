@@ -1,6 +1,5 @@
 """Handing a command line to Hydra."""
 
-import logging
 import os
 import sys
 import traceback
@@ -16,16 +15,11 @@ from dropsweep.config.schema import register_schema
 from dropsweep.errors import DropsweepError
 from dropsweep.jobs import invocation, usercode
 from dropsweep.jobs.standalone import PastHydra, RememberFolder, task
-from dropsweep.redaction import hide_storage_password, redact
+from dropsweep.redaction import hide_storage_password, redact_logs_and_warnings
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel has conf/ inside the package; a checkout has it beside.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
-
-
-def _redact_record(record: logging.LogRecord) -> bool:
-    record.msg, record.args = redact(record.getMessage()), None
-    return True
 
 
 def run_app(arguments: list[str], allow: list[str]) -> None:
@@ -33,7 +27,7 @@ def run_app(arguments: list[str], allow: list[str]) -> None:
     usercode.allow(allow)
     os.environ[invocation.RUN_VARIABLE] = invocation.new_run_name()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us rather than Hydra's traceback printer
-    logging.getLogger("hydra_plugins.hydra_optuna_sweeper._impl").addFilter(_redact_record)  # it logs the storage URL
+    redact_logs_and_warnings()
     sys.argv = ["dropsweep", *map(hide_storage_password, arguments)]
     whitelist = [*usercode.whitelist(), f"{RememberFolder.__module__}.{RememberFolder.__name__}"]
     try:

@@ -118,7 +118,7 @@ class ConfirmConfig:
 class SweepConfig:
     name: str = MISSING
     rates: str = "interval(0.0,0.9)"
-    n_points: int = 20
+    n_points: int = 16
     pairs: list[list[float]] | None = None
 
 

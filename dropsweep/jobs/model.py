@@ -39,7 +39,9 @@ def build_model(config: Config, data: PreparedData) -> nn.Module:
     wanted = inspect.signature(factory.func).parameters.keys() - factory.keywords.keys()
     torch.manual_seed(config.seed)
     # Hydra has vetted the target. Called through its wrapper, it would also refuse a plain nn.Sequential as the result.
-    model = factory.func(*factory.args, **factory.keywords, **{name: value for name, value in offered.items() if name in wanted})
+    model = factory.func(
+        *factory.args, **factory.keywords, **{name: value for name, value in offered.items() if name in wanted}
+    )
     if not isinstance(model, nn.Module):
         raise DropsweepError(f"{model_node(config)['_target_']} gave a {type(model).__name__}, not an nn.Module.")
     if any(map(nn.parameter.is_lazy, model.parameters())):

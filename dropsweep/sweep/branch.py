@@ -50,7 +50,7 @@ class Branch:
         self.shared = plan.options.storage is not None
         # One seed below the floor does not put the mean of several there.
         averaged = len(self.space.seeds) > 1 and config.pruner.name == "floor"
-        self.pruning = make_pruning("none" if averaged else config.pruner.name, config.epochs or 1)
+        self.pruning = make_pruning("none" if averaged else config.pruner.name, config.epochs or 1, tolerance)
         self.steering: Steering | None = None
         self.runs: list[Finished] = []
         self.searched: dict[Key, dict[int, Finished]] = {}  # by point and seed

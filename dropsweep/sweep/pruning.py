@@ -13,8 +13,11 @@ from optuna.trial import Trial, TrialState
 
 from dropsweep.jobs.job import StopRule
 
-WARM_UP = 0.2  # the share of the epochs that every trial gets
+WARM_UP = 0.3  # the share of the epochs that every trial gets
 MIN_PEERS = 2
+# Heavy dropout learns late. On tables of real runs, less slack than this discards eligible trials.
+GAIN_FACTOR = 2
+MIN_MARGIN = 0.01
 
 
 class Pruning:
@@ -36,21 +39,22 @@ class CannotReachFloor:
         done, epochs = len(accuracies), len(self.gains)
         if done < max(2, WARM_UP * epochs):
             return False
-        # Two generous forecasts: gain as much as any trial has, or go on at the recent pace to the end.
-        best, span = max(accuracies), max(1, done // 3)
+        # Two generous forecasts: gain twice as much as any trial has, or go on at the recent pace to the end.
+        best, span = max(accuracies), max(1, done // 2)
         pace = (best - max(accuracies[:-span])) / span
-        return best + max(self.gains[done - 1], pace * (epochs - done)) < self.floor
+        return best + max(GAIN_FACTOR * self.gains[done - 1], pace * (epochs - done)) < self.floor
 
 
 class FloorPruning(Pruning):
-    def __init__(self) -> None:
+    def __init__(self, tolerance: float) -> None:
+        self.margin = max(MIN_MARGIN, tolerance)  # a wide tolerance goes with a small, noisy test split
         self.gains: dict[int, list[np.ndarray]] = {}  # by the number of epochs, which may be searched
 
     def rule(self, trial: int, epochs: int, floor: float) -> StopRule | None:
         peers = self.gains.get(epochs, [])
         if math.isnan(floor) or len(peers) < MIN_PEERS:
             return None
-        return CannotReachFloor(floor, tuple(np.max(peers, axis=0).tolist()))
+        return CannotReachFloor(floor - self.margin, tuple(np.max(peers, axis=0).tolist()))
 
     def observe(self, trial: int, accuracies: list[float], complete: bool) -> None:
         if complete and accuracies:
@@ -86,10 +90,10 @@ class OptunaPruning(Pruning):
             self.study.tell(replay.trial, state=TrialState.PRUNED)
 
 
-def make_pruning(name: str, epochs: int) -> Pruning:
+def make_pruning(name: str, epochs: int, tolerance: float) -> Pruning:
     warm_up = math.ceil(WARM_UP * epochs)
     if name == "median":
         return OptunaPruning(optuna.pruners.MedianPruner(n_warmup_steps=warm_up))
     if name == "hyperband":
         return OptunaPruning(optuna.pruners.HyperbandPruner(min_resource=warm_up, max_resource=epochs))
-    return FloorPruning() if name == "floor" else Pruning()
+    return FloorPruning(tolerance) if name == "floor" else Pruning()

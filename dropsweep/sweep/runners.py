@@ -2,6 +2,7 @@
 
 import copy
 import importlib
+import logging
 import os
 import signal
 import threading
@@ -11,6 +12,8 @@ from functools import partial
 from typing import Any
 
 import loky
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobStatus
 from hydra.types import HydraContext
@@ -106,10 +109,14 @@ class Launched:
         self.is_cluster = "slurm" in master.hydra.launcher._target_.lower()
         self.master = copy.deepcopy(master)
         with read_write(self.master.hydra), open_dict(self.master.hydra):
-            # Launchers log every job, and submitit pickles this config to disk, where no password may go.
+            # Launchers would set up logging again on every thread. And submitit pickles this config to disk, where no password may go.
             self.master.hydra.hydra_logging = {"version": 1, "root": None}
             self.master.hydra.sweeper.storage = None
             self.master.hydra.overrides.hydra.append("hydra.sweeper.storage=null")
+        logging.getLogger("hydra_plugins").setLevel(logging.WARNING)
+        # Hydra's singletons and its loader's cache are pickled along with it.
+        HydraConfig.instance().set_config(copy.deepcopy(self.master))
+        GlobalHydra.instance().clear()
         loader: Any = context.config_loader
         self.context = HydraContext(
             type(loader)(loader.get_search_path()), context.callbacks, context.execution_whitelist

@@ -23,8 +23,9 @@ from dropsweep.sweep.folder import controller_token, locked
 from dropsweep.sweep.identity import identity_of, require_same
 from dropsweep.sweep.plan import Plan, make_plan
 from dropsweep.sweep.runners import WORKERS_A_GPU, Runner, WorkerLost, make_runner
+from dropsweep.sweep.sampler import make_sampler
 from dropsweep.sweep.space import RATE_KEYS
-from dropsweep.sweep.steering import Steering, make_sampler
+from dropsweep.sweep.steering import Steering
 
 if TYPE_CHECKING:
     from dropsweep.sweep.branch import Branch

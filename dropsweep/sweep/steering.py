@@ -4,22 +4,17 @@ The floor moves as trials arrive, but a value told to a study is final. So the s
 memory that is scored afresh whenever the floor moves, and the stored study is only a record.
 """
 
-import importlib.util
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import optuna
-from hydra.errors import InstantiationException
-from hydra.utils import instantiate
-from omegaconf import DictConfig
 from optuna import samplers
 from optuna.distributions import FloatDistribution
 from optuna.trial import FrozenTrial, Trial, TrialState
 
-from dropsweep.config.messages import install_hint
-from dropsweep.errors import DropsweepError
 from dropsweep.results.score import guarded_gap, objective_values
+from dropsweep.sweep.sampler import GPThenTPE, opening_design
 from dropsweep.sweep.space import Key, Point, Space
 
 FLOOR_CONSTRAINT = "accuracy floor"
@@ -29,30 +24,18 @@ DIRECTIONS: dict[str, list[Any]] = {
     "accuracy": ["maximize"],
     "pareto": ["minimize", "maximize"],
 }
+_SHORTFALL_SCALE = 0.005  # of accuracy
 _TRIES = 8  # to get a new point from the sampler, before drawing one at random
 _UNSTEERED = (samplers.RandomSampler, samplers.QMCSampler)
-_TAKE_CONSTRAINTS = (samplers.TPESampler, samplers.GPSampler, samplers.NSGAIISampler, samplers.NSGAIIISampler)
+_TAKE_CONSTRAINTS = (
+    GPThenTPE,
+    samplers.TPESampler,
+    samplers.GPSampler,
+    samplers.NSGAIISampler,
+    samplers.NSGAIIISampler,
+)
 
 Metrics = Mapping[str, Any] | None  # None if the trial diverged
-
-
-def make_sampler(
-    node: DictConfig, sweep_name: str, objective: str, default_seed: int, offset: int
-) -> samplers.BaseSampler:
-    """`offset` moves the seed, so that a resumed sweep does not draw its first points again."""
-    seed = ((default_seed if node.get("seed") is None else node.seed) + offset) % 2**32
-    if sweep_name == "random":
-        return samplers.RandomSampler(seed)
-    if node._target_.endswith("CmaEsSampler"):
-        if importlib.util.find_spec("cmaes") is None:
-            raise DropsweepError(f"The CMA-ES sampler is not installed. {install_hint('cmaes')}")
-        if objective == "pareto":
-            raise DropsweepError("CMA-ES has one objective. For objective=pareto use the tpe, gp or nsgaii sampler.")
-    try:
-        whitelist = ("hydra_plugins.hydra_optuna_sweeper.*", "optuna.samplers.*")
-        return instantiate(node, seed=seed, _execution_whitelist_=whitelist)
-    except (InstantiationException, ValueError, TypeError) as error:
-        raise DropsweepError(f"Cannot build the sampler: {error.__cause__ or error}") from error
 
 
 def _rounded(value: Any, distribution: Any) -> Any:
@@ -74,6 +57,7 @@ class Steering:
         self.study = self._new_study()
         self.numbers: dict[Key, int] = {}
         self.metrics: dict[int, Metrics] = {}
+        self.design = opening_design(space)[resumed_points:] if isinstance(sampler, GPThenTPE) else []
         self.fallback = optuna.create_study(sampler=samplers.RandomSampler(resumed_points))
         for _ in range(resumed_points if isinstance(sampler, samplers.QMCSampler) else 0):
             self.study.tell(self.study.ask(space.distributions), state=TrialState.FAIL)  # its sequence has no seed
@@ -84,6 +68,8 @@ class Steering:
     def propose(self, is_new: Callable[[Key], bool]) -> Point:
         """A point that has not been tried. The caller makes sure that there is one."""
         distributions, attempt = self.space.distributions, 0
+        if self.design:
+            self.study.enqueue_trial(self.design.pop(0))
         while True:
             attempt += 1
             trial = (self.study if attempt <= _TRIES else self.fallback).ask(distributions)
@@ -141,12 +127,15 @@ class Steering:
         )
 
     def _score(self, metrics: Metrics) -> tuple[list[float], dict[str, float]]:
-        if metrics is not None and metrics["gap"] is None:  # pruned before its gap was known
-            metrics = {**metrics, "gap": 0.0 if math.isnan(self.reference_gap) else self.reference_gap}
+        if metrics is not None and metrics["gap"] is None:  # pruned, so probably a heavy rate with a small gap
+            gaps = (other["gap"] for other in self.metrics.values() if other and other["gap"] is not None)
+            metrics = {**metrics, "gap": min(gaps, default=0.0)}
         values = objective_values(self.objective, metrics)
         accuracy = 0.0 if metrics is None else metrics["test_acc"]
         if self.constrained:
-            return values, {FLOOR_CONSTRAINT: 0.0 if math.isnan(self.floor) else self.floor - accuracy}
+            # Squashed, or one collapsed model would hide from a Gaussian process all the detail near the floor.
+            shortfall = 0.0 if math.isnan(self.floor) else math.asinh((self.floor - accuracy) / _SHORTFALL_SCALE)
+            return values, {FLOOR_CONSTRAINT: shortfall}
         if self.objective == "gap":
             return [guarded_gap(values[0], accuracy, self.floor, self.reference_gap)], {}
         return values, {}

@@ -11,8 +11,9 @@ from optuna.distributions import FloatDistribution
 
 from dropsweep import DropsweepError
 from dropsweep.sweep.pruning import make_pruning
+from dropsweep.sweep.sampler import GPThenTPE, make_sampler
 from dropsweep.sweep.space import RATE_KEYS, Space
-from dropsweep.sweep.steering import Steering, make_sampler
+from dropsweep.sweep.steering import Steering
 
 pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 SPACE = Space({key: FloatDistribution(0, 0.9) for key in RATE_KEYS}, [0], [{}], None)
@@ -56,13 +57,21 @@ def test_the_search_follows_the_floor_when_it_rises(sampler):
     assert np.median(rates[-25:]) == pytest.approx(0.4, abs=0.1)
 
 
+def test_the_default_sampler_opens_with_its_design_finds_the_floor_and_hands_over():
+    sampler = GPThenTPE(seed=0, gp_trials=10)
+    rates = search(sampler, 10, slope)
+    assert rates[:4].tolist() == [0.36, 0.54, 0.18, 0.72]
+    assert rates[rates <= 0.4].max() > 0.38
+    assert np.median(search(GPThenTPE(seed=0, gp_trials=5), 60, slope)[-20:]) == pytest.approx(0.4, abs=0.1)
+
+
 def test_the_sampler_learns_from_divergence():
     rates = search(samplers.TPESampler(seed=0), 60, lambda rate: None if rate > 0.3 else slope(rate))
     assert np.mean(rates[-30:] > 0.5) < 0.25  # blind draws would put 44% there
 
 
 def test_the_floor_pruner_spares_a_slow_starter_and_stops_a_stalled_trial():
-    pruning = make_pruning("floor", 10)
+    pruning = make_pruning("floor", 10, 0.01)
     assert pruning.rule(0, 10, 0.87) is None
     for trial in range(3):
         pruning.observe(trial, [0.8, 0.84, 0.86, 0.87, *[0.88] * 6], True)
@@ -73,7 +82,7 @@ def test_the_floor_pruner_spares_a_slow_starter_and_stops_a_stalled_trial():
 
 
 def test_hyperband_stops_a_trial_that_trails_its_bracket():
-    pruning = make_pruning("hyperband", 15)
+    pruning = make_pruning("hyperband", 15, 0.01)
     for trial in range(20):
         pruning.observe(trial, [0.8 + trial / 1000] * 15, True)
     for trial, accuracy in enumerate([0.1, 0.99], 20):

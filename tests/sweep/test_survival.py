@@ -147,7 +147,9 @@ def test_a_slow_trial_a_second_sweep_and_readers_hold_nothing_up(cli):
 
 def test_two_sweeps_share_one_study(cli):
     shared = [
-        *MOODY, "+model.pause=0.02", "hydra.sweeper.n_trials=14",
+        *MOODY,
+        "+model.pause=0.02",
+        "hydra.sweeper.n_trials=14",
         "hydra.sweeper.storage=sqlite:///shared.db",
         "hydra.sweeper.study_name=ours",
     ]
@@ -158,7 +160,9 @@ def test_two_sweeps_share_one_study(cli):
     cli.assert_study_agrees(optuna.load_study(study_name="ours", storage=f"sqlite:///{cli.folder}/shared.db"))
     tables = [cli.results("search", name).sort_values("dropout1")[["dropout1", "seconds"]] for name in ("out", "other")]
     assert len(tables[0]) == 14 and tables[0].to_numpy().tolist() == tables[1].to_numpy().tolist()
-    assert "The study 'ours' holds trials of another config" in cli.refusal(*shared, "epochs=4", "hydra.sweep.dir=third")
+    assert "The study 'ours' holds trials of another config" in cli.refusal(
+        *shared, "epochs=4", "hydra.sweep.dir=third"
+    )
 
 
 @pytest.mark.parametrize("how", ["ours", "stock", "from a file"])

@@ -1,6 +1,6 @@
 # The keys of hydra-optuna-sweeper.
 defaults:
-  - sampler: tpe
+  - sampler: gp_then_tpe
   - _self_
 
 _target_: dropsweep.sweep.plugin.DropoutSweeper
