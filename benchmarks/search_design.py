@@ -75,10 +75,10 @@ class Replay:
     decision: object
 
 
-def replay(table, seed, sampler, n_trials, pruner="none", constrained=True, design=True):
+def replay(table, seed, sampler, n_trials, pruner="none", stock=False, design=True):
     steering, pruning = Steering(sampler, SPACE, "gap"), make_pruning(pruner, table.epochs, 0.01)
     random = np.random.default_rng(seed)
-    steering.constrained &= constrained
+    steering.constrained &= not stock
     steering.design = opening_design(SPACE) if design else []
     rows, seen, running, outcome = list(table.references), set(), deque(), Replay([], 0, [], None)
     for row in rows:
@@ -87,6 +87,8 @@ def replay(table, seed, sampler, n_trials, pruner="none", constrained=True, desi
     while len(outcome.gaps) < n_trials:
         while len(running) < IN_FLIGHT and len(seen) < n_trials:
             steering.move_floor(decision.floor, decision.reference_gap)
+            if not stock:
+                steering.observe_reference(decision.reference.to_dict())
             point = steering.propose(lambda key: key not in seen)
             seen.add(SPACE.key(point))
             number = len(table.references) + len(seen)
@@ -116,7 +118,7 @@ def compare_samplers(tables, seeds):
 
     blind = {"design": False}
     candidates = {
-        "stock TPE, penalty": (lambda seed: tpe(seed, 10, False), 30, blind | {"constrained": False}),
+        "stock TPE, penalty": (lambda seed: tpe(seed, 10, False), 30, blind | {"stock": True}),
         "random": (samplers.RandomSampler, 16, blind),
         "Sobol": (lambda seed: samplers.QMCSampler(scramble=True, seed=seed), 16, blind),
         "TPE, constraint, random opening": (tpe, 16, blind),
@@ -129,9 +131,7 @@ def compare_samplers(tables, seeds):
         for label, (make, trials, options) in candidates.items():
             gaps = np.array([replay(table, seed, make(seed), trials, **options).gaps for seed in range(seeds)])
             means = "  ".join(f"{n}: {gaps[:, n - 1].mean():.4f}" for n in (8, 12, 16, 30) if n <= trials)
-            print(
-                f"  {label:35}{means}  (standard error of the last: {gaps[:, -1].std() / seeds**0.5:.4f})", flush=True
-            )
+            print(f"  {label:35}{means}  +-{gaps[:, -1].std() / seeds**0.5:.4f}", flush=True)
 
 
 def compare_pruners(tables, seeds):

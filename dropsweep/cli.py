@@ -1,6 +1,7 @@
 """The `dropsweep` command: dispatch, and errors as messages."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -62,3 +63,5 @@ def main() -> None:
             message = f"{error.strerror}{place}. Check the folder's permissions and free space."
         print(redact("\n".join([f"dropsweep: {message}", *getattr(error, "__notes__", [])])), file=sys.stderr)
         sys.exit(status)
+    finally:
+        gc.freeze()  # collecting torch's objects at exit takes half a second, and frees nothing that matters

@@ -38,7 +38,7 @@ def build_model(config: Config, data: PreparedData) -> nn.Module:
     }
     wanted = inspect.signature(factory.func).parameters.keys() - factory.keywords.keys()
     torch.manual_seed(config.seed)
-    # Hydra has vetted the target. Called through its wrapper, it would also refuse a plain nn.Sequential as the result.
+    # Hydra has vetted the target. Its wrapper would also vet the result, and refuse a plain nn.Sequential.
     model = factory.func(
         *factory.args, **factory.keywords, **{name: value for name, value in offered.items() if name in wanted}
     )

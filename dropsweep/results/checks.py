@@ -18,7 +18,9 @@ SMALL_GAP = 0.02
 SMALL_ACCURACY_GAP = 0.025
 DIVERGED_SHARE = 0.2
 ABOVE_CHANCE = 0.02
-STILL_FALLING = 0.03  # of the test loss, over the last fifth of training
+# Training is too short if the test loss is still falling and the train loss has not yet pulled away from it.
+STILL_FALLING = 0.01  # of the test loss, over the last fifth of the epochs
+NOT_PULLED_AWAY = 0.1  # the gap as a share of the test loss
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,10 @@ def _problems(decision: Decision, history: pd.DataFrame, manifest: Manifest | No
     curves = history[history["trial"].isin(decision.rows_of(reference, "reference")["trial"])]
     losses = curves.groupby("epoch")["test_loss"].mean()
     epochs = len(losses)
-    if epochs and (epochs < 3 or losses.iloc[-1] < (1 - STILL_FALLING) * losses.iloc[-1 - math.ceil(epochs / 5)]):
+    falling = epochs == 1 or (
+        epochs and losses.iloc[-1] < (1 - STILL_FALLING) * losses.iloc[-1 - math.ceil(epochs / 5)]
+    )
+    if falling and reference["gap"] < NOT_PULLED_AWAY * reference["test_loss"]:
         message = f"Training looks too short: the reference's test loss had not settled after {epochs} epoch(s)."
         yield "too_short", message, f"epochs={max(10, 3 * epochs)}"
     elif reference["gap"] < SMALL_GAP or reference["train_acc"] - reference["test_acc"] < SMALL_ACCURACY_GAP:

@@ -135,6 +135,8 @@ class Branch:
         if self.steering is None:
             return next(point for point in self._untried if self.space.key(point) not in self.known)
         self.steering.move_floor(self.decision.floor, self.decision.reference_gap)
+        if self.decision.reference is not None:
+            self.steering.observe_reference(self.decision.reference.to_dict())
         return self.steering.propose(lambda key: key not in self.known)
 
     def _lost_race(self, point: Point, number: int) -> bool:

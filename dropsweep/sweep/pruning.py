@@ -14,6 +14,7 @@ from optuna.trial import Trial, TrialState
 from dropsweep.jobs.job import StopRule
 
 WARM_UP = 0.3  # the share of the epochs that every trial gets
+HOME_STRETCH = 0.8  # from here on, a whole row is worth more than the epochs saved
 MIN_PEERS = 2
 # Heavy dropout learns late. On tables of real runs, less slack than this discards eligible trials.
 GAIN_FACTOR = 2
@@ -37,7 +38,7 @@ class CannotReachFloor:
 
     def __call__(self, accuracies: list[float]) -> bool:
         done, epochs = len(accuracies), len(self.gains)
-        if done < max(2, WARM_UP * epochs):
+        if not max(2, WARM_UP * epochs) <= done <= HOME_STRETCH * epochs:
             return False
         # Two generous forecasts: gain twice as much as any trial has, or go on at the recent pace to the end.
         best, span = max(accuracies), max(1, done // 2)

@@ -109,7 +109,8 @@ class Launched:
         self.is_cluster = "slurm" in master.hydra.launcher._target_.lower()
         self.master = copy.deepcopy(master)
         with read_write(self.master.hydra), open_dict(self.master.hydra):
-            # Launchers would set up logging again on every thread. And submitit pickles this config to disk, where no password may go.
+            # Launchers would set up logging again on every thread. And submitit pickles
+            # this config to disk, where no password may go.
             self.master.hydra.hydra_logging = {"version": 1, "root": None}
             self.master.hydra.sweeper.storage = None
             self.master.hydra.overrides.hydra.append("hydra.sweeper.storage=null")

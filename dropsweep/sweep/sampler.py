@@ -1,18 +1,19 @@
 """Building the configured sampler, and the default one."""
 
 import importlib.util
+from functools import cached_property
 from typing import Any
 
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import DictConfig
 from optuna import Study, samplers
-from optuna.distributions import BaseDistribution, FloatDistribution
+from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial
 
 from dropsweep.config.messages import install_hint
 from dropsweep.errors import DropsweepError
-from dropsweep.sweep.space import RATE_KEYS, Point, Space
+from dropsweep.sweep.space import RATE_KEYS, Point, Space, is_plain_interval
 
 # The first points, as shares of each rate's range: a Latin square that brackets where accuracy gives way.
 OPENING_DESIGN = [(0.4, 0.6), (0.6, 0.2), (0.2, 0.4), (0.8, 0.8)]
@@ -23,9 +24,14 @@ class GPThenTPE(samplers.BaseSampler):
     """A Gaussian process needs the fewest trials, but its cost grows with their cube. TPE takes over from it."""
 
     def __init__(self, seed: int, n_startup_trials: int = 3, gp_trials: int = 40) -> None:
-        self.early = samplers.GPSampler(seed=seed, n_startup_trials=n_startup_trials)
+        self.seed, self.n_startup_trials = seed, n_startup_trials
         self.late = samplers.TPESampler(seed=seed, n_startup_trials=n_startup_trials, multivariate=True)
         self.gp_trials = gp_trials
+
+    @cached_property
+    def early(self) -> samplers.GPSampler:
+        """Built on first use, as it imports torch, and the first trials should not wait for that."""
+        return samplers.GPSampler(seed=self.seed, n_startup_trials=self.n_startup_trials)
 
     def _for(self, trial: FrozenTrial) -> samplers.BaseSampler:
         return self.early if trial.number < self.gp_trials else self.late
@@ -44,10 +50,8 @@ class GPThenTPE(samplers.BaseSampler):
 
 def opening_design(space: Space) -> list[Point]:
     """Values for the rates that are searched over a plain interval. The sampler fills in any other key."""
-    ranges = {
-        name: each
-        for name, each in space.distributions.items()
-        if name in RATE_KEYS and isinstance(each, FloatDistribution) and not (each.step or each.log)
+    ranges: dict[str, Any] = {
+        name: each for name, each in space.distributions.items() if name in RATE_KEYS and is_plain_interval(each)
     }
     return [
         {name: each.low + shares[RATE_KEYS.index(name)] * (each.high - each.low) for name, each in ranges.items()}

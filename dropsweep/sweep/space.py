@@ -86,6 +86,12 @@ def combinations(choices: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
     return (dict(zip(choices, values, strict=True)) for values in product(*choices.values()))
 
 
+def is_plain_interval(distribution: BaseDistribution) -> bool:
+    return isinstance(distribution, FloatDistribution) and not (
+        distribution.step or distribution.log or distribution.single()
+    )
+
+
 def extremes(distribution: Any) -> list[Any]:
     """The values that have to be valid for all to be."""
     if isinstance(distribution, CategoricalDistribution):

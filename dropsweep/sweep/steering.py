@@ -15,7 +15,7 @@ from optuna.trial import FrozenTrial, Trial, TrialState
 
 from dropsweep.results.score import guarded_gap, objective_values
 from dropsweep.sweep.sampler import GPThenTPE, opening_design
-from dropsweep.sweep.space import Key, Point, Space
+from dropsweep.sweep.space import RATE_KEYS, Key, Point, Space, is_plain_interval
 
 FLOOR_CONSTRAINT = "accuracy floor"
 DIRECTIONS: dict[str, list[Any]] = {
@@ -55,6 +55,7 @@ class Steering:
         self.constrained = objective == "gap" and isinstance(sampler, _TAKE_CONSTRAINTS)
         self.floor = self.reference_gap = math.nan
         self.study = self._new_study()
+        self.reference: Key | None = None
         self.numbers: dict[Key, int] = {}
         self.metrics: dict[int, Metrics] = {}
         self.design = opening_design(space)[resumed_points:] if isinstance(sampler, GPThenTPE) else []
@@ -74,7 +75,7 @@ class Steering:
             attempt += 1
             trial = (self.study if attempt <= _TRIES else self.fallback).ask(distributions)
             point = {name: _rounded(value, distributions[name]) for name, value in trial.params.items()}
-            if is_new(self.space.key(point)):
+            if is_new(self.space.key(point)) and self.space.key(point) != self.reference:
                 if trial.study is self.study:
                     self.numbers[self.space.key(point)] = trial.number
                 return point
@@ -103,6 +104,17 @@ class Steering:
                 Trial(self.study, number).set_constraint(name, value)  # in memory, a trial's id is its number
             self.study.tell(number, values)
         self.metrics[number] = metrics
+
+    def observe_reference(self, metrics: Metrics) -> None:
+        """Where no dropout is a corner of the space, the sampler may as well know it, and need not try it."""
+        ranges: dict[str, Any] = self.space.distributions
+        inside = ranges.keys() == set(RATE_KEYS) and all(
+            is_plain_interval(each) and each.low == 0 for each in ranges.values()
+        )
+        if inside and self.reference is None:
+            point = dict.fromkeys(ranges, 0.0)
+            self.reference = self.space.key(point)
+            self.observe(point, metrics)
 
     def move_floor(self, floor: float, reference_gap: float) -> None:
         same = str((floor, reference_gap)) == str((self.floor, self.reference_gap))  # NaN equals NaN here

@@ -82,4 +82,5 @@ def test_each_check_shows_only_when_it_applies():
         "diverged": "dropsweep -m epochs=5 optimizer.lr=0.05"
     }
     assert list(checks(references(acc=0.1) + good)) == ["learned_nothing"]
-    assert checks(references() + good, (0.9, 0.8, 0.7, 0.6, 0.5)) == {"too_short": "dropsweep -m epochs=15"}
+    assert checks(references() + good, (0.9, 0.8, 0.7, 0.6, 0.5)) == {}
+    assert checks(references(gap=0.015) + good, (0.9, 0.8, 0.7, 0.6, 0.5)) == {"too_short": "dropsweep -m epochs=15"}
