@@ -45,7 +45,9 @@ def decode_table(files: list[Path], config: TableConfig) -> Decoded:
         values = numbers.pop(name) if name in numbers else _categories(frame[name])
         if name not in named["categorical"] + named["numeric"] and _is_id_like(name, values[~is_test]):
             kind = "categorical" if values.dtype == "str" else "numeric"
-            notes.append(f"{name}: left out, as it looks like an ID; \"data.{kind}=['{name}']\" keeps it")
+            notes.append(
+                f"{name}: left out, as nearly every row differs, like an ID or a date; \"data.{kind}=['{name}']\" keeps it"
+            )
             continue
         encode = _encode_categories if values.dtype == "str" else _encode_numbers
         encodings[name], block = encode(values, is_test)
@@ -79,7 +81,7 @@ def _read(files: list[Path], config: TableConfig, notes: list[str]) -> tuple[pd.
 
 def _categories(cells: pd.Series) -> pd.Series:
     """Text in one spelling a category. Single letters keep their case, which may be all that they mean."""
-    text = cells.astype("str").str.replace("[\\s\u00a0]+", " ", regex=True).str.normalize("NFC")
+    text = cells.astype("str").str.replace("[\\s\u00a0]+", " ", regex=True).str.normalize("NFKC")
     return text.where(text.str.len() == 1, text.str.lower())
 
 

@@ -50,11 +50,13 @@ def read_cells(path: Path, config: TableConfig, notes: list[str]) -> pd.DataFram
         else:
             cells = values.cast(pa.string()).to_pandas().str.strip()
             cells = cells.mask(cells == "")
-        name = " ".join(name.split()) or f"column {position}"
+        label = " ".join(name.split()) or f"column {position}"
         if cells.notna().any():
-            if name in columns:
-                raise DropsweepError(f"{path} has two columns named '{name}'. Rename one.")
-            columns[name] = cells
+            if label in columns:
+                raise DropsweepError(f"{path} has two columns named '{label}'. Rename one.")
+            columns[label] = cells
+        elif name.strip():
+            notes.append(f"{label}: left out, as it is empty")
     frame = pd.DataFrame(columns)
     frame.index += 1
     repeats_header = (frame == frame.columns).all(axis=1)
