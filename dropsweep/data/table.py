@@ -46,7 +46,8 @@ def decode_table(files: list[Path], config: TableConfig) -> Decoded:
         if name not in named["categorical"] + named["numeric"] and _is_id_like(name, values[~is_test]):
             kind = "categorical" if values.dtype == "str" else "numeric"
             notes.append(
-                f"{name}: left out, as nearly every row differs, like an ID or a date; \"data.{kind}=['{name}']\" keeps it"
+                f"{name}: left out, as nearly every row differs, like an ID or a date; "
+                f"\"data.{kind}=['{name}']\" keeps it"
             )
             continue
         encode = _encode_categories if values.dtype == "str" else _encode_numbers

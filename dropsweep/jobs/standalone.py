@@ -55,6 +55,8 @@ class PastHydra(BaseException):
 
 def _single_run(composed: DictConfig, hydra_config: Any, folder: Path) -> None:
     make_job = _start(composed, hydra_config, folder, "single")
+    if composed.sweep.pairs:
+        print("This is one run. Add -m to run each of sweep.pairs.")
     print("epoch  train loss  train acc  test loss  test acc   (train: running, dropout on)")
 
     def show(epoch: dict[str, float]) -> None:

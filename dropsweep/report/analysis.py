@@ -34,7 +34,7 @@ class Finding:
         """A header, then the winner beside the reference and the trial with the lowest test loss."""
         decision, points = self.decision, self.decision.points
         lowest = points.astype(object).iloc[points["test_loss"].argmin()] if len(points) else None
-        named = {"winner": decision.winner, "reference": decision.reference, "lowest test loss": lowest}
+        named = {"winner": decision.winner, "reference": decision.reference, "lowest-loss trial": lowest}
         rows = [
             [
                 name,

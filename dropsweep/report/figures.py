@@ -27,6 +27,7 @@ _STYLE: Any = {
     "grid.color": "#e6e6e6",
     "legend.frameon": False,
     "legend.fontsize": 9,
+    "legend.labelspacing": 0.9,
 }
 P = ParamSpec("P")
 
@@ -103,12 +104,12 @@ def _ring_winner(axes: Axes, decision: Decision, x: str, y: str) -> None:
 
 @_styled
 def gap_map(decision: Decision) -> Plot:
-    figure, axes = _plot("The gap at each pair of rates", *RATES)
-    points, size = decision.points, _size(decision)
-    eligible = points[points["eligible"]]
-    # A collapsed model's tiny gap would take up the whole colour scale.
-    scaled = eligible if len(eligible) > 1 else points
-    colours = {"cmap": "viridis", "vmin": scaled["gap"].min(), "vmax": scaled["gap"].max(), "s": size}
+    # Where other keys are swept too, a pair of rates shows its best trial.
+    points = decision.points.sort_values(["eligible", "gap"], ascending=[False, True]).drop_duplicates(list(RATES))
+    title = "The gap at each pair of rates" + " (best over other keys)" * (len(points) < len(decision.points))
+    figure, axes = _plot(title, *RATES)
+    # Only eligible trials get a colour: a collapsed model's tiny gap would take up the whole scale.
+    eligible, size = points[points["eligible"]], _size(decision)
     _dots(axes, points[~points["eligible"]], *RATES, "below the floor", color=GREY, marker="x", s=size * 0.7)
     if dots := _dots(
         axes,
@@ -118,7 +119,8 @@ def gap_map(decision: Decision) -> Plot:
         c=eligible["gap"],
         edgecolors="black",
         linewidths=0.4,
-        **colours,
+        cmap="viridis",
+        s=size,
     ):
         figure.colorbar(dots, label=LABELS["gap"])
     searched = decision.rows[decision.rows["phase"] == "search"]

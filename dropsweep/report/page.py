@@ -12,6 +12,7 @@ import pandas as pd
 from dropsweep.files import replacing, write_text
 from dropsweep.report import figures
 from dropsweep.report.analysis import Analysis, Finding
+from dropsweep.results.columns import RESULTS
 from dropsweep.results.verdict import coverage, varied_settings
 
 _TEMPLATES = jinja2.Environment(
@@ -38,7 +39,8 @@ def _plots(finding: Finding, history: pd.DataFrame) -> dict[str, figures.Plot]:
 
 
 def _trial_table(results: pd.DataFrame) -> dict[str, Any]:
-    shown = results.drop(columns=["sweep", "command"], errors="ignore").dropna(axis=1, how="all")
+    constant = [name for name in results if name not in RESULTS and results[name].nunique(dropna=False) == 1]
+    shown = results.drop(columns=["sweep", "command", *constant], errors="ignore").dropna(axis=1, how="all")
     rows = [
         ["" if pd.isna(value) else f"{value:.5g}" if isinstance(value, float) else str(value) for value in row]
         for row in shown.itertuples(index=False)

@@ -27,7 +27,11 @@ def _finding(finding: Finding) -> list[str]:
     if len(replicates := finding.replicates()) <= MAX_REPLICATE_ROWS + 1:
         lines += _table(replicates)
     if contenders := finding.contenders():
-        lines += [*_table(contenders), f"  On the test split. Accuracy floor: {decision.floor:.2%}.", ""]
+        lines += [
+            *_table(contenders),
+            f"  On the test split; the reference is a mean over seeds. Accuracy floor: {decision.floor:.2%}.",
+            "",
+        ]
     if tied := finding.ties():
         lines.append(_paragraph(f"Within seed noise of the answer: trial {tied}"))
     for check in finding.checks:

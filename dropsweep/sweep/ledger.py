@@ -8,13 +8,14 @@ import os
 import socket
 import sqlite3
 import time
+import uuid
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import optuna
 import psutil
-from optuna.storages import BaseStorage, RDBStorage
+from optuna.storages import RDBStorage
 from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import IntegrityError, ProgrammingError, SQLAlchemyError
@@ -39,7 +40,7 @@ def _sqlite(path: Path) -> URL:
     return URL.create("sqlite", database=str(path))
 
 
-def open_storage(url: str | None, folder: Path) -> BaseStorage:
+def open_storage(url: str | None, folder: Path) -> RDBStorage:
     try:
         if url is None and not (folder / STUDY_FILE).exists():
             # A kill while Optuna creates its tables would leave a file that it refuses to open.
@@ -80,7 +81,7 @@ def storage_cause(error: BaseException) -> str:
 class Ledger:
     def __init__(
         self,
-        storage: BaseStorage,
+        storage: RDBStorage,
         name: str,
         space: Space,
         objective: str,
@@ -88,7 +89,7 @@ class Ledger:
         folder: Path,
     ) -> None:
         self.storage, self.space = storage, space
-        self.owner = f"{socket.gethostname()}:{folder}"
+        self.owner = uuid.uuid5(uuid.NAMESPACE_URL, f"{socket.gethostname()}:{folder}").hex
         self.study = optuna.create_study(
             storage=storage, study_name=name, directions=DIRECTIONS[objective], load_if_exists=True
         )
@@ -145,12 +146,19 @@ class Ledger:
                 optuna.trial.Trial(self.study, trial).set_constraint(FLOOR_CONSTRAINT, shortfall)
             self.storage.set_trial_state_values(trial, state, values)
 
-    def beat(self, alive: bool = True) -> None:
+    def beat(self) -> None:
         """Tell other controllers of a shared study that our running trials are in hand."""
-        if not alive or time.monotonic() - self._last_beat > HEARTBEAT_SECONDS:
+        if time.monotonic() - self._last_beat > HEARTBEAT_SECONDS:
             self._last_beat = time.monotonic()
             sign = {"host": socket.gethostname(), "pid": os.getpid(), "time": time.time()}
-            self.study.set_user_attr(f"alive {self.owner}", sign if alive else None)
+            self.study.set_user_attr(f"alive {self.owner}", sign)
+
+    def sign_off(self, shared: bool) -> None:
+        with suppress(*STORAGE_ERRORS):
+            if shared:
+                self.study.set_user_attr(f"alive {self.owner}", None)
+        self.storage.remove_session()
+        self.storage.engine.dispose()  # SQLite folds its log into study.db, which can then be copied alone
 
     def is_abandoned(self, trial: FrozenTrial) -> bool:
         owner = trial.user_attrs["owner"]

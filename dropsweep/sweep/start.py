@@ -3,7 +3,6 @@
 import shlex
 import warnings
 from contextlib import ExitStack, closing, suppress
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -149,7 +148,7 @@ def _search(plan: Plan, prepared: Prepared, runner: Runner, folder: Path, manife
         with ExitStack() as stack:
             token = stack.enter_context(controller_token(folder))
             for branch in branches:
-                stack.callback(partial(_sign_off, branch))
+                stack.callback(branch.ledger.sign_off, branch.shared)
             Controller(plan, branches, runner, folder, manifest, token, stack.enter_context(Progress())).run()
             save_answers(folder, branches)
     except (KeyboardInterrupt, DropsweepError, OSError, *STORAGE_ERRORS) as error:
@@ -165,14 +164,6 @@ def _search(plan: Plan, prepared: Prepared, runner: Runner, folder: Path, manife
         )
         stop.add_note(note)
         raise stop from stop.__cause__
-
-
-def _sign_off(branch: "Branch") -> None:
-    from dropsweep.sweep.ledger import STORAGE_ERRORS
-
-    if branch.shared:
-        with suppress(*STORAGE_ERRORS):
-            branch.ledger.beat(alive=False)
 
 
 def _try_report(folder: Path) -> None:

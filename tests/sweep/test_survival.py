@@ -16,7 +16,7 @@ import psutil
 import pytest
 from support import MOODY, QUICK, SWEEP, TINY, group_members, wait_until
 
-STEADY = [*MOODY, "+model.pause=0.005", "hydra.sweeper.n_jobs=2", "hydra.sweeper.n_trials=14"]
+STEADY = [*MOODY, "+model.pause=0.005", "hydra.sweeper.n_jobs=2", "hydra.sweeper.n_trials=14", "sweep=random"]
 
 
 def assert_whole(cli, n_trials, earlier_lines):
