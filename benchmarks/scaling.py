@@ -23,8 +23,14 @@ from dropsweep.data.sources import prepare
 
 DROPSWEEP = [sys.executable, "-m", "dropsweep"]
 TINY = ["data=fashion_sample", "data.train_size=100", "epochs=2", "model.hidden=[16,16]", "optimizer.lr=0.1"]
+# A small process in between, because a child's peak starts at the size of the process that forked it.
+PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 LOAD = """
-import sys, time
+import sys
 from dropsweep.config import schema
 from dropsweep.data.sources import prepare
 config = schema.TableConfig("csv", path=sys.argv[1], target="y")
@@ -37,9 +43,8 @@ prepare(config, None)
 def measured(*command):
     """Seconds, and the peak resident memory of the largest process."""
     start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0, command
-    return f"{time.perf_counter() - start:6.1f} s {usage.ru_maxrss / 1024:5.0f} MB"
+    kilobytes = int(subprocess.check_output([sys.executable, "-S", "-c", PEAK, *command]))
+    return f"{time.perf_counter() - start:6.1f} s {kilobytes / 1024:5.0f} MB"
 
 
 def watch(n_trials, marks, *overrides):

@@ -16,17 +16,15 @@ import loky
 import pandas as pd
 from stock import DEFAULTS
 
-SHORT = {"epochs": 3}
 CASES = {
     "default": {},
-    "no dropout": SHORT | {"rates": [0.0, 0.0]},
-    "rates 0.7, 0.7": SHORT | {"rates": [0.7, 0.7]},
-    "adam": SHORT | {"optimizer": "adam", "lr": 0.001},
-    "hidden 1024,1024": {"hidden": [1024, 1024], "epochs": 1},
-    "hidden 100,50,30": SHORT | {"hidden": [100, 50, 30]},
-    "hidden 32,32": SHORT | {"hidden": [32, 32]},
-    "batch 32": {"batch": 32, "lr": 0.1, "epochs": 2},
-    "batch 1000": SHORT | {"batch": 1000},
+    "no dropout": {"rates": [0.0, 0.0]},
+    "adam": {"optimizer": "adam", "lr": 0.001},
+    "hidden 1024,1024": {"hidden": [1024, 1024], "epochs": 2},
+    "hidden 100,50,30": {"hidden": [100, 50, 30]},
+    "hidden 32,32": {"hidden": [32, 32]},
+    "batch 32": {"batch": 32, "lr": 0.1, "epochs": 5},
+    "batch 1000": {"batch": 1000},
     "sample": {"data": "fashion_sample", "epochs": 60},
     "cnn": {"model": "cnn", "hidden": [128], "optimizer": "adam", "lr": 0.001, "data": "fashion_sample", "epochs": 3},
     "dataloader": {"loader": True},

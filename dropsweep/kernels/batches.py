@@ -3,12 +3,20 @@
 import numpy as np
 from numba import njit
 
+from dropsweep.kernels.vectors import prefetch
+
+ROWS_AHEAD = 4
+
 
 @njit(cache=True)
 def gather(features: np.ndarray, rows: np.ndarray, scale: float) -> np.ndarray:
     """features[rows] * scale as float32, in one pass."""
     out, factor = np.empty((len(rows), features.shape[1]), np.float32), np.float32(scale)
     for index, row in enumerate(rows):
+        # Shuffled rows come from main memory, in an order that the CPU cannot guess.
+        ahead = rows[min(index + ROWS_AHEAD, len(rows) - 1)] * features.shape[1]
+        for column in range(0, features.shape[1], 64 // features.itemsize):
+            prefetch(features, ahead + column)
         source, line = features[row], out[index]
         for column in range(len(line)):
             line[column] = np.float32(source[column]) * factor

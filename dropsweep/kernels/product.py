@@ -21,8 +21,6 @@ from dropsweep.kernels.vectors import (
 )
 
 PANEL = 64
-# Six rows of TILE sums fill 24 of AVX-512's 32 registers, or 12 of AVX2's 16.
-TILE = PANEL if WIDE_REGISTERS else 16
 TILE_ROWS = 6
 # The sparse kernel jumps about in a panel, so it takes this many of its rows at a time: 32 KiB, for the L1 cache.
 SLAB = 128
@@ -127,30 +125,46 @@ def _sparse_panel(
             store(out, row * stride + first, add(even, odd))
 
 
-@njit(cache=True)
-def _dense_panel(left: np.ndarray, panel: np.ndarray, count: int, out: np.ndarray, first: int) -> None:
+@njit(cache=True, inline="always")
+def _dense_tiles(left: np.ndarray, panel: np.ndarray, column: int, out: np.ndarray, first: int, width: int) -> None:
+    """`width` columns of the product, TILE_ROWS rows at a time. Inlined, which makes `width` a constant."""
     rows, stride = out.shape
     for top in range(0, rows, TILE_ROWS):
         # A ragged last tile computes the last row again in place of the rows that it lacks.
         r0, r1, r2 = top, min(top + 1, rows - 1), min(top + 2, rows - 1)
         r3, r4, r5 = min(top + 3, rows - 1), min(top + 4, rows - 1), min(top + 5, rows - 1)
         a0, a1, a2, a3, a4, a5 = left[r0], left[r1], left[r2], left[r3], left[r4], left[r5]
-        for column in range(0, count, TILE):
-            c0 = c1 = c2 = c3 = c4 = c5 = zeros(TILE)
-            for k in range(left.shape[1]):
-                b = load(panel, k * PANEL + column, TILE)
-                c0 = multiply_add(a0[k], b, c0)
-                c1 = multiply_add(a1[k], b, c1)
-                c2 = multiply_add(a2[k], b, c2)
-                c3 = multiply_add(a3[k], b, c3)
-                c4 = multiply_add(a4[k], b, c4)
-                c5 = multiply_add(a5[k], b, c5)
-            store(out, r0 * stride + first + column, c0)
-            store(out, r1 * stride + first + column, c1)
-            store(out, r2 * stride + first + column, c2)
-            store(out, r3 * stride + first + column, c3)
-            store(out, r4 * stride + first + column, c4)
-            store(out, r5 * stride + first + column, c5)
+        c0 = c1 = c2 = c3 = c4 = c5 = zeros(width)
+        for k in range(left.shape[1]):
+            b = load(panel, k * PANEL + column, width)
+            c0 = multiply_add(a0[k], b, c0)
+            c1 = multiply_add(a1[k], b, c1)
+            c2 = multiply_add(a2[k], b, c2)
+            c3 = multiply_add(a3[k], b, c3)
+            c4 = multiply_add(a4[k], b, c4)
+            c5 = multiply_add(a5[k], b, c5)
+        store(out, r0 * stride + first + column, c0)
+        store(out, r1 * stride + first + column, c1)
+        store(out, r2 * stride + first + column, c2)
+        store(out, r3 * stride + first + column, c3)
+        store(out, r4 * stride + first + column, c4)
+        store(out, r5 * stride + first + column, c5)
+
+
+@njit(cache=True)
+def _dense_panel(left: np.ndarray, panel: np.ndarray, count: int, out: np.ndarray, first: int) -> None:
+    """Six rows of the widest tile fill 24 of AVX-512's 32 registers, or 12 of AVX2's 16."""
+    column = 0
+    while column < count:
+        if WIDE_REGISTERS and count - column > 48:
+            _dense_tiles(left, panel, column, out, first, 64)
+            column += 64
+        elif WIDE_REGISTERS and count - column > 16:
+            _dense_tiles(left, panel, column, out, first, 32)
+            column += 32
+        else:
+            _dense_tiles(left, panel, column, out, first, 16)
+            column += 16
 
 
 @njit(cache=True)
@@ -166,7 +180,9 @@ def product(left: np.ndarray, flip_left: bool, right: np.ndarray, flip_right: bo
         raise ValueError("the operands of a matrix product do not fit together")
 
     row_step = max(1, rows // 16)
-    sparse = _count_nonzeros(left, row_step) < SPARSE_BELOW * depth * len(range(0, rows, row_step))
+    density = _count_nonzeros(left, row_step) / max(1, depth * len(range(0, rows, row_step)))
+    # The sparse kernel works on whole panels, so a narrow product has to be sparser to gain from it.
+    sparse = density < SPARSE_BELOW * min(1, width / (2 * PANEL))
     starts, offsets, values = _compress(left if sparse else left[:0])
 
     out = _aligned(rows * width).reshape(rows, width)
@@ -177,7 +193,8 @@ def product(left: np.ndarray, flip_left: bool, right: np.ndarray, flip_right: bo
         target, target_first = out, first
         if count < PANEL:
             target, target_first = _aligned(rows * PANEL).reshape(rows, PANEL), 0
-            panel[:] = 0
+            if flip_right or first == 0:
+                panel[:] = 0  # stale bytes could be denormal numbers, which are slow
         if flip_right:
             _transpose_rows(right, first, count, panel)
         else:

@@ -72,7 +72,9 @@ class Workers:
             return self.pools[slot].submit(_call, *call)
 
     def preflight(self, *arguments: Any) -> Any:
-        return self.result(self._submit(0, "dropsweep.jobs.model", "preflight", *arguments))
+        """On every worker, which has them all load the kernels before the first trial is waiting for it."""
+        futures = [self._submit(slot, "dropsweep.jobs.model", "preflight", *arguments) for slot in self.pools]
+        return self.result(futures[0])
 
     def shrink(self, slots: int) -> None:
         while self.slots > slots:

@@ -24,6 +24,13 @@ class Outcome:
     metrics: dict[str, float] = field(default_factory=dict)
 
 
+def _cross_entropy(logits: Tensor, labels: Tensor, reduction: str) -> Tensor:
+    if logits.is_cpu and logits.shape[1] < 16 and logits.numel() > 1000:
+        # Torch's softmax does not vectorise over a handful of classes, but it does over the examples.
+        return F.nll_loss(logits.T.log_softmax(0).T, labels, reduction=reduction)
+    return F.cross_entropy(logits, labels, reduction=reduction)
+
+
 class _Tally:
     """Per-example means of loss and accuracy, read from the device only at the end."""
 
@@ -41,7 +48,7 @@ class _Tally:
         logits, labels = map(torch.cat, zip(*self.waiting, strict=True))
         self.waiting.clear()
         self.count += len(labels)
-        loss = F.cross_entropy(logits, labels, reduction="sum")
+        loss = _cross_entropy(logits, labels, "sum")
         self.sums.append(torch.stack([loss, (logits.argmax(1) == labels).sum()]))
 
     def means(self) -> tuple[float, float]:
@@ -68,7 +75,7 @@ def _train_epoch(
     tally = _Tally()
     for inputs, labels in split.batches(batch_size, shuffler):
         logits = model(inputs)
-        F.cross_entropy(logits, labels).backward()
+        _cross_entropy(logits, labels, "mean").backward()
         optimizer.step()
         tally.add(logits.detach(), labels)
     return tally.means()
