@@ -30,7 +30,12 @@ def ours(seed, n_trials):
             f"hydra.sweeper.n_trials={n_trials}", f"hydra.sweep.dir={folder}",
         )  # fmt: skip
         winner = dropsweep.select_winner(dropsweep.load_results(folder)).iloc[0]
-    return {"who": f"ours, {n_trials} trials", "seconds": seconds, "gap": winner["gap"], "floor": winner["floor"]}
+    return {
+        "who": f"ours, {n_trials} trials",
+        "seconds": seconds,
+        "gap": float(winner["gap"]),
+        "floor": float(winner["floor"]),
+    }
 
 
 def stock(seed, floor):

@@ -35,7 +35,6 @@ class Manifest:
     versions: dict[str, str]
     ranges: dict[str, list[float]] = field(default_factory=dict)  # searched numeric key: [low, high]
     planned_trials: int = 0  # search rows of the finished sweep; 0 if not known
-    confirm_seeds: int = 0
     labels: dict[str, str] = field(default_factory=dict)  # the cells of overridden keys that are not swept
     identity: dict[str, Any] = field(default_factory=dict)  # what must not change on resuming
     format_version: int = FORMAT_VERSION

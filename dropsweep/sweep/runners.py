@@ -23,7 +23,10 @@ from dropsweep.jobs.job import Finished, Job
 
 WORKERS_A_GPU = 2
 CLUSTER_JOBS = 10
-_THREAD_LIMITS = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+_WORKER_ENVIRONMENT = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # loky would take loaded data for a leak, and restart the worker
+}
 
 
 class WorkerLost(Exception):
@@ -62,7 +65,7 @@ class Workers:
             pool.submit(_call, "dropsweep.training.device", "configure_torch")  # import while we get ready
 
     def _new_pool(self) -> Any:
-        return loky.ProcessPoolExecutor(1, initializer=_start_worker, initargs=(os.getpid(),), env=_THREAD_LIMITS)
+        return loky.ProcessPoolExecutor(1, initializer=_start_worker, initargs=(os.getpid(),), env=_WORKER_ENVIRONMENT)
 
     def _submit(self, slot: int, *call: Any) -> Future[Any]:
         try:

@@ -106,7 +106,6 @@ def _manifest(plan: Plan, prepared: Prepared, runner: Runner, folder: Path) -> M
         versions=setup.versions(),
         ranges=space.ranges(),
         planned_trials=plan.n_trials,
-        confirm_seeds=plan.config.confirm.seeds,
         labels=earlier.labels if earlier else invocation.labels(plan.composer.fixed, prepared[0][0]),
         identity=identity,
     )
