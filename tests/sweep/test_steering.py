@@ -85,6 +85,11 @@ def test_hyperband_stops_a_trial_that_trails_its_bracket():
     pruning = make_pruning("hyperband", 15, 0.01)
     for trial in range(20):
         pruning.observe(trial, [0.8 + trial / 1000] * 15, True)
-    for trial, accuracy in enumerate([0.1, 0.99], 20):
+
+    def stopped(trial, accuracy):
         stops = pruning.rule(trial, 15, 0.0)
-        assert any(stops([accuracy] * epoch) for epoch in range(1, 15)) == (accuracy < 0.5)
+        return any(stops([accuracy] * epoch) for epoch in range(1, 15))
+
+    # Several of each, as the most patient bracket stops nothing.
+    assert any(stopped(trial, 0.1) for trial in range(20, 26))
+    assert not any(stopped(trial, 0.99) for trial in range(26, 32))
