@@ -15,6 +15,7 @@ LAYERS = [
     "errors",
     "files",
     "redaction",
+    "seeding",
     "config",
     "kernels",
     "data",

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from dropsweep.config.schema import DatasetConfig, NpzConfig, OwnDataConfig
-from dropsweep.data.decoded import SPLIT_SEED, Decoded, check_size, label_and_split, standardise
+from dropsweep.data.decoded import SPLIT_SEED, Decoded, check_size, label_and_split, name_classes, standardise
 from dropsweep.errors import DropsweepError
+from dropsweep.seeding import seed_everything
 
 
 def decode_npz(path: Path, config: NpzConfig) -> Decoded:
@@ -42,7 +43,7 @@ def decode_npz(path: Path, config: NpzConfig) -> Decoded:
 def decode_datasets(config: DatasetConfig, instantiate: Callable[[Any], Any]) -> Decoded:
     import torch
 
-    torch.manual_seed(SPLIT_SEED)  # a random transform is drawn once, and the same each time
+    seed_everything(SPLIT_SEED)  # a random transform is drawn once, and the same each time
     datasets = [instantiate(node) for node in (config.train, config.test) if node is not None]
     try:
         sized = [dataset for dataset in datasets if hasattr(dataset, "__len__")]
@@ -84,7 +85,7 @@ def _decode(features: np.ndarray, targets: np.ndarray, n_train: int, config: Own
     elif features.ndim == 4 and features.shape[3] in (1, 3, 4) and features.shape[1] not in (1, 3, 4):
         features = features.transpose(0, 3, 1, 2)
     if features.ndim == 4 and features.dtype == np.uint8:
-        return Decoded(features, labels, is_test, classes, ["8-bit images, scaled to [0, 1]"])
+        return Decoded(features, labels, is_test, classes, [name_classes(classes), "8-bit images, scaled to [0, 1]"])
 
     check_size(4 * features.size, what, config)
     if features.ndim == 1:
@@ -95,4 +96,4 @@ def _decode(features: np.ndarray, targets: np.ndarray, n_train: int, config: Own
         means.append(mean)
         scales.append(scale)
     note = f"each {'column' if features.ndim == 2 else 'channel'} standardised on the training split"
-    return Decoded(scaled, labels, is_test, classes, [note], {"mean": means, "scale": scales})
+    return Decoded(scaled, labels, is_test, classes, [name_classes(classes), note], {"mean": means, "scale": scales})

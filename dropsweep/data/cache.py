@@ -17,7 +17,7 @@ from dropsweep.data.prepared import PreparedData
 from dropsweep.errors import DropsweepError
 from dropsweep.files import write_text
 
-DECODER_VERSION = 1  # raise it when a source would decode the same files differently
+DECODER_VERSION = 2  # raise it when a source would decode the same files differently
 _ARRAYS = ("features", "labels", "is_test")
 _APPLIED_AFTER_DECODING = ("batch_size", "train_size", "holdout", "max_gib")
 
@@ -37,7 +37,7 @@ def _stamp(path: Path) -> tuple[str, int, int, int]:
 
 def cached(source: Source, config: DataConfig) -> PreparedData:
     options = {key: value for key, value in asdict(config).items() if key not in _APPLIED_AFTER_DECODING}
-    home = cache_root() / "decoded" / _digest([DECODER_VERSION, options])
+    home = cache_root() / "decoded" / _digest(options)
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds a copy of the user's data
         lock = FileLock(home / "lock")
@@ -48,8 +48,8 @@ def cached(source: Source, config: DataConfig) -> PreparedData:
         ) from error
     try:
         decoded = source.decode() if source.files is None else None
-        version = _fingerprint(decoded) if decoded else _digest([_stamp(path) for path in source.files or ()])
-        folder = home / version
+        contents = _fingerprint(decoded) if decoded else [_stamp(path) for path in source.files or ()]
+        folder = home / _digest([DECODER_VERSION, contents])
         if not _is_whole(folder):
             _store(decoded or source.decode(), folder)
     finally:

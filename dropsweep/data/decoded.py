@@ -13,7 +13,8 @@ from dropsweep.errors import DropsweepError
 
 SPLIT_SEED = 0  # splits do not follow `seed`: every trial must be scored on the same examples
 MIN_CLASS_ROWS = 5
-MAX_DISTINCT_VALUES = 20  # past this, a numeric target has to look like class numbers
+CLASSES_NAMED = 30
+MAX_DISTINCT_VALUES = 20  # past this, numbers look like measurements rather than names
 
 
 @dataclass
@@ -91,6 +92,11 @@ def label_and_split(
         )
     quotas = np.clip(np.round(counts * test_share), 1, counts - 1)
     return labels, classes, rank_within_class(labels) < quotas[labels]
+
+
+def name_classes(classes: list[str]) -> str:
+    more = f" and {len(classes) - CLASSES_NAMED:,} more" * (len(classes) > CLASSES_NAMED)
+    return f"classes: {', '.join(classes[:CLASSES_NAMED])}{more}"
 
 
 def standardise(values: np.ndarray, is_test: np.ndarray) -> tuple[np.ndarray, float, float]:

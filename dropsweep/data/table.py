@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from dropsweep.config.schema import TableConfig
-from dropsweep.data.decoded import Decoded, check_size, label_and_split, standardise
-from dropsweep.data.table_files import find_column, read_cells
-from dropsweep.data.table_numbers import MISSING_LABELS, read_numbers
+from dropsweep.data.decoded import Decoded, check_size, label_and_split, name_classes, standardise
+from dropsweep.data.table_files import find_column, read_cells, same_name
+from dropsweep.data.table_numbers import MISSING_LABELS, MISSING_NUMBERS, read_numbers
 from dropsweep.errors import DropsweepError
 
 MAX_CATEGORIES = 100
@@ -28,7 +28,7 @@ def decode_table(files: list[Path], config: TableConfig) -> Decoded:
     target = find_column(config.target, list(frame), "data.target", files[0])
     frame = frame.drop(columns=[name for name in named["drop"] if name != target])
 
-    labelled = frame[target].notna() & ~frame[target].astype("str").str.lower().isin(MISSING_LABELS)
+    labelled = _has_label(frame[target], target in named["categorical"])
     if not labelled.all():
         notes.append(f"skipped {(~labelled).sum():,} rows without a {target}, the first at row {labelled.idxmin()}")
         frame = frame[labelled]
@@ -65,14 +65,15 @@ def decode_table(files: list[Path], config: TableConfig) -> Decoded:
         else:
             known = np.flatnonzero(block >= 0)
             features[known, end - width + block[known]] = 1
-    return Decoded(features, labels, is_test, classes, _describe(target, classes, encodings) + notes, encodings)
+    notes = [name_classes(classes), *_describe(encodings), *notes]
+    return Decoded(features, labels, is_test, classes, notes, encodings)
 
 
 def _read(files: list[Path], config: TableConfig, notes: list[str]) -> tuple[pd.DataFrame, np.ndarray | None]:
     train, *rest = (read_cells(path, config, notes) for path in files)
     if not rest:
         return train, None
-    wanted = [name for name in train if name not in config.drop]
+    wanted = [name for name in train if same_name(name) not in map(same_name, config.drop)]
     test = rest[0][[find_column(name, list(rest[0]), "data.test_path", files[1]) for name in wanted]]
     test = test.set_axis(wanted, axis=1).set_axis(test.index.astype("str") + f" of {files[1].name}")
     mixed = {name: "str" for name in wanted if "str" in (train[name].dtype, test[name].dtype)}
@@ -86,10 +87,32 @@ def _categories(cells: pd.Series) -> pd.Series:
     return text.where(text.str.len() == 1, text.str.lower())
 
 
+def _as_numbers(spellings: pd.Series) -> pd.Series:
+    return pd.to_numeric(spellings.astype("str").str.replace(",", "."), errors="coerce")
+
+
+def _has_label(cells: pd.Series, is_categorical: bool) -> pd.Series:
+    text = cells.astype("str").str.lower()
+    labelled = cells.notna() & ~text.isin(MISSING_LABELS)
+    doubtful = labelled & text.isin(MISSING_NUMBERS)
+    if is_categorical or not doubtful.any():
+        return labelled
+    # Among class numbers, "NA" or a dash is a gap. "none" may well be the class below 1.
+    others = cells[labelled & ~doubtful].drop_duplicates()
+    if len(others) > 1 and _as_numbers(others).notna().all():
+        return labelled & (~doubtful | text.isin(["none", "nil"]))
+    if (is_na := cells == "NA").any():
+        raise DropsweepError(
+            f"The target column '{cells.name}' has 'NA' in {is_na.sum():,} rows, the first at row {is_na.idxmax()}. "
+            f"If it means missing, empty those cells. If it is a class, add \"data.categorical=['{cells.name}']\"."
+        )
+    return labelled
+
+
 def _target_values(cells: pd.Series) -> np.ndarray:
     codes, distinct = pd.factorize(cells)
     spellings = pd.Series(distinct)
-    as_numbers = pd.to_numeric(spellings.astype("str").str.replace(",", "."), errors="coerce")
+    as_numbers = _as_numbers(spellings)
     if as_numbers.notna().all():
         return as_numbers.to_numpy()[codes]
     # Classes are told apart like categories, and named as they are first written.
@@ -128,8 +151,8 @@ def _width(encoding: dict[str, Any]) -> int:
     return len(encoding["categories"]) if "categories" in encoding else 1 + encoding["missing_flag"]
 
 
-def _describe(target: str, classes: list[str], encodings: dict[str, dict[str, Any]]) -> list[str]:
-    groups: dict[str, list[str]] = {f"classes in {target}": classes}
+def _describe(encodings: dict[str, dict[str, Any]]) -> list[str]:
+    groups: dict[str, list[str]] = {}
     for name, encoding in encodings.items():
         if "categories" in encoding:
             groups.setdefault("categorical, one-hot", []).append(f"{name} ({_width(encoding)})")

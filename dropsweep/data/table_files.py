@@ -1,12 +1,14 @@
 """CSV, TSV and Parquet files as frames of cells, with the clutter of a spreadsheet's export removed."""
 
 import csv
+import sys
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.csv
 import pyarrow.parquet
 
@@ -125,6 +127,9 @@ def _read_text(path: Path, config: TableConfig, notes: list[str]) -> pa.Table:
         pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=set_aside),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string())),
     )
+    texts = [*table.columns, pa.array([row.text for row in ragged], pa.string())]
+    if any(pyarrow.compute.match_substring_regex(cells, "[\r\n]").to_numpy(False).any() for cells in texts):
+        _require_closed_quotes(path, config, start, delimiter)
     for row in ragged:
         if row.actual_columns > 1:
             raise DropsweepError(
@@ -134,3 +139,18 @@ def _read_text(path: Path, config: TableConfig, notes: list[str]) -> pa.Table:
     if ragged:
         notes.append(f"skipped {len(ragged):,} lines without a delimiter, such as {ragged[0].text[:60]!r}")
     return table.slice(1).rename_columns(names)
+
+
+def _require_closed_quotes(path: Path, config: TableConfig, start: int, delimiter: str) -> None:
+    """Arrow takes a stray quote for the start of one long value, which swallows the rows after it."""
+    csv.field_size_limit(sys.maxsize)
+    with path.open(encoding=config.encoding, newline="") as file:
+        rows, whole_lines = csv.reader(islice(file, start, None), delimiter=delimiter, strict=True), 0
+        try:
+            for _ in rows:
+                whole_lines = rows.line_num
+        except csv.Error as error:
+            raise DropsweepError(
+                f"Line {start + whole_lines + 1} of {path} opens a quote that does not close at the end of its value. "
+                'Remove it, or quote the whole value and write "" for a quote within it.'
+            ) from error

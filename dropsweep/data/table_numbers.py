@@ -3,23 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from dropsweep.data.decoded import MAX_DISTINCT_VALUES
 from dropsweep.errors import DropsweepError
 
 MISSING_LABELS = ["n/a", "#n/a", "nan", "null", "?", "\\n"]
 # These may be real categories, but never numbers.
-_MISSING_NUMBERS = [
-    *MISSING_LABELS,
-    "na",
-    "n.a.",
-    "none",
-    "nil",
-    "missing",
-    "-",
-    "--",
-    "\u2013",
-    "\u2014",
-    ".",
-]
+MISSING_NUMBERS = [*MISSING_LABELS, "na", "n.a.", "none", "nil", "missing", "-", "--", "\u2013", "\u2014", "."]
 _ORNAMENTS = "^'|[$€£¥%\\s\u00a0\u202f]"
 _MOSTLY = 0.8
 
@@ -34,7 +23,7 @@ _STYLES = {"point": (".", ","), "comma": (",", ".")}
 
 def _tidy(cells: pd.Series) -> pd.Series:
     """The cells that are not missing, without currency signs and the like."""
-    cells = cells[cells.notna() & ~cells.str.lower().isin(_MISSING_NUMBERS)]
+    cells = cells[cells.notna() & ~cells.str.lower().isin(MISSING_NUMBERS)]
     cells = cells.str.replace(_ORNAMENTS, "", regex=True).str.replace("\u2212", "-")
     return cells.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
 
@@ -86,13 +75,21 @@ def read_numbers(frame: pd.DataFrame, decimal: str | None, forced: list[str]) ->
     return numbers
 
 
+def _mostly_numbers(cells: pd.Series, is_number: pd.Series) -> bool:
+    """By cells or, since one word like "unknown" may fill many cells, by distinct values."""
+    distinct = cells[is_number].nunique()
+    return bool(
+        is_number.mean() >= _MOSTLY or (distinct > MAX_DISTINCT_VALUES and distinct >= _MOSTLY * cells.nunique())
+    )
+
+
 def _readings(name: str, cells: pd.Series, forced: bool) -> dict[str, pd.Series]:
     """The column's values under each decimal style that fits it. Empty for a column of text."""
     tidy = _tidy(cells)
     fits = {style: tidy.str.fullmatch(_pattern(*marks)) for style, marks in _STYLES.items()}
     best = max(fit.sum() for fit in fits.values())
     if best < len(tidy) and not forced:
-        if (fits["point"] | fits["comma"]).mean() < _MOSTLY:
+        if not _mostly_numbers(tidy, fits["point"] | fits["comma"]):
             return {}
         row = max(fits.values(), key=lambda fit: fit.sum()).idxmin()
         raise DropsweepError(

@@ -14,6 +14,7 @@ from dropsweep.errors import DropsweepError
 from dropsweep.jobs.invocation import model_node
 from dropsweep.jobs.job import describe_error
 from dropsweep.jobs.usercode import instantiate, source_digest
+from dropsweep.seeding import seed_everything
 from dropsweep.training.batches import load_splits
 from dropsweep.training.device import configure_torch, describe_device, select_device
 
@@ -37,7 +38,7 @@ def build_model(config: Config, data: PreparedData) -> nn.Module:
         "num_classes": len(data.classes),
     }
     wanted = inspect.signature(factory.func).parameters.keys() - factory.keywords.keys()
-    torch.manual_seed(config.seed)
+    seed_everything(config.seed)
     # Hydra has vetted the target. Its wrapper would also vet the result, and refuse a plain nn.Sequential.
     model = factory.func(
         *factory.args, **factory.keywords, **{name: value for name, value in offered.items() if name in wanted}

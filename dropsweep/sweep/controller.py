@@ -57,7 +57,13 @@ class Controller:
         self.with_weights = {trial for trial in taken if (trial_folder(folder, trial) / WEIGHTS_FILE).exists()}
         self.anything_worked = any(run.row["state"] != "failed" for run in runs)
         for run in runs:
-            next(branch for branch in branches if branch.holds(run.row)).add(run)
+            branch = next((branch for branch in branches if branch.holds(run.row)), None)
+            if branch is None:
+                raise DropsweepError(
+                    f"Trial {run.row['trial']} in {folder} ran under data.* values that this command does not sweep. "
+                    "Give the same values as before, or choose another hydra.sweep.dir."
+                )
+            branch.add(run)
 
     def run(self) -> None:
         self._reconcile()

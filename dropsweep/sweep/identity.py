@@ -12,14 +12,9 @@ from dropsweep.jobs.invocation import as_text
 from dropsweep.jobs.setup import PATH_KEYS
 from dropsweep.sweep.space import Space, canonical
 
-# The data's fingerprint stands for its paths, and the space for sweep.rates.
-_FREE_TO_CHANGE = {
-    "confirm.seeds",
-    "sweep.n_points",
-    "sweep.rates",
-    "data.max_gib",
-    *(f"data.{key}" for key in PATH_KEYS),
-}
+# The data's fingerprint stands for where it is and how it is read, and the space for sweep.rates.
+_READING_KEYS = (*PATH_KEYS, "max_gib", "categorical", "numeric", "decimal", "encoding")
+_FREE_TO_CHANGE = {"confirm.seeds", "sweep.n_points", "sweep.rates", *(f"data.{key}" for key in _READING_KEYS)}
 _SHOWN = 8
 
 
@@ -36,9 +31,13 @@ def identity_of(
         )
         values |= {key.lstrip("+"): _describe(distribution) for key, distribution in space.distributions.items()}
         for key, value in values.items():
-            if key not in _FREE_TO_CHANGE and (index == 0 or identity.get(key) != value):
+            if _binds(key) and (index == 0 or identity.get(key) != value):
                 identity[f"{key} (variant {index + 1})" if index else key] = value
     return json.loads(json.dumps(identity))
+
+
+def _binds(key: str) -> bool:
+    return key.partition(" (variant")[0] not in _FREE_TO_CHANGE
 
 
 def _describe(distribution: Any) -> str:
@@ -49,7 +48,7 @@ def _describe(distribution: Any) -> str:
 
 
 def require_same(stored: dict[str, Any], current: dict[str, Any], what: str, other_key: str) -> None:
-    changed = [key for key in stored | current if stored.get(key) != current.get(key)]
+    changed = [key for key in stored | current if _binds(key) and stored.get(key) != current.get(key)]
     if changed:
         lines = [f"  {key}: was {as_text(stored.get(key))}, is now {as_text(current.get(key))}" for key in changed]
         more = [f"  and {len(lines) - _SHOWN} more"] * (len(lines) > _SHOWN)

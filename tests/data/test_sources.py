@@ -1,6 +1,7 @@
 import gzip
 import hashlib
 import pickle
+import random
 import socket
 import struct
 
@@ -141,6 +142,43 @@ def test_an_image_folder_of_mixed_sizes_and_modes_with_stray_files(tmp_path):
     (tmp_path / "dog" / "torn.jpg").write_text("not an image")
     with pytest.raises(DropsweepError, match=r"torn\.jpg"):
         prepare(config, None)
+
+
+def image_folder(root, *folders, mode="L", suffix="png"):
+    for folder in folders:
+        (root / folder).mkdir(parents=True)
+        for index in range(5):
+            Image.new(mode, (4, 4), index).save(root / folder / f"{index}.{suffix}")
+    return prepare(ImageFolderConfig("image_folder", path=str(root), holdout=0), None)
+
+
+@pytest.mark.parametrize(
+    ("train", "test"), [("train", "test"), ("Training", "Testing"), ("seg_train", "seg_test"), ("train set", "val2")]
+)
+def test_folders_of_splits_are_not_classes(tmp_path, train, test):
+    data = image_folder(tmp_path, *(f"{split}/{name}" for split in (train, test, "spare") for name in ("cat", "dog")))
+    assert list(map(len, data.rows())) == [10, 10, 0]
+    assert data.notes[::2] == ["classes: cat, dog", f"training: {train}; test: {test}; not used: spare"]
+
+
+def test_a_train_may_be_a_class(tmp_path):
+    assert len(image_folder(tmp_path, "bus", "car", "test tube", "train").classes) == 4
+
+
+@pytest.mark.parametrize(
+    ("folders", "mode", "message"),
+    [(["train", "test"], "L", "look like splits"), (["a", "b"], "F", "float or signed"), (["a", "b"], "I", "signed")],
+)
+def test_images_that_would_be_misread_are_refused(tmp_path, folders, mode, message):
+    with pytest.raises(DropsweepError, match=message):
+        image_folder(tmp_path, *folders, mode=mode, suffix="tif")
+
+
+def test_a_random_dataset_is_drawn_the_same_each_time():
+    def draw(node):
+        return [([random.random(), np.random.rand(), torch.rand(()).item()], label) for label in LABELS]
+
+    assert len({prepare(DatasetConfig("dataset", train="noisy"), draw).fingerprint for _ in range(2)}) == 1
 
 
 def test_datasets_of_tensors_or_pillow_images():

@@ -72,7 +72,7 @@ def test_the_split_is_stratified_and_each_column_is_described(read, frame):
     data = read(frame.assign(age=frame["age"].astype(str).mask(frame.index % 7 == 0, "N/A")), holdout=0)
     assert np.bincount(data.arrays()[1][data.rows()[1]]).tolist() == [12, 6]
     assert data.notes == [
-        "classes in kind: no, yes",
+        "classes: no, yes",
         "numeric, standardised: price",
         "numeric, standardised, empty cells filled and flagged: age",
         "categorical, one-hot: city (3)",
@@ -87,6 +87,25 @@ def test_an_id_column_is_named_and_left_out(read, frame, ids):
     assert data.fingerprint == read(frame).fingerprint
 
 
+@pytest.mark.parametrize("gap", ["NA", "-", ""])
+def test_a_gap_among_class_numbers_is_no_class(read, frame, gap):
+    data = read(frame.assign(kind=[*["0", "1"] * 25, *[gap] * 10]))
+    assert (data.classes, len(data.arrays()[1])) == (("0", "1"), 50)
+    assert "skipped 10 rows without a kind, the first at row 51" in data.notes
+
+
+def test_a_quoted_value_may_span_lines(read, frame):
+    wrapped = frame.assign(city=frame["city"].str.replace(" ", "\n"))
+    assert read(wrapped, "wrapped.csv").fingerprint == read(frame).fingerprint
+
+
+def with_stray_quotes(frame, column, rows):
+    cells = frame[column].astype(str)
+    return (
+        frame.assign(**{column: cells.mask(frame.index.isin(rows), "@" + cells)}).to_csv(index=False).replace("@", '"')
+    )
+
+
 @pytest.mark.parametrize(
     ("spoil", "options", "message"),
     [
@@ -97,6 +116,11 @@ def test_an_id_column_is_named_and_left_out(read, frame, ids):
         (lambda f: f.assign(age=[*f["age"][:59], "old"]), {}, "'age' holds numbers, but row 60 has 'old'"),
         (lambda f: f.assign(age=[*f["age"][:59], "inf"]), {}, "'age', row 60: the value is infinite"),
         (lambda f: f.assign(price=["1,234", "999"] * 30), {}, "'1,234' could be 1234 or 1.234"),
+        (lambda f: f.assign(price=[*f["price"][:35], *["unknown"] * 25]), {}, "row 36 has 'unknown'"),
+        (lambda f: f.assign(kind=[*f["kind"][:50], *["NA"] * 10]), {}, "has 'NA' in 10 rows, the first at row 51"),
+        (lambda f: with_stray_quotes(f, "kind", [44]), {}, "Line 46 .* opens a quote"),
+        (lambda f: with_stray_quotes(f, "price", [44]), {}, "Line 46 .* opens a quote"),
+        (lambda f: with_stray_quotes(f, "city", [10, 20]), {}, "Line 12 .* opens a quote"),
         (lambda f: f.to_csv(index=False) + "1,2\n", {}, "Line 62 .* has 2 fields"),
         (lambda f: f.to_csv(index=False).encode("cp1252"), {}, "data.encoding=cp1252"),
         (lambda f: f.rename(columns={"age": "price"}), {}, "two columns named 'price'"),
@@ -115,6 +139,7 @@ def test_the_options_that_refusals_offer_work(read, frame):
         read(frame.to_csv(index=False).encode("utf-16"), "wide.csv", encoding="utf-16").fingerprint
         == read(frame).fingerprint
     )
+    assert read(frame.assign(kind=["NA", "EU"] * 30), categorical=["kind"]).classes == ("EU", "NA")
     ambiguous = frame.assign(price=["1,234", "999"] * 30)
     assert read(ambiguous, decimal="point").encoding["price"]["mean"] > 999
     assert read(ambiguous, decimal="comma").encoding["price"]["mean"] < 999

@@ -121,6 +121,18 @@ def test_resuming_with_another_config_or_other_data_is_refused(cli):
     assert before == {path: path.read_bytes() for path in before}
 
 
+def test_resuming_follows_the_data_itself_but_keeps_the_names_of_conditions(cli):
+    x = np.random.default_rng(0).normal(size=60)
+    for name in "abc":
+        pd.DataFrame({"x": x, "y": np.where(x > 0, "up", "down")}).to_csv(cli.folder / f"{name}.csv", index=False)
+    arguments = [*QUICK, "data=csv", "data.target=y", "epochs=1", "data.path=a.csv,b.csv", "sweep.n_points=1"]
+    cli.run(*arguments)
+    before = cli.lines()
+    assert "data.* values that this command does not sweep" in cli.refusal(*arguments, "data.path=a.csv,c.csv")
+    cli.run(*arguments, "data.categorical=[y]", "sweep.n_points=2")
+    assert cli.lines()[: len(before)] == before and len(cli.results("search")) == 4
+
+
 def test_sweeps_started_together_get_a_folder_each(cli):
     processes = [
         cli.start("-m", *TINY, "confirm.seeds=0", "hydra.sweeper.n_trials=1", "hydra.sweeper.n_jobs=1") for _ in "ab"
