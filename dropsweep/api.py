@@ -19,15 +19,7 @@ def run_sweep(overrides: Sequence[str] = (), folder: str | Path | None = None) -
         raise DropsweepError('Give the overrides as a list, such as ["experiment=quickstart"].')
     named = [override.partition("=")[2].strip("'\"") for override in overrides if key_of(override) == "hydra.sweep.dir"]
     path = Path(folder or (named[-1] if named else f"outputs/{new_run_name()}")).expanduser()
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "dropsweep",
-        "-m",
-        *overrides,
-        f"hydra.sweep.dir={quoted(str(path))}",
-    ]
+    command = [sys.executable, "-P", "-m", "dropsweep", "-m", *overrides, f"hydra.sweep.dir={quoted(str(path))}"]
     with tempfile.TemporaryFile("w+") as errors:
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True) as sweep:
             try:

@@ -7,19 +7,27 @@ from contextlib import suppress
 from pathlib import Path
 
 import hydra
+from hydra.core.config_store import ConfigStore
 from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
 from dropsweep.config.messages import explain_config_error
-from dropsweep.config.schema import register_schema
+from dropsweep.config.schema import NAMES, CNNConfig, Config, MLPConfig
 from dropsweep.errors import DropsweepError
 from dropsweep.jobs import invocation, usercode
-from dropsweep.jobs.standalone import PastHydra, RememberFolder, task
+from dropsweep.jobs.task import PastHydra, RememberFolder, task
 from dropsweep.redaction import hide_storage_password, redact_logs_and_warnings
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel has conf/ inside the package; a checkout has it beside.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+
+def register_schema() -> None:
+    """Store the schemas outside any group, so that --help and tab completion offer only what is in conf/."""
+    store = ConfigStore.instance()
+    for schema in (Config, MLPConfig, CNNConfig, *NAMES):
+        store.store(name=schema.__name__, node=schema)
 
 
 def run_app(arguments: list[str], allow: list[str]) -> None:

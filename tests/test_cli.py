@@ -122,7 +122,7 @@ def test_tab_completion(cli):
 def test_every_config_option_composes_and_validates():
     from hydra import compose, initialize_config_dir
 
-    from dropsweep.config.schema import register_schema
+    from dropsweep.app import register_schema
     from dropsweep.config.validate import validate
 
     register_schema()

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, is_dataclass
 from typing import Any
 
-from hydra.core.config_store import ConfigStore
 from omegaconf import MISSING
 
 
@@ -156,10 +155,3 @@ def flatten(node: Any, prefix: str = "") -> dict[str, Any]:
     if not isinstance(node, dict):
         return {prefix[:-1]: node}
     return {key: leaf for name, child in node.items() for key, leaf in flatten(child, f"{prefix}{name}.").items()}
-
-
-def register_schema() -> None:
-    """Store the schemas outside any group, so that --help and tab completion offer only what is in conf/."""
-    store = ConfigStore.instance()
-    for schema in (Config, MLPConfig, CNNConfig, *NAMES):
-        store.store(name=schema.__name__, node=schema)

@@ -23,10 +23,7 @@ _RATE: Rule = (lambda value: isinstance(value, int | float) and 0 <= value <= 1)
 _POSITIVE: Rule = (lambda value: 0 < value < math.inf), "greater than 0"
 _NOT_NEGATIVE: Rule = (lambda value: 0 <= value < math.inf), "0 or more"
 _BELOW_ONE: Rule = (lambda value: 0 <= value < 1), "at least 0 and below 1"
-_WIDTHS: Rule = (
-    (lambda value: len(value) > 0 and min(value) > 0),
-    "a list of positive widths, such as [256,256]",
-)
+_WIDTHS: Rule = ((lambda value: len(value) > 0 and min(value) > 0), "a list of positive widths, such as [256,256]")
 
 _RULES: dict[str, Rule] = {
     "model.dropout1": _RATE,
@@ -51,10 +48,7 @@ _RULES: dict[str, Rule] = {
     "confirm.seeds": _NOT_NEGATIVE,
     "sweep.name": _one_of("search", "grid", "random"),
     "sweep.n_points": _POSITIVE,
-    "sweep.pairs": (
-        (lambda value: {len(pair) for pair in value} == {2}),
-        "a list of [dropout1,dropout2] pairs",
-    ),
+    "sweep.pairs": ((lambda value: {len(pair) for pair in value} == {2}), "a list of [dropout1,dropout2] pairs"),
     "epochs": _POSITIVE,
     "seed": ((lambda value: 0 <= value < 2**32), "from 0 to 4294967295"),
     "device": (

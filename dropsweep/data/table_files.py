@@ -118,11 +118,7 @@ def _read_text(path: Path, config: TableConfig, notes: list[str]) -> pa.Table:
     table = pyarrow.csv.read_csv(
         path,
         pyarrow.csv.ReadOptions(
-            skip_rows=start,
-            column_names=positions,
-            encoding=config.encoding,
-            use_threads=False,
-            block_size=1 << 24,
+            skip_rows=start, column_names=positions, encoding=config.encoding, use_threads=False, block_size=1 << 24
         ),
         pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=set_aside),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string())),

@@ -48,11 +48,7 @@ def source(config: VisionConfig) -> Source:
 def _find(name: str, root: Path) -> list[Path]:
     if name == "cifar10":
         return sorted((root / _CIFAR_FOLDER).glob("*"))
-    for folder in [
-        root / _CLASS_NAMES[name] / "raw",
-        root,
-        *[DEBIAN_FASHION_MNIST] * (name == "fashion_mnist"),
-    ]:
+    for folder in [root / _CLASS_NAMES[name] / "raw", root, *[DEBIAN_FASHION_MNIST] * (name == "fashion_mnist")]:
         found = {stem: path for end in (".gz", "") for stem in _IDX_FILES if (path := folder / (stem + end)).is_file()}
         if len(found) == len(_IDX_FILES):
             return [found[stem] for stem in _IDX_FILES]
@@ -77,10 +73,7 @@ def _download(name: str, root: Path) -> None:
         with redirect_stderr(io.StringIO()):
             dataset(str(root), download=True)
     except (OSError, RuntimeError) as error:
-        ways = [
-            "point data.root at a torchvision root or a folder that has its files",
-            "use data=fashion_sample",
-        ]
+        ways = ["point data.root at a torchvision root or a folder that has its files", "use data=fashion_sample"]
         if name == "fashion_mnist":
             ways.insert(1, "install Debian's dataset-fashion-mnist")
         cause = str(error).strip().splitlines()[-1]

@@ -4,6 +4,7 @@ import os
 import secrets
 import shlex
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, cast
 
@@ -13,9 +14,10 @@ from dropsweep.config.schema import Config, flatten
 from dropsweep.files import shorter
 from dropsweep.jobs.usercode import allowed
 from dropsweep.redaction import redact
-from dropsweep.results.columns import LEADING, column_of
+from dropsweep.results.columns import LEADING, RATES, column_of
 
 RUN_VARIABLE = "DROPSWEEP_RUN"  # names the default output folder in conf/config.yaml
+NO_DROPOUT = dict.fromkeys(RATES, 0.0)
 _PLACE_KEYS = ("hydra.sweep.dir", "hydra.run.dir", "hydra.mode")
 
 
@@ -70,7 +72,7 @@ def quoted(text: str) -> str:
 
 def replay_command(flag_words: list[str], overrides: Iterable[str], config: Config) -> str:
     """The single run that gives the same numbers."""
-    own = {f"model.{rate}": rates(config)[rate] for rate in ("dropout1", "dropout2")} | {"seed": config.seed}
+    own = rates_by_key(config) | {"seed": config.seed}
     kept = [override for override in overrides if key_of(override) not in own]
     return shlex.join(["dropsweep", *flag_words, *kept, *(f"{key}={value}" for key, value in own.items())])
 
@@ -80,7 +82,16 @@ def model_node(config: Config) -> dict[str, Any]:
 
 
 def rates(config: Config) -> dict[str, float]:
-    return {rate: float(model_node(config)[rate]) for rate in ("dropout1", "dropout2")}
+    return {rate: float(model_node(config)[rate]) for rate in RATES}
+
+
+def rates_by_key(config: Config) -> dict[str, float]:
+    return {f"model.{rate}": value for rate, value in rates(config).items()}
+
+
+def with_rates(config: Config, values: dict[str, float]) -> Config:
+    model = config.model | values if isinstance(config.model, dict) else replace(config.model, **values)
+    return replace(config, model=model)
 
 
 def labels(overrides: Iterable[str], config: Config) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from dropsweep.config.schema import Config, MLPConfig
 from dropsweep.data.prepared import PreparedData
 from dropsweep.errors import DropsweepError
-from dropsweep.jobs.invocation import model_node
+from dropsweep.jobs.invocation import NO_DROPOUT, model_node, with_rates
 from dropsweep.jobs.job import describe_error
 from dropsweep.jobs.usercode import instantiate, source_digest
 from dropsweep.seeding import seed_everything
@@ -94,10 +94,10 @@ def _behaviour(config: Config, data: PreparedData) -> Tensor:
 
 
 def _try_rates(config: Config, data: PreparedData, used_rates: list[str]) -> None:
-    without = config.model | {"dropout1": 0.0, "dropout2": 0.0}
-    plain = _behaviour(replace(config, model=without), data)
+    without = with_rates(config, NO_DROPOUT)
+    plain = _behaviour(without, data)
     for rate in used_rates:
-        if torch.equal(plain, _behaviour(replace(config, model=without | {rate: 0.5}), data)):
+        if torch.equal(plain, _behaviour(with_rates(without, {rate: 0.5}), data)):
             raise DropsweepError(
                 f"model.{rate} does not change how {config.model['_target_']} trains. "
                 f"Use it in the model, or pin it with model.{rate}=0."

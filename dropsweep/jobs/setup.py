@@ -17,7 +17,7 @@ from dropsweep.data.prepared import PreparedData
 from dropsweep.data.sources import prepare
 from dropsweep.errors import DropsweepError
 from dropsweep.jobs.usercode import instantiate
-from dropsweep.results.columns import HISTORY_FILE, RESULTS_FILE
+from dropsweep.results.columns import HISTORY_FILE, REPORT_FILE, RESULTS_FILE
 from dropsweep.results.manifest import DataFacts, Manifest, load_manifest
 
 PATH_KEYS = ("root", "path", "test_path")
@@ -91,9 +91,7 @@ def open_folder(folder: Path, kind: str) -> Manifest | None:
             f"Cannot write to {folder}: {error.strerror}. Choose another folder with "
             f"hydra.{'run' if kind == 'single' else 'sweep'}.dir=..."
         ) from error
-    ours = [
-        name for name in (RESULTS_FILE, HISTORY_FILE, "report.html", "trials", "winner") if (folder / name).exists()
-    ]
+    ours = [name for name in (RESULTS_FILE, HISTORY_FILE, REPORT_FILE, "trials", "winner") if (folder / name).exists()]
     manifest = load_manifest(folder)
     if manifest is None and ours:
         raise DropsweepError(

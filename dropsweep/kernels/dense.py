@@ -8,13 +8,7 @@ from dropsweep.kernels.product import product
 
 @njit(cache=True)
 def forward(
-    inputs: np.ndarray,
-    weight: np.ndarray,
-    bias: np.ndarray,
-    relu: bool,
-    bits: np.ndarray,
-    threshold: int,
-    scale: float,
+    inputs: np.ndarray, weight: np.ndarray, bias: np.ndarray, relu: bool, bits: np.ndarray, threshold: int, scale: float
 ) -> np.ndarray:
     """Units whose `bits` are below `threshold` are dropped and the rest scaled. Empty `bits` drop none."""
     out = product(inputs, False, weight, True)

@@ -71,13 +71,7 @@ class Finding:
             mean, low, high = (step.format(factor * value) for value in (change.mean, change.low, change.high))
             unit = " points" * (name == "accuracy")
             rows.append(
-                [
-                    name,
-                    level.format(change.reference),
-                    level.format(change.winner),
-                    mean + unit,
-                    f"{low} to {high}",
-                ]
+                [name, level.format(change.reference), level.format(change.winner), mean + unit, f"{low} to {high}"]
             )
         return [["", "no dropout", "winner", "change", "95% interval"], *rows] if rows else []
 
@@ -145,12 +139,7 @@ def analyse(table: Path, tolerance: float | None = None) -> list[Analysis]:
         for decision in decide(rows[rows["phase"] != "single"], tolerance, manifest.objective if manifest else "gap"):
             confirmation = confirm(decision)
             findings.append(
-                Finding(
-                    decision,
-                    confirmation,
-                    verdict(decision, confirmation),
-                    run_checks(decision, curves, manifest),
-                )
+                Finding(decision, confirmation, verdict(decision, confirmation), run_checks(decision, curves, manifest))
             )
         analyses.append(Analysis(folder, str(name), manifest, rows, curves, findings))
     return analyses

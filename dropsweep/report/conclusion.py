@@ -8,10 +8,9 @@ from dropsweep.files import shorter
 from dropsweep.report.analysis import Analysis, analyse
 from dropsweep.report.page import write_page
 from dropsweep.report.summary import summarise
-from dropsweep.results.columns import RESULTS_FILE
+from dropsweep.results.columns import REPORT_FILE, RESULTS_FILE
 from dropsweep.results.load import Paths, find_tables
 
-REPORT_FILE = "report.html"
 COMPARISON_FILE = "comparison.html"
 
 

@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from dropsweep.results.columns import RATES
-from dropsweep.results.rule import GUARDED_OBJECTIVES, RANKING, Decision
+from dropsweep.results.objectives import OBJECTIVES
+from dropsweep.results.rule import Decision
 
 BLUE, ORANGE, GREEN, RED, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#808080"
 LABELS = {"gap": "gap (test loss \u2212 train loss)", "test_loss": "test loss", "test_acc": "test accuracy"}
@@ -153,13 +154,7 @@ def tradeoff(decision: Decision) -> Plot:
     axes.axvline(decision.floor, color="black", linestyle="--", linewidth=1, label="accuracy floor")
     if (reference := decision.reference) is not None:
         axes.scatter(
-            reference["test_acc"],
-            reference["gap"],
-            marker="D",
-            color=ORANGE,
-            s=60,
-            label="no dropout",
-            zorder=3,
+            reference["test_acc"], reference["gap"], marker="D", color=ORANGE, s=60, label="no dropout", zorder=3
         )
     _ring_winner(axes, decision, "test_acc", "gap")
     axes.margins(0.08)
@@ -185,12 +180,11 @@ def learning_curves(decision: Decision, history: pd.DataFrame) -> Plot:
 
 @_styled
 def search_progress(decision: Decision) -> Plot:
-    column, sign = RANKING[decision.objective]
+    column, sign = OBJECTIVES[decision.objective].ranking
     figure, axes = _plot("Search progress, judged by the final floor", "trial", column)
     points = decision.points
     _points(axes, decision, points, "trial", column)
-    candidates = points[points["eligible"]] if decision.objective in GUARDED_OBJECTIVES else points
-    if len(candidates):
+    if len(candidates := decision.candidates):
         best = list(sign * (sign * candidates[column]).cummin())
         axes.step(
             [*candidates["trial"], points["trial"].max()],
@@ -208,7 +202,7 @@ def search_progress(decision: Decision) -> Plot:
 
 @_styled
 def effect(decision: Decision, key: str) -> Plot:
-    column, _ = RANKING[decision.objective]
+    column, _ = OBJECTIVES[decision.objective].ranking
     figure, axes = _plot(f"The effect of {key}", key, column)
     points = decision.points
     if not pd.api.types.is_numeric_dtype(points[key]):

@@ -72,12 +72,7 @@ def write_page(analyses: list[Analysis], path: Path) -> None:
         epochs = analysis.history[analysis.history["trial"] == analysis.results["trial"].iloc[-1]]
         single = [] if findings or epochs.empty else images({"training": figures.training(epochs)})
         sweeps.append(
-            {
-                "analysis": analysis,
-                "findings": findings,
-                "single": single,
-                "trials": _trial_table(analysis.results),
-            }
+            {"analysis": analysis, "findings": findings, "single": single, "trials": _trial_table(analysis.results)}
         )
     page = _TEMPLATES.get_template("report.html.j2").render(
         sweeps=sweeps, several=several, coverage=coverage, join=shlex.join

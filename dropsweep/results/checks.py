@@ -90,11 +90,7 @@ def _problems(decision: Decision, history: pd.DataFrame, manifest: Manifest | No
             f"Seeds alone move accuracy by {100 * noise:.1f} points (sd), against a tolerance of "
             f"{100 * decision.tolerance:.1f}, so luck decides who clears the floor. Average over more seeds."
         )
-        yield (
-            "seed_noise",
-            message,
-            f"seed=range(0,{3 * rows[rows['phase'] == 'search']['seed'].nunique() or 3})",
-        )
+        yield ("seed_noise", message, f"seed=range(0,{3 * rows[rows['phase'] == 'search']['seed'].nunique() or 3})")
 
 
 def _edges(decision: Decision, manifest: Manifest | None) -> Iterator[tuple[str, ...]]:

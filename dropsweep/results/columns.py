@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 RESULTS_FILE = "results.csv"
 HISTORY_FILE = "history.csv"
+REPORT_FILE = "report.html"
 
 PHASES = ("single", "reference", "search", "confirm")
 STATES = ("complete", "pruned", "diverged", "failed")

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 from scipy.special import stdtrit
 
-from dropsweep.results.rule import GUARDED_OBJECTIVES, RANKING, Decision
+from dropsweep.results.objectives import OBJECTIVES
+from dropsweep.results.rule import Decision
 
 LEVEL = 0.95
 
@@ -82,11 +83,11 @@ def seed_noise(decision: Decision, column: str) -> tuple[float, int]:
 
 def ties(decision: Decision) -> pd.DataFrame:
     """The other candidates that seed noise alone could have put level with the answer."""
-    column, _ = RANKING[decision.objective]
+    column, _ = OBJECTIVES[decision.objective].ranking
     deviation, degrees = seed_noise(decision, column)
-    points, answer = decision.points, decision.answer
+    points, answer = decision.candidates, decision.answer
     if answer is None or not degrees:
         return points.iloc[:0]
     margin = _quantile(degrees) * deviation * (1 / points["seeds"] + 1 / answer["seeds"]) ** 0.5
     close = ((points[column] - answer[column]).abs() <= margin) & (points["trial"] != answer["trial"])
-    return points[close & points["eligible"] if decision.objective in GUARDED_OBJECTIVES else close]
+    return points[close]

@@ -8,17 +8,10 @@ import pandas as pd
 
 from dropsweep.errors import DropsweepError
 from dropsweep.results.columns import RATES, is_condition, is_setting
+from dropsweep.results.objectives import OBJECTIVES
 
 DEFAULT_TOLERANCE = 0.01
 METRICS = ["train_loss", "test_loss", "gap", "train_acc", "test_acc"]
-# Objective: the column that ranks trials, and the sign that makes smaller better.
-RANKING = {
-    "gap": ("gap", 1),
-    "pareto": ("gap", 1),
-    "test_loss": ("test_loss", 1),
-    "accuracy": ("test_acc", -1),
-}
-GUARDED_OBJECTIVES = ("gap", "pareto")
 # Accuracies are ratios of counts, so a trial can sit exactly on the floor; rounding must not drop it.
 ROUNDING = 1e-9
 
@@ -54,6 +47,10 @@ class Decision:
         return self.answer is not None and bool(len(self.points) or (searched == "pruned").any())
 
     @property
+    def candidates(self) -> pd.DataFrame:
+        return _candidates(self.points, self.objective)
+
+    @property
     def reference_gap(self) -> float:
         return np.nan if self.reference is None else float(self.reference["gap"])
 
@@ -66,8 +63,8 @@ class Decision:
 
 def decide(results: pd.DataFrame, tolerance: float = DEFAULT_TOLERANCE, objective: str = "gap") -> list[Decision]:
     """One decision for each sweep and condition in a results frame."""
-    if objective not in RANKING:
-        raise DropsweepError(f"Unknown objective '{objective}'. Choose one of: {', '.join(RANKING)}.")
+    if objective not in OBJECTIVES:
+        raise DropsweepError(f"Unknown objective '{objective}'. Choose one of: {', '.join(OBJECTIVES)}.")
     if not 0 <= tolerance <= 1:
         raise DropsweepError(f"The tolerance is a share of accuracy from 0 to 1, such as 0.01; got {tolerance}.")
     decisions = []
@@ -93,8 +90,8 @@ def decide_condition(
     points["eligible"] = points["test_acc"] >= floor - ROUNDING
     points["pareto"] = _on_front(points)
 
-    column, sign = RANKING[objective]
-    candidates = points[points["eligible"]] if objective in GUARDED_OBJECTIVES else points
+    column, sign = OBJECTIVES[objective].ranking
+    candidates = _candidates(points, objective)
     winner = None
     if len(candidates):
         winner = candidates.iloc[[(sign * candidates[column]).argmin()]].astype(object).iloc[0]
@@ -103,12 +100,16 @@ def decide_condition(
     return Decision(sweep, condition, objective, tolerance, rows, settings, floor, reference, points, winner)
 
 
+def _candidates(points: pd.DataFrame, objective: str) -> pd.DataFrame:
+    return points[points["eligible"]] if OBJECTIVES[objective].has_floor else points
+
+
 def _beats(point: pd.Series, reference: pd.Series, settings: list[str], objective: str, floor: float) -> bool:
     if point[settings].equals(reference[settings]):
         return False  # a grid's own no-dropout cell can only differ by the luck of its seed
-    if objective in GUARDED_OBJECTIVES and reference["test_acc"] < floor - ROUNDING:
+    if OBJECTIVES[objective].has_floor and reference["test_acc"] < floor - ROUNDING:
         return True  # a reference below the floor may owe its small gap to having learned less
-    column, sign = RANKING[objective]
+    column, sign = OBJECTIVES[objective].ranking
     return bool(sign * point[column] < sign * reference[column])
 
 

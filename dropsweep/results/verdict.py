@@ -6,6 +6,7 @@ import pandas as pd
 
 from dropsweep.results.columns import RATES
 from dropsweep.results.confirmation import Confirmation
+from dropsweep.results.objectives import OBJECTIVES
 from dropsweep.results.rule import Decision
 
 # Measure: the direction that is an improvement, and the words for better and for worse.
@@ -14,7 +15,6 @@ _WORDS = {
     "loss": (-1, "better loss", "worse loss"),
     "accuracy": (1, "higher accuracy", "lower accuracy"),
 }
-_MEASURE_OF = {"gap": "gap", "pareto": "gap", "test_loss": "loss", "accuracy": "accuracy"}
 _UNBEATEN = {
     "gap": "no trial at or above the accuracy floor had a smaller gap than",
     "loss": "no trial had a lower test loss than",
@@ -39,7 +39,7 @@ def describe_point(decision: Decision, point: pd.Series) -> str:
 
 def compare(confirmation: Confirmation, objective: str) -> str:
     """Such as "smaller gap, but worse loss". A gain is claimed only if the objective itself shows one."""
-    measure = _MEASURE_OF[objective]
+    measure = OBJECTIVES[objective].measure
     signs = {name: change.direction * _WORDS[name][0] for name, change in confirmation.changes.items()}
     gains = " and ".join(_WORDS[name][1] for name, sign in signs.items() if sign > 0)
     costs = " and ".join(_WORDS[name][2] for name, sign in signs.items() if sign < 0)
@@ -59,7 +59,7 @@ def verdict(decision: Decision, confirmation: Confirmation | None) -> str:
         listed = ", ".join(f"{count} {phase} {state}" for (phase, state), count in counts.items())
         return f"No answer: no search trial has completed ({listed})."
     if decision.winner is None:
-        return f"No dropout: {_UNBEATEN[_MEASURE_OF[decision.objective]]} the reference."
+        return f"No dropout: {_UNBEATEN[OBJECTIVES[decision.objective].measure]} the reference."
     winner = describe_point(decision, decision.winner)
     if confirmation is None:
         return f"{winner} leads the search. It has not been confirmed on fresh seeds, so its lead may be luck."

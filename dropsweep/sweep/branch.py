@@ -14,12 +14,12 @@ from dropsweep.config.schema import Config
 from dropsweep.data.prepared import PreparedData
 from dropsweep.jobs.job import Finished, StopRule, reference_seeds
 from dropsweep.results.columns import RESULTS, column_of
+from dropsweep.results.objectives import OBJECTIVES
 from dropsweep.results.rule import ROUNDING, Decision, decide_condition
-from dropsweep.results.score import objective_values
 from dropsweep.sweep.ledger import Ledger
 from dropsweep.sweep.plan import Plan
 from dropsweep.sweep.pruning import make_pruning
-from dropsweep.sweep.space import Key, Point, canonical
+from dropsweep.sweep.space import RATE_KEYS, Key, Point, canonical
 from dropsweep.sweep.steering import Steering
 
 CONFIRM_SEED_OFFSET = 1000
@@ -105,7 +105,7 @@ class Branch:
         winner = self.decision.winner
         if winner is None:
             return self.plan.reference
-        return {f"model.{rate}": winner[rate] for rate in ("dropout1", "dropout2")} | self.space.point_of(winner)
+        return {key: winner[column_of(key)] for key in RATE_KEYS} | self.space.point_of(winner)
 
     def confirm_tasks(self) -> list[Task]:
         if self.decision.winner is None or self.decision.reference is None:
@@ -162,10 +162,7 @@ class Branch:
                 self.decision.floor - ROUNDING - means["test_acc"] if means and self.objective == "gap" else math.nan
             )
             self.ledger.close(
-                self.ours.pop(key),
-                runs,
-                objective_values(self.objective, means) if complete else None,
-                shortfall,
+                self.ours.pop(key), runs, OBJECTIVES[self.objective].values(means) if complete else None, shortfall
             )
 
     def _learn(self, point: Point, runs: list[Finished]) -> dict[str, Any] | None:

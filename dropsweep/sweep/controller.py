@@ -174,11 +174,7 @@ class Controller:
         if finished.row["state"] != "failed":
             self.anything_worked = True
             return
-        cause, failed, limit = (
-            finished.row["error"],
-            self.states.count("failed"),
-            self.plan.options.max_failure_rate,
-        )
+        cause, failed, limit = (finished.row["error"], self.states.count("failed"), self.plan.options.max_failure_rate)
         streak = FAILURES_IN_A_ROW if self.anything_worked else FAILURES_AT_THE_START
         if self.states[-streak:] == ["failed"] * streak:
             raise DropsweepError(f"Stopped, as {streak} trials in a row failed. The last: {cause}")

@@ -1,4 +1,4 @@
-"""A sweep's hold on its output folder."""
+"""What a controller takes over from its folder: the right to record, and the rows so far."""
 
 import secrets
 from collections import defaultdict
@@ -6,29 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from dropsweep.errors import DropsweepError
 from dropsweep.files import write_text
 from dropsweep.jobs.job import TOKEN_FILE, Finished
 from dropsweep.results.columns import HISTORY_FILE, RESULTS_FILE
+from dropsweep.results.load import read_table
 from dropsweep.results.write import Row, table_lock
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """The operating system drops this lock however the process ends, so it is never stale."""
-    lock = FileLock(folder / ".sweep.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout as error:
-        raise DropsweepError(
-            f"Another sweep is running in {folder}. Wait for it, or choose another hydra.sweep.dir."
-        ) from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 @contextmanager
@@ -47,8 +29,6 @@ def controller_token(folder: Path) -> Iterator[str]:
 
 
 def read_runs(folder: Path) -> list[Finished]:
-    from dropsweep.results.load import read_table
-
     if not (folder / RESULTS_FILE).exists():
         return []
     epochs: dict[int, list[Row]] = defaultdict(list)

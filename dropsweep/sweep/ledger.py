@@ -26,9 +26,10 @@ from dropsweep.files import replacing
 from dropsweep.jobs.job import Finished
 from dropsweep.results.columns import TRAILING
 from dropsweep.results.manifest import FORMAT_VERSION
+from dropsweep.results.objectives import OBJECTIVES
 from dropsweep.sweep.identity import require_same
 from dropsweep.sweep.space import Point, Space
-from dropsweep.sweep.steering import DIRECTIONS, FLOOR_CONSTRAINT
+from dropsweep.sweep.steering import FLOOR_CONSTRAINT
 
 STUDY_FILE = "study.db"
 HEARTBEAT_SECONDS = 10
@@ -80,18 +81,12 @@ def storage_cause(error: BaseException) -> str:
 
 class Ledger:
     def __init__(
-        self,
-        storage: RDBStorage,
-        name: str,
-        space: Space,
-        objective: str,
-        identity: dict[str, Any],
-        folder: Path,
+        self, storage: RDBStorage, name: str, space: Space, objective: str, identity: dict[str, Any], folder: Path
     ) -> None:
         self.storage, self.space = storage, space
         self.owner = uuid.uuid5(uuid.NAMESPACE_URL, f"{socket.gethostname()}:{folder}").hex
         self.study = optuna.create_study(
-            storage=storage, study_name=name, directions=DIRECTIONS[objective], load_if_exists=True
+            storage=storage, study_name=name, directions=OBJECTIVES[objective].directions, load_if_exists=True
         )
         self.study_id = storage.get_study_id_from_name(name)
         self._last_beat = -math.inf

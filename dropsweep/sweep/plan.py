@@ -17,6 +17,7 @@ from dropsweep.results.columns import column_of, is_condition, is_setting
 from dropsweep.sweep import space as spaces
 from dropsweep.sweep.composer import Composer
 from dropsweep.sweep.plugin import SweeperOptions
+from dropsweep.sweep.sampler import make_sampler
 from dropsweep.sweep.space import MAX_TRIALS, RATE_KEYS, Point, Space
 
 _DEFAULT_RANGE = "${sweep.rates}"
@@ -37,6 +38,10 @@ class Plan:
     @property
     def n_trials(self) -> int:
         return self.n_points * len(self.space.seeds) * len(self.space.conditions)
+
+    def sampler(self, offset: int = 0) -> optuna.samplers.BaseSampler:
+        node = self.composer.master.hydra.sweeper.sampler
+        return make_sampler(node, self.config.sweep.name, self.config.objective.name, self.space.seeds[0], offset)
 
 
 def make_plan(master: DictConfig, config_loader: Any, arguments: list[str]) -> Plan:
@@ -86,6 +91,8 @@ def make_plan(master: DictConfig, config_loader: Any, arguments: list[str]) -> P
     variants = [reference | choice for choice in spaces.combinations(groups)]
     _validate_values(composer, space, variants)
     plan = Plan(options, composer, space, reference, variants, config, 0, notes)
+    if grid is None:
+        plan.sampler()  # to refuse a bad one now
     return replace(plan, n_points=_count_points(plan))
 
 

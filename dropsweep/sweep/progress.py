@@ -48,9 +48,6 @@ class Progress:
         else:
             outcome = f"{row['state']}: {row['error']}"
         rates = f"dropout {row['dropout1']:<6g} {row['dropout2']:<6g}"
-        print(
-            f"{row['trial']:>4} {row['phase']:<9} {rates} seed {row['seed']:<4}{others}  {outcome}",
-            flush=True,
-        )
+        print(f"{row['trial']:>4} {row['phase']:<9} {rates} seed {row['seed']:<4}{others}  {outcome}", flush=True)
         self.done += 1
         self.bar.advance(self.task)

@@ -100,6 +100,10 @@ class Workers:
         self.shrink(0)
 
 
+def _is_cluster(launcher: DictConfig) -> bool:
+    return "slurm" in launcher._target_.lower()
+
+
 def _launched(job: Job, slot: int, controller: int, _composed: DictConfig) -> Finished | None:
     if os.getppid() == controller:
         _exit_with(controller)
@@ -110,8 +114,8 @@ class Launched:
     """A launcher blocks until its whole batch is done, so each job is a batch of one on a thread of its own."""
 
     def __init__(self, slots: int, master: DictConfig, context: HydraContext, overrides: list[str]) -> None:
-        self.slots, self.context, self.overrides = slots, context, overrides
-        self.is_cluster = "slurm" in master.hydra.launcher._target_.lower()
+        self.slots, self.overrides = slots, overrides
+        self.is_cluster = _is_cluster(master.hydra.launcher)
         self.master = copy.deepcopy(master)
         with read_write(self.master.hydra), open_dict(self.master.hydra):
             # Launchers would set up logging again on every thread. And submitit pickles
@@ -168,7 +172,5 @@ def make_runner(
     launcher = master.hydra.launcher
     if launcher._target_.endswith("BasicLauncher"):
         return Workers(min(most, n_jobs or loky.cpu_count()))
-    usual = (
-        CLUSTER_JOBS if "slurm" in launcher._target_.lower() else max(launcher.get("n_jobs", 0), 0) or loky.cpu_count()
-    )
+    usual = CLUSTER_JOBS if _is_cluster(launcher) else max(launcher.get("n_jobs", 0), 0) or loky.cpu_count()
     return Launched(n_jobs or usual, master, context, overrides)

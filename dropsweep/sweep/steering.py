@@ -13,17 +13,11 @@ from optuna import samplers
 from optuna.distributions import FloatDistribution
 from optuna.trial import FrozenTrial, Trial, TrialState
 
-from dropsweep.results.score import guarded_gap, objective_values
+from dropsweep.results.objectives import OBJECTIVES, guarded_gap
 from dropsweep.sweep.sampler import GPThenTPE, opening_design
 from dropsweep.sweep.space import RATE_KEYS, Key, Point, Space, is_plain_interval
 
 FLOOR_CONSTRAINT = "accuracy floor"
-DIRECTIONS: dict[str, list[Any]] = {
-    "gap": ["minimize"],
-    "test_loss": ["minimize"],
-    "accuracy": ["maximize"],
-    "pareto": ["minimize", "maximize"],
-}
 _SHORTFALL_SCALE = 0.005  # of accuracy
 _TRIES = 8  # to get a new point from the sampler, before drawing one at random
 _UNSTEERED = (samplers.RandomSampler, samplers.QMCSampler)
@@ -64,7 +58,7 @@ class Steering:
             self.study.tell(self.study.ask(space.distributions), state=TrialState.FAIL)  # its sequence has no seed
 
     def _new_study(self) -> optuna.Study:
-        return optuna.create_study(sampler=self.sampler, directions=DIRECTIONS[self.objective])
+        return optuna.create_study(sampler=self.sampler, directions=OBJECTIVES[self.objective].directions)
 
     def propose(self, is_new: Callable[[Key], bool]) -> Point:
         """A point that has not been tried. The caller makes sure that there is one."""
@@ -93,10 +87,7 @@ class Steering:
             number = len(self.study.get_trials(deepcopy=False))
             self.study.add_trial(
                 optuna.trial.create_trial(
-                    params=point,
-                    distributions=self.space.distributions,
-                    values=values,
-                    constraints=constraints,
+                    params=point, distributions=self.space.distributions, values=values, constraints=constraints
                 )
             )
         else:
@@ -142,7 +133,7 @@ class Steering:
         if metrics is not None and metrics["gap"] is None:  # pruned, so probably a heavy rate with a small gap
             gaps = (other["gap"] for other in self.metrics.values() if other and other["gap"] is not None)
             metrics = {**metrics, "gap": min(gaps, default=0.0)}
-        values = objective_values(self.objective, metrics)
+        values = OBJECTIVES[self.objective].values(metrics)
         accuracy = 0.0 if metrics is None else metrics["test_acc"]
         if self.constrained:
             # Squashed, or one collapsed model would hide from a Gaussian process all the detail near the floor.

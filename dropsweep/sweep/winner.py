@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 
 from dropsweep.files import replacing, write_text
 from dropsweep.jobs.job import CONFIG_FILE, WEIGHTS_FILE, trial_folder
-from dropsweep.results.score import objective_values
+from dropsweep.results.objectives import OBJECTIVES
 from dropsweep.sweep.branch import Branch
 
 RESULTS_YAML = "optimization_results.yaml"
@@ -37,14 +37,11 @@ def _best(branch: Branch) -> dict[str, Any]:
     decision = branch.decision
     assert decision.answer is not None
     point = {key: float(value) if isinstance(value, float) else value for key, value in branch.answer_point().items()}
-    best = {
-        "best_params": point,
-        "best_value": objective_values(branch.objective, decision.answer.to_dict())[0],
-    }
+    best = {"best_params": point, "best_value": OBJECTIVES[branch.objective].values(decision.answer.to_dict())[0]}
     if branch.objective == "pareto":
         front = decision.points[decision.points["pareto"]].sort_values("gap").to_dict("records")
         best["solutions"] = [
-            {"params": branch.space.point_of(row), "values": objective_values("pareto", row)} for row in front
+            {"params": branch.space.point_of(row), "values": OBJECTIVES["pareto"].values(row)} for row in front
         ]
     return best
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from support import references, row, table
 
 from dropsweep import select_winner
+from dropsweep.results.objectives import guarded_gap
 from dropsweep.results.rule import decide
-from dropsweep.results.score import guarded_gap
 
 SEARCH = [
     row("search", 0.1, 0.1, 0.18, 0.885),

@@ -2,4 +2,4 @@
 hydra:
   callbacks:
     remember_folder:
-      _target_: dropsweep.jobs.standalone.RememberFolder
+      _target_: dropsweep.jobs.task.RememberFolder
