@@ -73,6 +73,11 @@ def network(model, hidden, rates):
     return nn.Sequential(*layers, nn.Linear(widths[-1], 10))
 
 
+def own_mlp(dropout1, dropout2, hidden):
+    """The stock network, for dropsweep to run as a user's own model."""
+    return network("mlp", hidden, [dropout1, dropout2])
+
+
 @torch.inference_mode()
 def evaluate(net, batches):
     net.eval()
@@ -88,7 +93,7 @@ def trial(**changes):
     torch.set_num_threads(1)
     case = argparse.Namespace(**DEFAULTS | changes)
     (train, test), cut = (load(case.data), loaded) if case.loader else (load_floats(case.data), sliced)
-    scoring = 2048 if case.model == "mlp" and not case.loader else case.batch
+    scoring = 2048 if case.model != "cnn" and not case.loader else case.batch
     torch.manual_seed(case.seed)
     net = network(case.model, case.hidden, case.rates)
     optimizer = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}[case.optimizer](net.parameters(), case.lr)

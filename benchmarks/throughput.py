@@ -27,14 +27,17 @@ CASES = {
     "batch 1000": {"batch": 1000},
     "sample": {"data": "fashion_sample", "epochs": 60},
     "cnn": {"model": "cnn", "hidden": [128], "optimizer": "adam", "lr": 0.001, "data": "fashion_sample", "epochs": 3},
+    "own model": {"model": "custom"},
+    "own model 32,32": {"model": "custom", "hidden": [32, 32]},
     "dataloader": {"loader": True},
 }
 CORES = loky.cpu_count()
+STOCK = Path(__file__).with_name("stock.py")
 
 
 def stock_seconds(case):
     """Seconds a trial for the whole machine. The DataLoader recipe takes all of it for one trial."""
-    command = [sys.executable, Path(__file__).with_name("stock.py"), json.dumps(case)]
+    command = [sys.executable, STOCK, json.dumps(case)]
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(1 if case.get("loader") else CORES)]
     return 1 / sum(1 / float(process.communicate()[0]) for process in processes)
 
@@ -43,10 +46,12 @@ def our_seconds(case):
     """Wall seconds a search trial, from the first trial's start to the last one's row, and the rest of the command."""
     case, trials = argparse.Namespace(**DEFAULTS | case), 4 * CORES - 3  # and three references
     rates = ",".join(str(case.lr * (1 + index / 1e6)) for index in range(trials))  # distinct points, same work
+    own = [f"--allow={STOCK}", "model._target_=stock.own_mlp"] if case.model == "custom" else []
     with tempfile.TemporaryDirectory() as folder:
         command = [
             sys.executable, "-m", "dropsweep", "-m", "sweep=grid", "data.holdout=0", "pruner=none", "confirm.seeds=0",
-            f"data={case.data}", f"model={case.model}", f"model.hidden={case.hidden}", f"optimizer={case.optimizer}",
+            *own, f"model={case.model}", f"++model.hidden={case.hidden}",
+            f"data={case.data}", f"optimizer={case.optimizer}",
             f"model.dropout1={case.rates[0]}", f"model.dropout2={case.rates[1]}", f"optimizer.lr={rates}",
             f"data.batch_size={case.batch}", f"epochs={case.epochs}", f"hydra.sweep.dir={folder}",
         ]  # fmt: skip

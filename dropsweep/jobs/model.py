@@ -14,6 +14,7 @@ from dropsweep.errors import DropsweepError
 from dropsweep.jobs.invocation import NO_DROPOUT, model_node, with_rates
 from dropsweep.jobs.job import describe_error
 from dropsweep.jobs.usercode import instantiate, source_digest
+from dropsweep.models.stand_ins import use_stand_ins
 from dropsweep.seeding import seed_everything
 from dropsweep.training.batches import load_splits
 from dropsweep.training.device import configure_torch, describe_device, select_device
@@ -48,6 +49,7 @@ def build_model(config: Config, data: PreparedData) -> nn.Module:
     if any(map(nn.parameter.is_lazy, model.parameters())):
         with torch.no_grad():
             model.eval()(torch.zeros(2, *data.shape))
+    use_stand_ins(model)
     return model
 
 

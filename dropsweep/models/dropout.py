@@ -32,7 +32,7 @@ def dropout_layer(x: Tensor, p: float) -> Tensor:
     if p == 0:
         return x
     keep = draw_bits(x.shape, x.device) >= threshold
-    return x * keep * scale
+    return x * keep.to(torch.result_type(x, scale)).mul_(scale)
 
 
 def gaussian_layer(x: Tensor, p: float) -> Tensor:

@@ -21,27 +21,51 @@ class _Kernel(torch.autograd.Function):
         outputs = torch.from_numpy(
             dense.forward(inputs.numpy(), weight.numpy(), bias.numpy(), relu, bits, threshold, scale)
         )
-        ctx.save_for_backward(inputs, weight, outputs)
+        # Without ReLU the outputs are not needed again, and a user's next layer may overwrite them.
+        ctx.save_for_backward(inputs, weight, outputs if relu else None)
         ctx.relu, ctx.scale = relu, scale
         return outputs
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        arrays = [tensor.numpy() for tensor in (upstream.contiguous(), *ctx.saved_tensors)]
+        (inputs, weight, outputs), upstream = ctx.saved_tensors, upstream.contiguous()
+        if torch.is_grad_enabled():  # this gradient is to be differentiated in turn
+            delta = upstream * (outputs != 0) * ctx.scale if ctx.relu else upstream
+            return delta @ weight, delta.T @ inputs, delta.sum(0), None, None
+        arrays = [tensor.numpy() for tensor in (upstream, inputs, weight, outputs if ctx.relu else upstream)]
         for_inputs = ctx.needs_input_grad[0]
         below, weight, bias = map(torch.from_numpy, dense.backward(*arrays, ctx.relu, ctx.scale, for_inputs))
         return below if for_inputs else None, weight, bias, None, None
 
 
-def _suits_kernel(inputs: Tensor, weight: Tensor) -> bool:
-    return inputs.is_cpu and inputs.ndim == 2 and inputs.dtype == weight.dtype == torch.float32
+def is_plain(*tensors: Tensor) -> bool:
+    """Whether these are ordinary CPU floats, with none of torch's compilers or transforms looking on."""
+    if torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu") or torch._C._are_functorch_transforms_active():
+        return False
+    return all(
+        type(tensor) in (Tensor, nn.Parameter)
+        and tensor.is_cpu
+        and tensor.dtype == torch.float32
+        and tensor.layout == torch.strided
+        and not tensor.is_nested
+        for tensor in tensors
+    )
+
+
+def _suits_kernel(inputs: Tensor, weight: Tensor, bias: Tensor) -> bool:
+    """The kernels check no bounds, so shapes that do not fit are left for torch to explain."""
+    return is_plain(inputs, weight, bias) and weight.shape == bias.shape + inputs.shape[-1:] and inputs.numel() > 0
 
 
 class Linear(nn.Linear):
-    def forward(self, inputs: Tensor) -> Tensor:
-        if _suits_kernel(inputs, self.weight):
-            return _Kernel.apply(inputs.contiguous(), self.weight, self.bias, False, 0.0)
-        return super().forward(inputs)
+    def forward(self, input: Tensor) -> Tensor:
+        weight = self.weight
+        bias = weight.new_zeros(len(weight)) if self.bias is None else self.bias
+        if not _suits_kernel(input, weight, bias):
+            return super().forward(input)
+        rows = input if input.ndim == 2 else input.reshape(-1, input.shape[-1])
+        outputs = _Kernel.apply(rows.contiguous(), weight.contiguous(), bias, False, 0.0)
+        return outputs if input.ndim == 2 else outputs.view(*input.shape[:-1], -1)
 
 
 class HiddenLayer(nn.Linear):
@@ -53,7 +77,7 @@ class HiddenLayer(nn.Linear):
 
     def forward(self, inputs: Tensor) -> Tensor:
         dropout, weight, bias = self.dropout, self.weight, self.bias
-        if not _suits_kernel(inputs, weight):
+        if inputs.ndim != 2 or not _suits_kernel(inputs, weight, bias):
             return dropout(F.relu(F.linear(inputs, weight, bias)))
         if dropout.noise != "bernoulli":
             return dropout(_Kernel.apply(inputs.contiguous(), weight, bias, True, 0.0))

@@ -1,0 +1,25 @@
+"""Putting a user's own model on our kernels, without a change to its code or its weights."""
+
+import torch
+from torch import Tensor, nn
+
+from dropsweep.models.dropout import dropout_layer
+from dropsweep.models.layers import Linear, is_plain
+
+
+class _Dropout(nn.Dropout):
+    def forward(self, input: Tensor) -> Tensor:
+        if self.training and not self.inplace and is_plain(input):
+            return dropout_layer(input, self.p)
+        return super().forward(input)
+
+
+def use_stand_ins(model: nn.Module) -> None:
+    """Subclasses are left alone, as they may have a forward pass of their own."""
+    stand_ins: dict[type, type] = {nn.Dropout: _Dropout}
+    # Elsewhere, such as on Apple's chips, torch has matrix hardware that our kernels do not use.
+    if torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512"):
+        stand_ins[nn.Linear] = Linear
+    for module in model.modules():
+        if type(module) in stand_ins:
+            module.__class__ = stand_ins[type(module)]  # in place, so that hooks and shared references hold
