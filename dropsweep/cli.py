@@ -58,6 +58,10 @@ def main() -> None:
     try:
         if arguments[:1] == ["report"]:
             _report(arguments[1:])
+        elif arguments[:1] == ["-sc"] and arguments[-1].startswith("query="):
+            from dropsweep.completion import complete
+
+            complete(arguments)
         else:
             _run(arguments)
     except (DropsweepError, OSError, KeyboardInterrupt) as error:
@@ -66,6 +70,8 @@ def main() -> None:
         message, status = str(error), 1
         if isinstance(error, KeyboardInterrupt):
             message, status = "Interrupted.", 128 + (error.args[0] if error.args else signal.SIGINT)
+        elif isinstance(error, BrokenPipeError):
+            message = "Stopped, as the output was closed."
         elif isinstance(error, OSError) and error.strerror:
             place = f": {error.filename}" if error.filename else ""
             message = f"{error.strerror}{place}. Check the folder's permissions and free space."

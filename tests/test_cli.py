@@ -111,12 +111,20 @@ def test_help_and_config_need_no_torch(cli, flags, expected):
     assert not imports_torch(done.stderr)
 
 
-def test_tab_completion(cli):
-    assert cli.run("-sc", "query=bash", COMP_LINE="dropsweep model.drop").stdout.split() == [
-        "model.dropout1=",
-        "model.dropout2=",
-    ]
-    assert cli.run("-sc", "query=bash", COMP_LINE="dropsweep experiment=q").stdout.split() == ["experiment=quickstart"]
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("model.drop", "model.dropout1= model.dropout2="),
+        ("-m 'optimizer.lr=tag(log,interval(0.01,1))' 'data.root=\"a b\"' experiment=q", "experiment=quickstart"),
+        (f"--config-dir {ROOT}/examples/spirals/conf --allow spirals.py model=r", "model=residual"),
+        ("--allow ", ""),
+        ("report out", ""),
+        ("model=[ epo", ""),
+    ],
+)
+def test_tab_completion(cli, line, offered):
+    done = cli.run("-sc", "query=bash", COMP_LINE=f"dropsweep {line}")
+    assert (done.stdout.split(), done.stderr) == (offered.split(), "")
 
 
 def test_every_config_option_composes_and_validates():

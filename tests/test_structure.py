@@ -28,6 +28,7 @@ LAYERS = [
     "plots",
     "api",
     "app",
+    "completion",
     "cli",
 ]
 FORMAT_1 = [
