@@ -14,6 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 from dropsweep.config.messages import explain_config_error
 from dropsweep.config.schema import NAMES, CNNConfig, Config, MLPConfig
 from dropsweep.errors import DropsweepError
+from dropsweep.imports import importing
 from dropsweep.jobs import invocation, usercode
 from dropsweep.jobs.task import PastHydra, RememberFolder, task
 from dropsweep.redaction import hide_storage_password, redact_logs_and_warnings
@@ -54,7 +55,8 @@ def run_app(arguments: list[str], allow: list[str]) -> None:
     finally:
         _remove_unused_folder(Path("outputs", invocation.run_name()))
     if RememberFolder.folder:
-        from dropsweep.report.conclusion import conclude
+        with importing():
+            from dropsweep.report.conclusion import conclude
 
         conclude(RememberFolder.folder)
 

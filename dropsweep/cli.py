@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any
 
 from dropsweep.errors import DropsweepError
+from dropsweep.imports import importing
 from dropsweep.redaction import redact
 
 
@@ -22,7 +23,8 @@ def _report(arguments: list[str]) -> None:
     parser.add_argument("-o", "--output", type=Path, help="the HTML file to write")
     options = parser.parse_intermixed_args(arguments)
 
-    from dropsweep.report.conclusion import report
+    with importing():
+        from dropsweep.report.conclusion import report
 
     report(options.folders, options.tolerance, options.output)
 
@@ -50,6 +52,8 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 
 def main() -> None:
     show_traceback = os.environ.get("HYDRA_FULL_ERROR") == "1"
+    # Read once, when SciPy loads. Its idle threads would spin on the workers' cores after each fit of the sampler.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _on_signals(_interrupt)
     os.register_at_fork(after_in_child=lambda: _on_signals(signal.SIG_DFL))
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -14,6 +14,7 @@ from dropsweep.models import MLP
 LAYERS = [
     "errors",
     "files",
+    "imports",
     "redaction",
     "seeding",
     "config",

@@ -11,6 +11,7 @@ from omegaconf import DictConfig
 from dropsweep.config.validate import validate
 from dropsweep.data.prepared import PreparedData
 from dropsweep.errors import DropsweepError
+from dropsweep.imports import importing
 from dropsweep.jobs import invocation, setup
 from dropsweep.jobs.job import Finished, Job, trial_folder
 from dropsweep.results.manifest import Manifest, load_manifest
@@ -38,7 +39,9 @@ def start(composed: DictConfig, hydra_config: Any, folder: Path, kind: str) -> C
     config = setup.with_automatic_values(config, data)
     facts = setup.facts_of(data, {})
 
-    from dropsweep.jobs.model import preflight  # imports torch, so only once the config and the data are sound
+    # This imports torch, so only now that the config and the data are sound.
+    with importing():
+        from dropsweep.jobs.model import preflight
 
     checked = preflight(config, data, [rate for rate, value in invocation.rates(config).items() if value])
     run = {"run": invocation.run_name()}

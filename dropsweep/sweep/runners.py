@@ -19,6 +19,7 @@ from hydra.core.utils import JobStatus
 from hydra.types import HydraContext
 from omegaconf import DictConfig, open_dict, read_write
 
+from dropsweep.imports import importing
 from dropsweep.jobs.job import Finished, Job
 
 WORKERS_A_GPU = 2
@@ -35,7 +36,9 @@ class WorkerLost(Exception):
 
 def _call(module: str, function: str, *arguments: Any) -> Any:
     """Lets the controller name a function whose module would make it import torch."""
-    return getattr(importlib.import_module(module), function)(*arguments)
+    with importing():
+        loaded = importlib.import_module(module)
+    return getattr(loaded, function)(*arguments)
 
 
 def _exit_with(parent: int) -> None:

@@ -13,6 +13,7 @@ from optuna.trial import FrozenTrial
 
 from dropsweep.config.messages import install_hint
 from dropsweep.errors import DropsweepError
+from dropsweep.imports import importing
 from dropsweep.sweep.space import RATE_KEYS, Point, Space, is_plain_interval
 
 # The first points, as shares of each rate's range: a Latin square that brackets where accuracy gives way.
@@ -31,6 +32,9 @@ class GPThenTPE(samplers.BaseSampler):
     @cached_property
     def early(self) -> samplers.GPSampler:
         """Built on first use, as it imports torch, and the first trials should not wait for that."""
+        with importing():
+            import torch
+        torch.set_num_threads(1)  # the workers have every core, and threads that wait for one spin
         return samplers.GPSampler(seed=self.seed, n_startup_trials=self.n_startup_trials)
 
     def _for(self, trial: FrozenTrial) -> samplers.BaseSampler:

@@ -11,6 +11,7 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 from dropsweep.errors import DropsweepError
+from dropsweep.imports import importing
 from dropsweep.jobs import setup
 from dropsweep.sweep.composer import as_overrides
 from dropsweep.sweep.plan import make_plan
@@ -30,8 +31,9 @@ def run(master: DictConfig, context: HydraContext, arguments: list[str]) -> None
     overrides = plan.composer.fixed + as_overrides(groups)
     with _locked(folder), closing(make_runner(master, context, plan.options.n_jobs, most_at_once, overrides)) as runner:
         # Imported only now, so that a config error is quick and the workers start meanwhile.
-        from dropsweep.report.conclusion import conclude
-        from dropsweep.sweep.search import search
+        with importing():
+            from dropsweep.report.conclusion import conclude
+            from dropsweep.sweep.search import search
 
         search(plan, runner, folder)
     conclude(folder)
