@@ -98,6 +98,8 @@ def _edges(decision: Decision, manifest: Manifest | None) -> Iterator[tuple[str,
         return
     for key, (low, high) in manifest.ranges.items():
         column = column_of(key)
+        if column in RATES and manifest.identity.get("sweep.pairs"):
+            continue  # listed pairs are no range, and a range cannot be added to them
         value = decision.winner[column]
         scale = math.log if low > 0 and high / low >= 20 else float
         position = (scale(value) - scale(low)) / (scale(high) - scale(low))

@@ -60,10 +60,10 @@ def test_nothing_is_claimed_without_confirmation_and_close_trials_tie():
     assert ties(decision)["dropout1"].tolist() == [0.4]
 
 
-def checks(rows, losses=(0.6, 0.5, 0.5, 0.5, 0.5)):
+def checks(rows, losses=(0.6, 0.5, 0.5, 0.5, 0.5), pairs=None):
     manifest = Manifest(
         "made up", "sweep", ["-m", "epochs=5"], "gap", 0.01, [DataFacts({}, "", 1, 1, 1, 10, 0.1)], "cpu", {},
-        ranges={"model.dropout1": [0.0, 0.9]}, identity={"optimizer.lr": 0.5},
+        ranges={"model.dropout1": [0.0, 0.9]}, identity={"optimizer.lr": 0.5, "sweep.pairs": pairs},
     )  # fmt: skip
     history = pd.DataFrame({"trial": 0, "epoch": range(1, len(losses) + 1), "test_loss": losses})
     return {check.name: check.command for check in run_checks(decide(table(rows))[0], history, manifest)}
@@ -76,6 +76,7 @@ def test_each_check_shows_only_when_it_applies():
     assert checks([*references(), row("search", 0.895, 0.5, 0.1, 0.88)]) == {
         "edge": "dropsweep -m epochs=5 'model.dropout1=interval(0,0.99)'"
     }
+    assert checks([*references(), row("search", 0.9, 0.5, 0.1, 0.88)], pairs=[[0.9, 0.5]]) == {}
     assert checks(references(gap=0.015) + good) == {"hardly_overfits": "dropsweep -m epochs=30"}
     assert checks(noisy + good) == {"seed_noise": "dropsweep -m epochs=5 'seed=range(0,3)'"}
     assert checks(references() + good + [row("search", rate, 0.1, 0, 0, state="diverged") for rate in (0.1, 0.2)]) == {
