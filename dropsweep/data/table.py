@@ -9,7 +9,7 @@ import pandas as pd
 
 from dropsweep.config.schema import TableConfig
 from dropsweep.data.decoded import Decoded, check_size, label_and_split, name_classes, standardise
-from dropsweep.data.table_files import find_column, read_cells, same_name
+from dropsweep.data.table_files import find_column, read_cells
 from dropsweep.data.table_numbers import MISSING_LABELS, MISSING_NUMBERS, read_numbers
 from dropsweep.errors import DropsweepError
 
@@ -73,7 +73,8 @@ def _read(files: list[Path], config: TableConfig, notes: list[str]) -> tuple[pd.
     train, *rest = (read_cells(path, config, notes) for path in files)
     if not rest:
         return train, None
-    wanted = [name for name in train if same_name(name) not in map(same_name, config.drop)]
+    dropped = [find_column(name, list(train), "data.drop", files[0]) for name in config.drop]
+    wanted = [name for name in train if name not in dropped]
     test = rest[0][[find_column(name, list(rest[0]), "data.test_path", files[1]) for name in wanted]]
     test = test.set_axis(wanted, axis=1).set_axis(test.index.astype("str") + f" of {files[1].name}")
     mixed = {name: "str" for name in wanted if "str" in (train[name].dtype, test[name].dtype)}

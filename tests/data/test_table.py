@@ -68,6 +68,13 @@ def test_scaling_and_categories_come_from_the_training_rows_alone(read, frame, t
     assert not features[test, 2:].any()
 
 
+def test_a_test_file_may_lack_just_the_dropped_columns(read, frame, tmp_path):
+    frame.drop(columns="city").to_csv(tmp_path / "test.csv", index=False)
+    data = read(frame.assign(Age=frame["age"] + 1), test_path=str(tmp_path / "test.csv"), drop=["CITY", "Age"])
+    features = data.arrays()[0]
+    assert list(data.encoding) == ["price", "age"] and np.array_equal(features[:60], features[60:])
+
+
 def test_the_split_is_stratified_and_each_column_is_described(read, frame):
     data = read(frame.assign(age=frame["age"].astype(str).mask(frame.index % 7 == 0, "N/A")), holdout=0)
     assert np.bincount(data.arrays()[1][data.rows()[1]]).tolist() == [12, 6]
