@@ -8,9 +8,8 @@ import signal
 import sys
 from importlib.metadata import version
 from pathlib import Path
-from types import FrameType
-from typing import Any
 
+from dropsweep import interrupts
 from dropsweep.errors import DropsweepError
 from dropsweep.imports import importing
 from dropsweep.redaction import redact
@@ -40,22 +39,11 @@ def _run(arguments: list[str]) -> None:
     run_app(for_hydra, options.allow)
 
 
-def _on_signals(handler: Any) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, handler)
-
-
-def _interrupt(number: int, frame: FrameType | None) -> None:
-    _on_signals(signal.SIG_DFL)  # a second one does not wait for the clean-up
-    raise KeyboardInterrupt(number)
-
-
 def main() -> None:
     show_traceback = os.environ.get("HYDRA_FULL_ERROR") == "1"
     # Read once, when SciPy loads. Its idle threads would spin on the workers' cores after each fit of the sampler.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    _on_signals(_interrupt)
-    os.register_at_fork(after_in_child=lambda: _on_signals(signal.SIG_DFL))
+    interrupts.listen()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a column's name must not crash an ASCII terminal
     arguments = sys.argv[1:]

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+import weakref
 from pathlib import Path
 
 from torch import nn
@@ -54,3 +55,8 @@ class AlwaysDropping(nn.Linear):
 
 def search_momentum(config, trial):
     trial.suggest_float("optimizer.momentum", 0.1, 0.5)
+
+
+def data_that_swallows_a_signal():
+    weakref.finalize(set(), signal.raise_signal, signal.SIGTERM)  # runs at once, where no exception gets out
+    return [([float(index)], index % 2) for index in range(40)]

@@ -15,6 +15,7 @@ LAYERS = [
     "errors",
     "files",
     "imports",
+    "interrupts",
     "redaction",
     "seeding",
     "config",

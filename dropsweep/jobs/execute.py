@@ -15,6 +15,7 @@ from torch import nn
 from dropsweep.data.prepared import PreparedData
 from dropsweep.errors import DropsweepError
 from dropsweep.files import replacing, write_text
+from dropsweep.interrupts import raise_if_interrupted
 from dropsweep.jobs.job import CONFIG_FILE, WEIGHTS_FILE, Finished, Job, describe_error
 from dropsweep.jobs.model import build_model
 from dropsweep.jobs.setup import prepare_data
@@ -78,6 +79,7 @@ def _train(
     """Fills `history` as it goes, so that a trial that raises keeps its finished epochs."""
 
     def after_epoch(epoch: Epoch) -> bool:
+        raise_if_interrupted()
         history.append(epoch)
         on_epoch(epoch)
         pruned = job.stop_rule is not None and job.stop_rule([epoch["test_acc"] for epoch in history])

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from dropsweep.errors import DropsweepError
+from dropsweep.interrupts import raise_if_interrupted
 from dropsweep.jobs import invocation
 from dropsweep.jobs.job import CONFIG_FILE, WEIGHTS_FILE, Finished, Job, describe_error, trial_folder
 from dropsweep.jobs.setup import with_automatic_values
@@ -84,6 +85,7 @@ class Controller:
 
     def _drain(self, next_task: Callable[[], Task | None], is_over: Callable[[], bool]) -> None:
         while True:
+            raise_if_interrupted()
             busy = {slot for _, _, slot in self.running.values()}
             for slot in (slot for slot in range(self.runner.slots) if slot not in busy):
                 if (task := self.queue.popleft() if self.queue else next_task()) is None:

@@ -14,7 +14,7 @@ import optuna
 import pandas as pd
 import psutil
 import pytest
-from support import MOODY, QUICK, SWEEP, TINY, group_members, wait_until
+from support import MOODY, OWN_MODELS, QUICK, SWEEP, TINY, group_members, wait_until
 
 STEADY = [*MOODY, "+model.pause=0.005", "hydra.sweeper.n_jobs=2", "hydra.sweeper.n_trials=14", "sweep=random"]
 
@@ -72,6 +72,13 @@ def test_a_signal_loses_nothing_and_leaves_no_worker(cli, number, send):
     assert_whole(cli, 14, stopped)
     assert interrupted <= set(cli.results()["dropout1"])
     assert "failed" not in set(cli.results()["state"])
+
+
+@pytest.mark.parametrize("mode", [QUICK, ["hydra.run.dir=out"]])
+def test_a_signal_that_a_library_swallows_still_stops_the_command(cli, mode):
+    data = ["data=dataset", "data.train={_target_:moody.data_that_swallows_a_signal}"]
+    done = cli.run(*mode, *OWN_MODELS, "model._target_=moody.Moody", *data, "epochs=2", ok=False)
+    assert done.returncode == 128 + signal.SIGTERM and not cli.lines()
 
 
 @pytest.mark.parametrize("who", ["workers", "controller"])
