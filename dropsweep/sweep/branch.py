@@ -19,7 +19,7 @@ from dropsweep.results.rule import ROUNDING, Decision, decide_condition
 from dropsweep.sweep.ledger import Ledger
 from dropsweep.sweep.plan import Plan
 from dropsweep.sweep.pruning import make_pruning
-from dropsweep.sweep.space import RATE_KEYS, Key, Point, canonical
+from dropsweep.sweep.space import RATE_KEYS, Key, Point, ran_under
 from dropsweep.sweep.steering import Steering
 
 CONFIRM_SEED_OFFSET = 1000
@@ -61,9 +61,6 @@ class Branch:
         self._untried = iter(self.space.grid or ())
         self._decision: Decision | None = None
 
-    def holds(self, row: dict[str, Any]) -> bool:
-        return all(canonical(row.get(column_of(key))) == canonical(value) for key, value in self.condition.items())
-
     @property
     def decision(self) -> Decision:
         if self._decision is None:
@@ -92,9 +89,7 @@ class Branch:
         done = {
             run.row["seed"]
             for run in self.runs
-            if run.row["phase"] == phase
-            and run.row["state"] != "failed"
-            and all(canonical(run.row[column_of(key)]) == canonical(value) for key, value in point.items())
+            if run.row["phase"] == phase and run.row["state"] != "failed" and ran_under(run.row, point)
         }
         return [Task(self, phase, point, seed) for seed in seeds if seed not in done]
 

@@ -24,6 +24,7 @@ from dropsweep.sweep.folder import read_runs
 from dropsweep.sweep.plan import Plan
 from dropsweep.sweep.progress import Progress
 from dropsweep.sweep.runners import Runner, WorkerLost
+from dropsweep.sweep.space import ran_under
 
 POLL_SECONDS = 1.0
 FAILURES_AT_THE_START = 5
@@ -58,13 +59,7 @@ class Controller:
         self.with_weights = {trial for trial in taken if (trial_folder(folder, trial) / WEIGHTS_FILE).exists()}
         self.anything_worked = any(run.row["state"] != "failed" for run in runs)
         for run in runs:
-            branch = next((branch for branch in branches if branch.holds(run.row)), None)
-            if branch is None:
-                raise DropsweepError(
-                    f"Trial {run.row['trial']} in {folder} ran under data.* values that this command does not sweep. "
-                    "Give the same values as before, or choose another hydra.sweep.dir."
-                )
-            branch.add(run)
+            next(branch for branch in branches if ran_under(run.row, branch.condition)).add(run)
 
     def run(self) -> None:
         self._reconcile()
@@ -176,7 +171,7 @@ class Controller:
         if finished.row["state"] != "failed":
             self.anything_worked = True
             return
-        cause, failed, limit = (finished.row["error"], self.states.count("failed"), self.plan.options.max_failure_rate)
+        cause, failed, limit = finished.row["error"], self.states.count("failed"), self.plan.options.max_failure_rate
         streak = FAILURES_IN_A_ROW if self.anything_worked else FAILURES_AT_THE_START
         if self.states[-streak:] == ["failed"] * streak:
             raise DropsweepError(f"Stopped, as {streak} trials in a row failed. The last: {cause}")

@@ -8,10 +8,11 @@ from dropsweep.errors import DropsweepError
 from dropsweep.jobs import invocation, setup
 from dropsweep.results.columns import column_of
 from dropsweep.results.manifest import Manifest, load_manifest
+from dropsweep.sweep.folder import read_runs
 from dropsweep.sweep.identity import identity_of, require_same
 from dropsweep.sweep.plan import Plan
 from dropsweep.sweep.runners import WORKERS_A_GPU, Runner, WorkerLost
-from dropsweep.sweep.space import RATE_KEYS
+from dropsweep.sweep.space import RATE_KEYS, ran_under
 
 Prepared = list[tuple[Config, PreparedData]]  # each condition's reference
 
@@ -48,6 +49,7 @@ def make_manifest(plan: Plan, prepared: Prepared, runner: Runner, folder: Path) 
     identity, earlier = identity_of(tried, space, fixed_rates), load_manifest(folder)
     if earlier:
         require_same(earlier.identity, identity, str(folder), "hydra.sweep.dir")
+        _require_same_conditions(plan, folder)
     return Manifest(
         name=earlier.name if earlier else folder.resolve().name,
         kind="sweep",
@@ -65,3 +67,13 @@ def make_manifest(plan: Plan, prepared: Prepared, runner: Runner, folder: Path) 
         labels=earlier.labels if earlier else invocation.labels(plan.composer.fixed, prepared[0][0]),
         identity=identity,
     )
+
+
+def _require_same_conditions(plan: Plan, folder: Path) -> None:
+    """The identity lets data move, but a row finds its condition by the values that were swept."""
+    for run in read_runs(folder):
+        if not any(ran_under(run.row, condition) for condition in plan.space.conditions):
+            raise DropsweepError(
+                f"Trial {run.row['trial']} in {folder} ran under data.* values that this command does not sweep. "
+                "Give the same values as before, or choose another hydra.sweep.dir."
+            )

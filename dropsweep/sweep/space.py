@@ -31,6 +31,11 @@ def canonical(value: Any) -> Any:
         return text.lower() if text.lower() in ("true", "false") else text
 
 
+def ran_under(row: Mapping[str, Any], values: Mapping[str, Any]) -> bool:
+    """Whether a table's row has these values of a condition or a point."""
+    return all(canonical(row.get(column_of(key))) == canonical(value) for key, value in values.items())
+
+
 def choices_of(override: Override) -> list[Any]:
     """Hydra's own expansion of a discrete sweep, without repeats."""
     if not override.is_discrete_sweep():

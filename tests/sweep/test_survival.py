@@ -134,8 +134,9 @@ def test_resuming_follows_the_data_itself_but_keeps_the_names_of_conditions(cli)
         pd.DataFrame({"x": x, "y": np.where(x > 0, "up", "down")}).to_csv(cli.folder / f"{name}.csv", index=False)
     arguments = [*QUICK, "data=csv", "data.target=y", "epochs=1", "data.path=a.csv,b.csv", "sweep.n_points=1"]
     cli.run(*arguments)
-    before = cli.lines()
+    before, manifest = cli.lines(), (cli.out / "sweep.json").read_text()
     assert "data.* values that this command does not sweep" in cli.refusal(*arguments, "data.path=a.csv,c.csv")
+    assert (cli.out / "sweep.json").read_text() == manifest
     cli.run(*arguments, "data.categorical=[y]", "sweep.n_points=2")
     assert cli.lines()[: len(before)] == before and len(cli.results("search")) == 4
 
