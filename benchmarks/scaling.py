@@ -18,7 +18,7 @@ import psutil
 from PIL import Image
 
 import dropsweep
-from dropsweep.config.schema import TableConfig
+from dropsweep.config.data_schema import TableConfig
 from dropsweep.data.sources import prepare
 
 DROPSWEEP = [sys.executable, "-m", "dropsweep"]
@@ -31,11 +31,11 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 LOAD = """
 import sys
-from dropsweep.config import schema
+from dropsweep.config import data_schema
 from dropsweep.data.sources import prepare
-config = schema.TableConfig("csv", path=sys.argv[1], target="y")
+config = data_schema.TableConfig("csv", path=sys.argv[1], target="y")
 if not sys.argv[1].endswith(".csv"):
-    config = schema.ImageFolderConfig("image_folder", path=sys.argv[1])
+    config = data_schema.ImageFolderConfig("image_folder", path=sys.argv[1])
 prepare(config, None)
 """
 

@@ -14,7 +14,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from dropsweep.config.schema import DataConfig, VisionConfig
+from dropsweep.config.data_schema import DataConfig, VisionConfig
 from dropsweep.data.sources import prepare
 
 DEFAULTS = {

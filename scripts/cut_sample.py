@@ -8,7 +8,7 @@ import lzma
 
 import numpy as np
 
-from dropsweep.config.schema import VisionConfig
+from dropsweep.config.data_schema import VisionConfig
 from dropsweep.data import vision
 
 

@@ -33,7 +33,7 @@ def test_other_models_learn(cli, model):
 
 
 def test_the_holdouts_labels_change_no_search_row_and_not_the_winner(cli):
-    from dropsweep.config.schema import NpzConfig
+    from dropsweep.config.data_schema import NpzConfig
     from dropsweep.data.sources import prepare
 
     random = np.random.default_rng(0)

@@ -8,7 +8,8 @@ from hydra.errors import MissingConfigException, OverrideParseException
 from omegaconf import OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
-from dropsweep.config.schema import Config, MLPConfig, SGDConfig, VisionConfig, flatten
+from dropsweep.config.data_schema import VisionConfig
+from dropsweep.config.schema import Config, MLPConfig, SGDConfig, flatten
 
 _LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit_slurm": "slurm", "submitit_local": "slurm"}
 _SWEEPER_KEYS = ("n_trials", "n_jobs", "storage", "study_name")

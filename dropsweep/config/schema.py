@@ -5,6 +5,8 @@ from typing import Any
 
 from omegaconf import MISSING
 
+from dropsweep.config.data_schema import DATA_NAMES, DataConfig
+
 
 @dataclass
 class MLPConfig:
@@ -41,59 +43,6 @@ class AdamConfig(OptimizerConfig):
     beta1: float = 0.9
     beta2: float = 0.999
     eps: float = 1e-8
-
-
-@dataclass
-class DataConfig:
-    name: str = MISSING
-    batch_size: int | None = 256  # None: from the size of the training split
-    train_size: int | None = None
-    holdout: float = 0.5
-    max_gib: float | None = None  # None: half of the machine's memory
-
-
-@dataclass
-class VisionConfig(DataConfig):
-    root: str | None = None
-
-
-@dataclass
-class OwnDataConfig(DataConfig):
-    batch_size: int | None = None
-    test_share: float = 0.3
-
-
-@dataclass
-class FileConfig(OwnDataConfig):
-    path: str = MISSING
-
-
-@dataclass
-class TableConfig(FileConfig):
-    target: str = MISSING
-    test_path: str | None = None
-    drop: list[str] = field(default_factory=list)
-    categorical: list[str] = field(default_factory=list)
-    numeric: list[str] = field(default_factory=list)
-    decimal: str | None = None
-    encoding: str = "utf-8"
-
-
-@dataclass
-class NpzConfig(FileConfig):
-    features: str = "x"
-    target: str = "y"
-
-
-@dataclass
-class ImageFolderConfig(FileConfig):
-    image_size: int = 32
-
-
-@dataclass
-class DatasetConfig(OwnDataConfig):
-    train: Any = MISSING
-    test: Any = None
 
 
 @dataclass
@@ -139,12 +88,7 @@ class Config:
 NAMES: dict[type, tuple[str, ...]] = {
     SGDConfig: ("sgd",),
     AdamConfig: ("adam", "adamw"),
-    DataConfig: ("fashion_sample",),
-    VisionConfig: ("fashion_mnist", "mnist", "kmnist", "cifar10"),
-    TableConfig: ("csv",),
-    NpzConfig: ("npz",),
-    ImageFolderConfig: ("image_folder",),
-    DatasetConfig: ("dataset",),
+    **DATA_NAMES,
 }
 
 

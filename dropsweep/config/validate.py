@@ -1,55 +1,35 @@
 """From a composed config to a typed one whose values all make sense."""
 
-import math
 import re
-from collections.abc import Callable
 from dataclasses import fields, is_dataclass
-from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
+from dropsweep.config.data_schema import DATA_RULES
 from dropsweep.config.messages import unknown_key_message
+from dropsweep.config.rules import BELOW_ONE, NOT_NEGATIVE, POSITIVE, RATE, WIDTHS, Rule, one_of
 from dropsweep.config.schema import NAMES, Config, MLPConfig, flatten
 from dropsweep.errors import DropsweepError
 
-Rule = tuple[Callable[[Any], bool], str]
-
-
-def _one_of(*choices: str) -> Rule:
-    return (lambda value: value in choices), f"one of {', '.join(choices)}"
-
-
-_RATE: Rule = (lambda value: isinstance(value, int | float) and 0 <= value <= 1), "between 0 and 1"
-_POSITIVE: Rule = (lambda value: 0 < value < math.inf), "greater than 0"
-_NOT_NEGATIVE: Rule = (lambda value: 0 <= value < math.inf), "0 or more"
-_BELOW_ONE: Rule = (lambda value: 0 <= value < 1), "at least 0 and below 1"
-_WIDTHS: Rule = ((lambda value: len(value) > 0 and min(value) > 0), "a list of positive widths, such as [256,256]")
-
 _RULES: dict[str, Rule] = {
-    "model.dropout1": _RATE,
-    "model.dropout2": _RATE,
-    "optimizer.lr": _POSITIVE,
-    "optimizer.schedule": _one_of("linear", "cosine", "constant"),
-    "optimizer.weight_decay": _NOT_NEGATIVE,
-    "optimizer.momentum": _BELOW_ONE,
-    "optimizer.beta1": _BELOW_ONE,
-    "optimizer.beta2": _BELOW_ONE,
-    "optimizer.eps": _POSITIVE,
-    "data.batch_size": _POSITIVE,
-    "data.train_size": _POSITIVE,
-    "data.holdout": _BELOW_ONE,
-    "data.max_gib": _POSITIVE,
-    "data.test_share": ((lambda value: 0 < value < 1), "above 0 and below 1"),
-    "data.image_size": _POSITIVE,
-    "data.decimal": _one_of("point", "comma"),
-    "objective.name": _one_of("gap", "test_loss", "accuracy", "pareto"),
-    "objective.tolerance": _RATE,
-    "pruner.name": _one_of("floor", "median", "hyperband", "none"),
-    "confirm.seeds": _NOT_NEGATIVE,
-    "sweep.name": _one_of("search", "grid", "random"),
-    "sweep.n_points": _POSITIVE,
+    "model.dropout1": RATE,
+    "model.dropout2": RATE,
+    "optimizer.lr": POSITIVE,
+    "optimizer.schedule": one_of("linear", "cosine", "constant"),
+    "optimizer.weight_decay": NOT_NEGATIVE,
+    "optimizer.momentum": BELOW_ONE,
+    "optimizer.beta1": BELOW_ONE,
+    "optimizer.beta2": BELOW_ONE,
+    "optimizer.eps": POSITIVE,
+    **DATA_RULES,
+    "objective.name": one_of("gap", "test_loss", "accuracy", "pareto"),
+    "objective.tolerance": RATE,
+    "pruner.name": one_of("floor", "median", "hyperband", "none"),
+    "confirm.seeds": NOT_NEGATIVE,
+    "sweep.name": one_of("search", "grid", "random"),
+    "sweep.n_points": POSITIVE,
     "sweep.pairs": ((lambda value: {len(pair) for pair in value} == {2}), "a list of [dropout1,dropout2] pairs"),
-    "epochs": _POSITIVE,
+    "epochs": POSITIVE,
     "seed": ((lambda value: 0 <= value < 2**32), "from 0 to 4294967295"),
     "device": (
         (lambda value: bool(re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", value))),
@@ -57,10 +37,10 @@ _RULES: dict[str, Rule] = {
     ),
 }
 _BUILT_IN_MODEL_RULES: dict[str, Rule] = {
-    "model.hidden": _WIDTHS,
-    "model.channels": _WIDTHS,
-    "model.noise": _one_of("bernoulli", "gaussian"),
-    "model.init": _one_of("default", "normal"),
+    "model.hidden": WIDTHS,
+    "model.channels": WIDTHS,
+    "model.noise": one_of("bernoulli", "gaussian"),
+    "model.init": one_of("default", "normal"),
 }
 
 

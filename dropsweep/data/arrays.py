@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dropsweep.config.schema import DatasetConfig, NpzConfig, OwnDataConfig
+from dropsweep.config.data_schema import DatasetConfig, NpzConfig, OwnDataConfig
 from dropsweep.data.decoded import SPLIT_SEED, Decoded, check_size, label_and_split, name_classes, standardise
 from dropsweep.errors import DropsweepError
 from dropsweep.seeding import seed_everything

@@ -11,7 +11,7 @@ import numpy as np
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from dropsweep.config.schema import DataConfig
+from dropsweep.config.data_schema import DataConfig
 from dropsweep.data.decoded import Decoded, Source
 from dropsweep.data.prepared import PreparedData
 from dropsweep.errors import DropsweepError

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from dropsweep.config.schema import DataConfig
+from dropsweep.config.data_schema import DataConfig
 from dropsweep.errors import DropsweepError
 
 SPLIT_SEED = 0  # splits do not follow `seed`: every trial must be scored on the same examples

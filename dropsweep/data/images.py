@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from dropsweep.config.schema import ImageFolderConfig
+from dropsweep.config.data_schema import ImageFolderConfig
 from dropsweep.data.decoded import Decoded, Source, check_size, label_and_split, name_classes
 from dropsweep.errors import DropsweepError
 

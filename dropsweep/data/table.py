@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dropsweep.config.schema import TableConfig
+from dropsweep.config.data_schema import TableConfig
 from dropsweep.data.decoded import Decoded, check_size, label_and_split, name_classes, standardise
 from dropsweep.data.table_files import find_column, read_cells
 from dropsweep.data.table_numbers import MISSING_LABELS, MISSING_NUMBERS, read_numbers

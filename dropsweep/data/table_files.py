@@ -12,7 +12,7 @@ import pyarrow.compute
 import pyarrow.csv
 import pyarrow.parquet
 
-from dropsweep.config.schema import TableConfig
+from dropsweep.config.data_schema import TableConfig
 from dropsweep.data.decoded import check_size
 from dropsweep.errors import DropsweepError
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from dropsweep.config.schema import VisionConfig
+from dropsweep.config.data_schema import VisionConfig
 from dropsweep.data.cache import cache_root
 from dropsweep.data.decoded import Decoded, Source, check_size
 from dropsweep.errors import DropsweepError

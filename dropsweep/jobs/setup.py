@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from dropsweep.config.data_schema import PATH_KEYS
 from dropsweep.config.schema import Config
 from dropsweep.data.prepared import PreparedData
 from dropsweep.data.sources import prepare
@@ -20,7 +21,6 @@ from dropsweep.jobs.usercode import instantiate
 from dropsweep.results.columns import HISTORY_FILE, REPORT_FILE, RESULTS_FILE
 from dropsweep.results.manifest import DataFacts, Manifest, load_manifest
 
-PATH_KEYS = ("root", "path", "test_path")
 TARGET_STEPS = 1500
 _KINDS = {"single": "a single run", "sweep": "a sweep", "stock": "a sweep by one of Hydra's stock sweepers"}
 

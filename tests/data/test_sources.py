@@ -12,7 +12,7 @@ from PIL import Image
 from torchvision import datasets
 
 from dropsweep import DropsweepError
-from dropsweep.config.schema import DataConfig, DatasetConfig, ImageFolderConfig, NpzConfig, VisionConfig
+from dropsweep.config.data_schema import DataConfig, DatasetConfig, ImageFolderConfig, NpzConfig, VisionConfig
 from dropsweep.data import vision
 from dropsweep.data.sources import prepare
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from dropsweep import DropsweepError
-from dropsweep.config.schema import TableConfig
+from dropsweep.config.data_schema import TableConfig
 from dropsweep.data.sources import prepare
 
 

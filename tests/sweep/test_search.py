@@ -13,7 +13,7 @@ from omegaconf import OmegaConf
 from support import COMMAND, METRICS, MOODY, SWEEP, TINY, Cli
 
 import dropsweep
-from dropsweep.config.schema import DataConfig
+from dropsweep.config.data_schema import DataConfig
 from dropsweep.data.sources import prepare
 from dropsweep.models import MLP
 from dropsweep.training.batches import load_splits

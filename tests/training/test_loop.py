@@ -4,7 +4,8 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from dropsweep.config.schema import AdamConfig, DataConfig, SGDConfig, VisionConfig
+from dropsweep.config.data_schema import DataConfig, VisionConfig
+from dropsweep.config.schema import AdamConfig, SGDConfig
 from dropsweep.data.sources import prepare
 from dropsweep.data.vision import DEBIAN_FASHION_MNIST
 from dropsweep.models import MLP
