@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from dropsweep import plots
     from dropsweep.api import run_sweep
     from dropsweep.models import Dropout, dropout_layer
-    from dropsweep.results.load import load_history, load_results
-    from dropsweep.results.rule import select_winner
+    from dropsweep.storage.reading import load_history, load_results
+    from dropsweep.analysis.selection import select_winner
 
 __all__ = [
     "Dropout",
@@ -27,10 +27,10 @@ __all__ = [
 _HOMES = {
     "Dropout": "models",
     "dropout_layer": "models",
-    "load_history": "results.load",
-    "load_results": "results.load",
+    "load_history": "storage.reading",
+    "load_results": "storage.reading",
     "run_sweep": "api",
-    "select_winner": "results.rule",
+    "select_winner": "analysis.selection",
 }
 
 

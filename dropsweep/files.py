@@ -1,10 +1,15 @@
 """Paths, and writes that a crash, a full disk or a concurrent reader never sees half done."""
 
+import json
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+# A spreadsheet would run a cell that starts with one of these, so we write an apostrophe first.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 @contextmanager
@@ -20,9 +25,26 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+        scratch.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=2) + "\n")
+
+
+def inert(text: str) -> str:
+    """Text as a cell that no spreadsheet runs."""
+    try:
+        float(text)
+    except ValueError:
+        return "'" + text if text.startswith(FORMULA_STARTS) else text
+    return text
 
 
 def shorter(path: Path | str) -> str:

@@ -4,18 +4,34 @@ import logging
 import os
 import re
 import warnings
+from functools import cache
 from typing import Any
 
 _STORAGE_VARIABLE = "DROPSWEEP_STORAGE"
 _PLACEHOLDER = f"${{oc.env:{_STORAGE_VARIABLE}}}"
+# Within a sentence a pattern cannot tell where a password with a space ends, so whole URLs are remembered.
+_masked: dict[str, str] = {}
+
+
+def remember_url(url: str) -> bool:
+    """Returns whether the URL holds a password."""
+    found = [
+        *re.finditer(r"(?s)(://[^:/]*:).*(@)", url),
+        *re.finditer(r"(?i)\b((?:password|passwd|pwd)\\?=)[^&]+()", url),
+    ]
+    _masked.update({each[0]: f"{each[1]}***{each[2]}" for each in found})
+    return bool(found)
 
 
 def redact(text: str) -> str:
     text = text.replace(_PLACEHOLDER, os.environ.get(_STORAGE_VARIABLE, _PLACEHOLDER))
+    for secret, mask in _masked.items():
+        text = text.replace(secret, mask)
     text = re.sub(r"(://[^:/\s]*:)\S*@", r"\1***@", text)
     return re.sub(r"(?i)\b(password|passwd|pwd)(\\?=)[^&\s'\"]+", r"\1\2***", text)
 
 
+@cache
 def redact_logs_and_warnings() -> None:
     """The stock Optuna sweeper logs the storage URL, and SQLAlchemy's warnings may quote it."""
     format_warning = warnings.formatwarning
@@ -33,8 +49,9 @@ def redact_logs_and_warnings() -> None:
 
 def hide_storage_password(argument: str) -> str:
     """Move a storage URL with a password into the environment, as Hydra saves and pickles its overrides."""
-    key, _, url = argument.partition("=")
-    if key.lstrip("+") != "hydra.sweeper.storage" or "${" in url or redact(url) == url:
+    key, _, value = argument.partition("=")
+    url = value.strip("'\"").replace("\\=", "=")
+    if key.lstrip("+") != "hydra.sweeper.storage" or "${oc.env:" in url or not remember_url(url):
         return argument
-    os.environ[_STORAGE_VARIABLE] = url.strip("'\"").replace("\\=", "=")
+    os.environ[_STORAGE_VARIABLE] = url
     return f"{key}={_PLACEHOLDER}"

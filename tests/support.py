@@ -13,7 +13,7 @@ import optuna
 import pandas as pd
 import psutil
 
-from dropsweep.results.columns import RESULTS
+from dropsweep.core.columns import RESULTS
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "dropsweep"]
@@ -102,7 +102,9 @@ def group_members(process):
 
 def row(phase, dropout1, dropout2, gap, acc, seed=0, state="complete", **others):
     measured = {"train_loss": 0.3, "test_loss": 0.3 + gap, "gap": gap, "train_acc": acc + 0.05, "test_acc": acc}
+    measured |= {"train_score": acc + 0.05, "test_score": acc}
     base = {"phase": phase, "state": state, "dropout1": dropout1, "dropout2": dropout2, "seed": seed, "epochs_run": 10}
+    base["objective.score"] = "accuracy"
     return base | (measured if state == "complete" else {}) | others
 
 

@@ -1,40 +1,42 @@
-"""The names and types of the columns of results.csv and history.csv."""
+"""The columns of results.csv and history.csv: their names, types and meaning to the winner rule."""
 
 from collections.abc import Iterable
 
-RESULTS_FILE = "results.csv"
-HISTORY_FILE = "history.csv"
-REPORT_FILE = "report.html"
+_SHORT = {"model.dropout1": "dropout1", "model.dropout2": "dropout2"}
+_LONG = {column: key for key, column in _SHORT.items()}
 
-PHASES = ("single", "reference", "search", "confirm")
-STATES = ("complete", "pruned", "diverged", "failed")
-RATES = ("dropout1", "dropout2")
-
-# Swept and overridden config keys stand between these two blocks, under their own names.
+# Other sites, swept and overridden keys, and a function's own numbers stand between these two blocks.
 LEADING = {
     "sweep": "str",
     "trial": "int64",
     "phase": "str",
     "state": "str",
-    "dropout1": "float64",
-    "dropout2": "float64",
+    **dict.fromkeys(_LONG, "float64"),
     "seed": "int64",
 }
 TRAILING = {
+    "role": "str",
     "epochs_run": "int64",
+    "best_epoch": "float64",
     "train_loss": "float64",
     "test_loss": "float64",
     "gap": "float64",
+    "train_score": "float64",
+    "test_score": "float64",
     "train_acc": "float64",
     "test_acc": "float64",
     "running_train_loss": "float64",
     "holdout_loss": "float64",
+    "holdout_score": "float64",
     "holdout_acc": "float64",
     "seconds": "float64",
     "error": "str",
     "command": "str",
 }
 RESULTS = LEADING | TRAILING
+OPTIONAL = (*_LONG, "command")
+# On every row, so that a table is judged by its own rule wherever it is copied to.
+RULE_KEYS = ("objective.name", "objective.score", "objective.tolerance")
 
 HISTORY = {
     "sweep": "str",
@@ -44,18 +46,17 @@ HISTORY = {
     "running_train_acc": "float64",
     "test_loss": "float64",
     "test_acc": "float64",
+    "test_score": "float64",
 }
-
-# A spreadsheet would run a cell that starts with one of these, so the writer puts an apostrophe first.
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
-
-# Keys that steer or label a sweep. Two rows that differ only in these trained the same model.
-STEERING_ROOTS = ("confirm", "device", "experiment", "objective", "pruner", "sweep")
 
 
 def column_of(key: str) -> str:
     """The column that holds a config key, given as in an override."""
-    return {"model.dropout1": "dropout1", "model.dropout2": "dropout2"}.get(key.lstrip("+"), key.lstrip("+"))
+    return _SHORT.get(key.lstrip("+"), key.lstrip("+"))
+
+
+def key_of_column(column: str) -> str:
+    return _LONG.get(column, column)
 
 
 def is_condition(column: str) -> bool:
@@ -65,10 +66,10 @@ def is_condition(column: str) -> bool:
 
 def is_setting(column: str) -> bool:
     """Settings are what a winner consists of. Columns that a user added by hand are not."""
-    if column in (*RATES, "model", "optimizer", "epochs"):
-        return True
-    return "." in column and not is_condition(column) and column.split(".")[0] not in STEERING_ROOTS
+    return key_of_column(column).split(".")[0] in ("model", "optimizer", "trainer", "epochs")
 
 
 def results_header(columns: Iterable[str]) -> list[str]:
-    return [*LEADING, *(name for name in dict.fromkeys(columns) if name not in RESULTS), *TRAILING]
+    present = dict.fromkeys(columns)
+    leading = [name for name in LEADING if name in present or name not in OPTIONAL]
+    return [*leading, *(name for name in present if name not in RESULTS), *TRAILING]

@@ -10,15 +10,18 @@ from pathlib import Path
 
 import pandas as pd
 
+from dropsweep.core import columns
+from dropsweep.core.trial import Phase, State
 from dropsweep.errors import DropsweepError
-from dropsweep.results import columns
-from dropsweep.results.columns import HISTORY_FILE, RESULTS_FILE
+from dropsweep.files import FORMULA_STARTS
+from dropsweep.storage.layout import HISTORY_FILE, RESULTS_FILE
+from dropsweep.storage.manifest import load_manifest
+from dropsweep.storage.migrations import current_cells, is_format_1
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
-_GUARD = "^'(?=[" + re.escape("".join(columns.FORMULA_STARTS)) + "])"
-_ALLOWED = {"phase": columns.PHASES, "state": columns.STATES}
-_OPTIONAL = ("command",)
+_GUARD = "^'(?=[" + re.escape("".join(FORMULA_STARTS)) + "])"
+_ALLOWED = {"phase": list(Phase), "state": list(State)}
 
 
 def load_results(paths: Paths) -> pd.DataFrame:
@@ -71,7 +74,10 @@ def read_table(path: Path, history: bool | None = None, keys_as_text: bool = Fal
     """One table, in the file's order. With `keys_as_text`, config keys keep their spelling."""
     schema = columns.HISTORY if history or (history is None and path.name == HISTORY_FILE) else columns.RESULTS
     frame = _read_cells(path)
-    if missing := [name for name in schema if name not in frame and name not in _OPTIONAL]:
+    if is_format_1(frame):
+        manifest = load_manifest(path.parent)
+        frame = current_cells(frame, *(manifest.objective, manifest.tolerance) if manifest else ()).astype("str")
+    if missing := [name for name in schema if name not in frame and name not in columns.OPTIONAL]:
         raise DropsweepError(f"{path} is not one of dropsweep's tables: it lacks the column '{missing[0]}'.")
     for name, cells in frame.items():
         kind = schema.get(name)

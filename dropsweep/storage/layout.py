@@ -1,0 +1,26 @@
+"""The names of the files in a run's folder."""
+
+RESULTS_FILE = "results.csv"
+HISTORY_FILE = "history.csv"
+MANIFEST_FILE = "sweep.json"
+STUDY_FILE = "study.db"
+OPTIMUM_FILE = "optimization_results.yaml"
+VERDICT_FILE = "verdict.json"
+REPORT_FILE = "report.html"
+FIGURES = "figures"
+TRIALS = "trials"
+WINNER = "winner"
+RECOMMENDED = "recommended"
+
+# In a trial's folder; the first two also in WINNER and RECOMMENDED.
+WEIGHTS_FILE = "weights.pt"
+INPUTS_FILE = "inputs.json"
+CONFIG_FILE = "config.yaml"
+EXAMPLES_FILE = "examples.npz"
+TRACEBACK_FILE = "traceback.txt"
+OUTPUT_FILE = "output.txt"
+
+OWN_NAMES = (
+    RESULTS_FILE, HISTORY_FILE, MANIFEST_FILE, STUDY_FILE, OPTIMUM_FILE, VERDICT_FILE, REPORT_FILE, FIGURES, TRIALS,
+    WINNER, RECOMMENDED,
+)  # fmt: skip

@@ -1,0 +1,80 @@
+"""sweep.json: what a run was, as far as its tables do not say."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from dropsweep.errors import DropsweepError
+from dropsweep.files import write_json
+from dropsweep.storage.layout import MANIFEST_FILE
+from dropsweep.storage.migrations import FORMAT_VERSION, current_manifest
+
+NO_DROPOUT = "no dropout"
+
+
+class Kind(StrEnum):
+    SINGLE = "single"
+    SWEEP = "sweep"
+    STOCK = "stock"  # one of Hydra's own sweepers
+
+
+@dataclass
+class DataFacts:
+    """All but the condition are empty for a training function, which brings its own data."""
+
+    condition: dict[str, Any] = field(default_factory=dict)  # the swept data.* values that this entry describes
+    fingerprint: str = ""
+    n_train: int = 0
+    n_test: int = 0
+    n_holdout: int = 0
+    n_classes: int = 0  # 0 for regression
+    score: str | None = None
+    chance_score: float | None = None  # the test score of a model that gives every example the same answer
+
+
+@dataclass
+class Provenance:
+    """What trained the trials from `first_trial` on."""
+
+    first_trial: int
+    device: str
+    versions: dict[str, str]
+
+
+@dataclass
+class Manifest:
+    name: str
+    kind: Kind
+    command: list[str]  # the arguments after `dropsweep`, less the output folder and any password
+    objective: str
+    tolerance: float  # the first condition's; each row has its own
+    data: list[DataFacts]
+    device: str  # of the first command, as are the versions; `provenance` has every command's
+    versions: dict[str, str]
+    provenance: list[Provenance] = field(default_factory=list)
+    reference_name: str = NO_DROPOUT  # another phrase if the model is still random with every site at 0
+    ranges: dict[str, list[float]] = field(default_factory=dict)  # searched numeric key: [low, high]
+    planned_trials: int = 0  # search rows of the finished sweep; 0 if not known
+    labels: dict[str, str] = field(default_factory=dict)  # the cells of overridden keys that are not swept
+    identity: dict[str, Any] = field(default_factory=dict)  # what must not change on resuming: each key's values
+    format_version: int = FORMAT_VERSION
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / MANIFEST_FILE, asdict(self))
+
+
+def load_manifest(folder: Path) -> Manifest | None:
+    """The folder's manifest, or None if it has none, as when only the tables were copied."""
+    path = folder / MANIFEST_FILE
+    if not path.exists():
+        return None
+    try:
+        stored = current_manifest(json.loads(path.read_bytes()), str(path))
+        stored["kind"] = Kind(stored["kind"])
+        stored["data"] = [DataFacts(**facts) for facts in stored["data"]]
+        stored["provenance"] = [Provenance(**entry) for entry in stored["provenance"]]
+        return Manifest(**stored)
+    except (ValueError, KeyError, TypeError) as error:
+        raise DropsweepError(f"{path} is damaged ({error!r}). Restore it from a copy.") from error
