@@ -21,6 +21,10 @@ class Split:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def is_regression(self) -> bool:
+        return self.labels.is_floating_point()
+
     def batch_sizes(self, size: int) -> list[int]:
         whole, rest = divmod(len(self), size)
         if whole and rest == 1:  # batch normalisation cannot train on a lone example

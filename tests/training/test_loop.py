@@ -10,7 +10,7 @@ from dropsweep.data.sources import prepare
 from dropsweep.data.vision import DEBIAN_FASHION_MNIST
 from dropsweep.models import MLP
 from dropsweep.training.batches import load_splits
-from dropsweep.training.loop import train
+from dropsweep.training.loop import evaluate, train_epochs
 from dropsweep.training.optimizer import Optimizer
 
 
@@ -23,8 +23,10 @@ def splits():
     return splits_of(DataConfig("fashion_sample", train_size=301))
 
 
-def fit(model, splits, optimizer, epochs=2, batch_size=64, stop=False):
-    return train(model, splits, optimizer, epochs=epochs, batch_size=batch_size, seed=0, after_epoch=lambda epoch: stop)
+def fit(model, splits, optimizer, epochs=2, batch_size=64):
+    """The last epoch, and the model on the training split."""
+    *_, last = train_epochs(model, splits, optimizer, epochs=epochs, batch_size=batch_size, seed=0)
+    return last, evaluate(model, splits.train)
 
 
 @pytest.mark.parametrize(
@@ -58,17 +60,18 @@ def test_optimizers_and_schedules_match_torchs_classes(config, stock, schedule):
 def test_losses_are_means_over_examples_whatever_the_batch_size(splits, batch_size):
     torch.manual_seed(0)
     model = MLP(784, 10, [20], 0.0)
-    metrics = fit(model, splits, SGDConfig("sgd", 1e-12), 1, batch_size).metrics
+    last, train = fit(model, splits, SGDConfig("sgd", 1e-12), 1, batch_size)
     inputs, labels = splits.train.features[splits.train.rows] / 255, splits.train.labels[splits.train.rows]
     expected = F.cross_entropy(model(inputs), labels).item()
-    assert (metrics["train_loss"], metrics["running_train_loss"]) == pytest.approx((expected, expected), rel=1e-5)
+    assert (train.loss, last.running_loss, train.losses.mean()) == pytest.approx([expected] * 3, rel=1e-5)
+    assert train.accuracy == last.running_accuracy == (train.outputs.argmax(1) == labels.numpy()).mean()
+    assert train.targets.tolist() == labels.tolist()
 
 
 def test_the_gap_is_measured_with_dropout_off(splits):
     torch.manual_seed(0)
-    metrics = fit(MLP(784, 10, [64, 64], 0.7, 0.7), splits, AdamConfig("adam", 0.01), 10).metrics
-    assert metrics["gap"] == metrics["test_loss"] - metrics["train_loss"]
-    assert metrics["running_train_loss"] > metrics["train_loss"] + 0.2
+    last, train = fit(MLP(784, 10, [64, 64], 0.7, 0.7), splits, AdamConfig("adam", 0.01), 10)
+    assert last.running_loss > train.loss + 0.2
 
 
 def test_an_infinite_weight_that_the_kernels_skip_still_diverges(splits):
@@ -76,12 +79,18 @@ def test_an_infinite_weight_that_the_kernels_skip_still_diverges(splits):
     with torch.no_grad():
         model.hidden[0].bias.fill_(-1e9)
         model.hidden[1].weight[0, 0] = float("inf")
-    assert fit(model, splits, SGDConfig("sgd", 0.1)).state == "diverged"
+    assert not fit(model, splits, SGDConfig("sgd", 0.1))[0].is_finite
 
 
-def test_a_trial_is_pruned_only_before_its_last_epoch(splits):
-    states = [fit(MLP(784, 10, [8]), splits, SGDConfig("sgd", 0.1), epochs, stop=True).state for epochs in (2, 1)]
-    assert states == ["pruned", "complete"]
+def test_the_model_holds_each_epochs_weights_when_it_is_yielded(splits):
+    model = MLP(784, 10, [8])
+    epochs = train_epochs(model, splits, SGDConfig("sgd", 0.1), epochs=3, batch_size=64, seed=0)
+    kept = [(epoch, copy.deepcopy(model.state_dict())) for epoch in epochs]
+    assert [(epoch.number, epoch.is_finite) for epoch, _ in kept] == [(1, True), (2, True), (3, True)]
+    assert len({epoch.test.loss for epoch, _ in kept}) == 3
+    for epoch, weights in kept:
+        model.load_state_dict(weights)
+        assert evaluate(model, splits.test).loss == epoch.test.loss
 
 
 def test_a_step_on_another_device_reads_nothing_back():
@@ -99,9 +108,8 @@ def test_a_step_on_another_device_reads_nothing_back():
 def test_the_home_case_agrees_with_stock_pytorch():
     """Stock PyTorch over eight seeds gave these means; the bounds are four of its standard deviations."""
     torch.manual_seed(0)
-    metrics = fit(
-        MLP(784, 10), splits_of(VisionConfig("fashion_mnist", holdout=0)), SGDConfig("sgd", 0.5), 10, 256
-    ).metrics
-    assert metrics["gap"] == pytest.approx(0.0597, abs=0.003)
-    assert metrics["test_loss"] == pytest.approx(0.3465, abs=0.008)
-    assert metrics["test_acc"] == pytest.approx(0.8746, abs=0.008)
+    splits = splits_of(VisionConfig("fashion_mnist", holdout=0))
+    last, train = fit(MLP(784, 10), splits, SGDConfig("sgd", 0.5), 10, 256)
+    assert last.test.loss - train.loss == pytest.approx(0.0597, abs=0.003)
+    assert last.test.loss == pytest.approx(0.3465, abs=0.008)
+    assert last.test.accuracy == pytest.approx(0.8746, abs=0.008)
