@@ -2,6 +2,7 @@
 defaults:
   - Config
   - _self_
+  - trainer: builtin
   - optimizer: sgd
   - model: mlp
   - data: fashion_mnist
@@ -15,6 +16,7 @@ defaults:
   - override hydra/job_logging: none
 
 epochs: 10
+checkpoint: last # or best: the epoch with the lowest test loss
 seed: 0
 device: auto
 

@@ -1,4 +1,4 @@
-from dropsweep.cli import main
+from dropsweep.cli.main import main
 
 if __name__ == "__main__":
     main()

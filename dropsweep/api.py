@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dropsweep.errors import DropsweepError
-from dropsweep.jobs.invocation import key_of, new_run_name, quoted
+from dropsweep.config.invocation import new_run_name
+from dropsweep.config.overrides import key_of, quoted
 
 
 def run_sweep(overrides: Sequence[str] = (), folder: str | Path | None = None) -> Path:

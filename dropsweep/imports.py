@@ -1,7 +1,6 @@
 """Quicker imports of the heavy libraries."""
 
 import gc
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,11 +8,10 @@ from contextlib import contextmanager
 @contextmanager
 def importing() -> Iterator[None]:
     """Spare an import the garbage collector, which takes a quarter of its time and finds next to nothing."""
-    modules = len(sys.modules)
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        if len(sys.modules) > modules:  # else this would only keep the last trial's garbage for good
-            gc.freeze()
-        gc.enable()
+        if was_enabled:
+            gc.enable()

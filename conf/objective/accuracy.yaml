@@ -1,3 +1,3 @@
-# The highest test accuracy.
+# The highest test score.
 name: accuracy
 direction: maximize

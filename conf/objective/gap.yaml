@@ -1,2 +1,2 @@
-# The smallest gap among the trials at or above the accuracy floor.
+# The smallest gap among the trials at or above the floor.
 name: gap

@@ -1,5 +1,5 @@
 # @package _global_
-# The whole front of gap against accuracy, so no trial is pruned.
+# The whole front of gap against score, so no trial is pruned.
 defaults:
   - override /pruner: none
 

@@ -1,5 +1,5 @@
 # @package _global_
-# The lowest test loss, which may lie below the accuracy floor.
+# The lowest test loss, which may lie below the floor.
 defaults:
   - override /pruner: none
 

@@ -1,2 +1,2 @@
-# Stop only trials that cannot reach the accuracy floor.
+# Stop only trials that cannot reach the floor.
 name: floor

@@ -1,2 +1,2 @@
-# Optuna's HyperbandPruner on test accuracy.
+# Optuna's HyperbandPruner on the test score.
 name: hyperband

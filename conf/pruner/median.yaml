@@ -1,2 +1,2 @@
-# Optuna's MedianPruner on test accuracy.
+# Optuna's MedianPruner on the test score.
 name: median

@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from dropsweep.config.data_schema import VisionConfig
-from dropsweep.config.schema import Config, MLPConfig, SGDConfig, flatten
+from dropsweep.config.schema import Config, SGDConfig, flatten
 
 _LAUNCHER_EXTRAS = {"joblib": "joblib", "submitit_slurm": "slurm", "submitit_local": "slurm"}
 _SWEEPER_KEYS = ("n_trials", "n_jobs", "storage", "study_name")
@@ -47,7 +47,7 @@ def explain_config_error(error: BaseException, composed: Any = None) -> str:
         named = re.match(r"Could not override '(.*?)'", text)
         key = named[1] if named else cause.full_key
         if isinstance(cause, ConfigAttributeError | ConfigKeyError) and key:
-            default = Config(MLPConfig(), VisionConfig(), SGDConfig())
+            default = Config({}, dict.fromkeys(("hidden", "dropout1", "dropout2")), VisionConfig(), SGDConfig())
             return unknown_key_message(
                 key, list(flatten(default if composed is None else OmegaConf.to_container(composed)))
             )

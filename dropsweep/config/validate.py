@@ -3,17 +3,19 @@
 import re
 from dataclasses import fields, is_dataclass
 
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import MISSING, DictConfig, OmegaConf
 
 from dropsweep.config.data_schema import DATA_RULES
 from dropsweep.config.messages import unknown_key_message
 from dropsweep.config.rules import BELOW_ONE, NOT_NEGATIVE, POSITIVE, RATE, WIDTHS, Rule, one_of
-from dropsweep.config.schema import NAMES, Config, MLPConfig, flatten
+from dropsweep.config.schema import NAMES, Config, BUILT_IN_MODELS, flatten
+from dropsweep.core.objectives import OBJECTIVES
+from dropsweep.core.scores import SCORES
+from dropsweep.core.sites import is_listed, is_numbered
+from dropsweep.core.values import as_text
 from dropsweep.errors import DropsweepError
 
 _RULES: dict[str, Rule] = {
-    "model.dropout1": RATE,
-    "model.dropout2": RATE,
     "optimizer.lr": POSITIVE,
     "optimizer.schedule": one_of("linear", "cosine", "constant"),
     "optimizer.weight_decay": NOT_NEGATIVE,
@@ -22,13 +24,16 @@ _RULES: dict[str, Rule] = {
     "optimizer.beta2": BELOW_ONE,
     "optimizer.eps": POSITIVE,
     **DATA_RULES,
-    "objective.name": one_of("gap", "test_loss", "accuracy", "pareto"),
+    "objective.name": one_of(*OBJECTIVES),
+    "objective.score": one_of("auto", *SCORES),
     "objective.tolerance": RATE,
     "pruner.name": one_of("floor", "median", "hyperband", "none"),
     "confirm.seeds": NOT_NEGATIVE,
     "sweep.name": one_of("search", "grid", "random"),
     "sweep.n_points": POSITIVE,
-    "sweep.pairs": ((lambda value: {len(pair) for pair in value} == {2}), "a list of [dropout1,dropout2] pairs"),
+    "timeout.trial": POSITIVE,
+    "timeout.sweep": POSITIVE,
+    "checkpoint": one_of("last", "best"),
     "epochs": POSITIVE,
     "seed": ((lambda value: 0 <= value < 2**32), "from 0 to 4294967295"),
     "device": (
@@ -44,15 +49,18 @@ _BUILT_IN_MODEL_RULES: dict[str, Rule] = {
 }
 
 
+def require_values(composed: DictConfig) -> None:
+    if OmegaConf.get_type(composed) is not Config:
+        raise DropsweepError("A primary config must start its defaults list with `config`.")
+    if missing := sorted(key for key, value in flatten(OmegaConf.to_container(composed)).items() if value == MISSING):
+        raise DropsweepError(f"A value is missing. Add {' '.join(f'{key}=...' for key in missing)}")
+
+
 def validate(composed: DictConfig) -> Config:
     """Check a composed config, less its `hydra` node, and return it typed and resolved."""
-    if missing := sorted(OmegaConf.missing_keys(composed)):
-        raise DropsweepError(f"A value is missing. Add {' '.join(f'{key}=...' for key in missing)}")
-    config = OmegaConf.to_object(composed)
-    if not isinstance(config, Config):
-        raise DropsweepError("A primary config must start its defaults list with `config`.")
+    config = cast(Config, OmegaConf.to_object(composed))
     for prefix, node in [("", config), *((f"{name}.", child) for name, child in vars(config).items())]:
-        if is_dataclass(node) and (extra := vars(node).keys() - {field.name for field in fields(node)}):
+        if is_dataclass(node) and config.is_used(prefix) and (extra := vars(node).keys() - {field.name for field in fields(node)}):
             raise DropsweepError(unknown_key_message(prefix + min(extra), list(flatten(config))))
 
     for group, node in (("optimizer", config.optimizer), ("data", config.data)):
@@ -63,11 +71,20 @@ def validate(composed: DictConfig) -> Config:
             )
 
     values = flatten(config)
-    for key in ("model._target_", "model.dropout1", "model.dropout2"):
-        if values.get(key) is None:
-            raise DropsweepError(f"{key} is not set. A model's config needs _target_, dropout1 and dropout2.")
-    rules = _RULES | _BUILT_IN_MODEL_RULES if isinstance(config.model, MLPConfig) else _RULES
-    for key, (holds, expectation) in rules.items():
-        if values.get(key) is not None and not holds(values[key]):
-            raise DropsweepError(f"{key} must be {expectation}; got {values[key]}.")
+    keys = [key for key in values if key.startswith(f"{config.root}.")]
+    for setting, names in (("sweep.sites", config.sweep.sites or []), ("sweep.fixed", config.sweep.fixed)):
+        for name in names:
+            if not any(is_listed(key, [name]) for key in keys):
+                known = ", ".join(key.partition(".")[2] for key in keys if not key.endswith("_target_"))
+                raise DropsweepError(f"{setting}: {config.target} has no key '{name}'. It has: {known}.")
+    named = [key for key in keys if is_listed(key, config.sweep.sites or [])]
+    if both := [key for key in named if is_listed(key, config.sweep.fixed)]:
+        raise DropsweepError(f"{both[0]} is in both sweep.sites and sweep.fixed. Remove it from one.")
+
+    required = dict.fromkeys(named, RATE)
+    if config.target in BUILT_IN_MODELS:
+        required |= _BUILT_IN_MODEL_RULES | dict.fromkeys(("model.dropout0", "model.dropout1", "model.dropout2"), RATE)
+    for key, (holds, expectation) in (_RULES | dict.fromkeys(filter(is_numbered, keys), RATE) | required).items():
+        if key in values and (values[key] is not None or key in required) and not holds(values[key]):
+            raise DropsweepError(f"{key} must be {expectation}; got {as_text(values[key])}.")
     return config

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+FLOOR_CONSTRAINT = "accuracy floor"  # its name in a study, whatever the score
 # Accuracies are ratios of counts, so a trial can sit exactly on the floor; rounding must not drop it.
 _ROUNDING = 1e-9
 _PENALTY = 10  # a point of score below the floor costs 0.1 of gap

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-_DIVERGED = {"gap": 100.0, "test_loss": 100.0, "test_score": 0.0}
+WORST = {"gap": 100.0, "test_loss": 100.0, "test_score": 0.0}  # what a sampler is told of a trial that diverged
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,8 @@ class Objective:
         """Likewise for how good a model is, which the gap does not say."""
         return ("test_loss", 1) if self.has_floor else self.ranking
 
-    def values(self, metrics: Mapping[str, Any] | None) -> list[float]:
-        """`metrics` is None for a trial that diverged, which gets the worst values."""
-        return [float((metrics or _DIVERGED)[column]) for column in self.columns]
+    def values(self, metrics: Mapping[str, Any]) -> list[float]:
+        return [float(metrics[column]) for column in self.columns]
 
 
 OBJECTIVES = {

@@ -1,5 +1,6 @@
 """A trial is one training. It is asked for as a `Trial`, ends as a `TrialResult` and is stored as a `Record`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 Point = dict[str, Any]  # values by config key, spelled as in an override
 Row = dict[str, Any]  # cells by column
+StopRule = Callable[[list[Row]], bool]  # sees the epochs so far, and says whether to prune
 
 
 class Phase(StrEnum):
@@ -60,6 +62,7 @@ class TrialResult:
     traceback: str | None = None
     examples: Examples | None = None  # of the holdout or, if there is none, of the test split
     weights: bytes | None = None
+    inputs: dict[str, Any] | None = None  # what it takes to feed new examples to those weights
     at_best_epoch: "TrialResult | None" = None  # the same training, scored where its test loss was lowest
 
 
@@ -70,6 +73,10 @@ class Record:
     row: Row
     history: list[Row] = field(default_factory=list)
     early_stop: "Record | None" = None  # a second row that the same training gave
+
+    @property
+    def with_twin(self) -> list["Record"]:
+        return [self, self.early_stop] if self.early_stop else [self]
 
     @property
     def number(self) -> int:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dropsweep.core.columns import column_of, is_condition, is_setting, key_of_column
+from dropsweep.core.columns import RESULTS, column_of, is_condition, is_setting, key_of_column
 from dropsweep.core.floor import Floor
 from dropsweep.core.objectives import OBJECTIVES, Objective
 from dropsweep.core.scores import SCORES, Score
 from dropsweep.core.sites import find_sites
-from dropsweep.core.trial import Phase, Role, State
+from dropsweep.core.trial import Phase, Record, Role, Row, State
+from dropsweep.core.values import canonical
 from dropsweep.errors import DropsweepError
 
 DEFAULT_TOLERANCE = 0.01
@@ -90,6 +91,15 @@ def decide(results: pd.DataFrame, tolerance: float | None = None, objective: str
         for values, group in rows.groupby(varied, sort=False, dropna=False) if varied else [((), rows)]:
             decisions.append(decide_condition(group, dict(zip(varied, values, strict=True)), tolerance, objective))
     return decisions
+
+
+def decide_records(records: list[Record], condition: dict[str, Any], rule: Row) -> Decision:
+    """For the rows of one condition, of which there may be none yet. `rule` has the cells of RULE_KEYS."""
+    rows = pd.DataFrame([record.row for record in records], columns=None if records else list(RESULTS))
+    rows = rows.astype(dict.fromkeys(METRICS, "float64"))
+    for name in filter(is_setting, rows):  # a row from a table has text where a new one has a number
+        rows[name] = rows[name].map(canonical, na_action="ignore")
+    return decide_condition(rows, condition, rule["objective.tolerance"], rule["objective.name"])
 
 
 def decide_condition(

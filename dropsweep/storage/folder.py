@@ -13,9 +13,10 @@ from zipfile import BadZipFile
 import numpy as np
 from filelock import FileLock, Timeout
 
-from dropsweep.core.trial import Examples, Record, Row
+from dropsweep.core.trial import Examples, Record, Row, TrialResult
 from dropsweep.errors import DropsweepError
-from dropsweep.files import write_bytes, write_text
+from dropsweep.files import write_bytes, write_json, write_text
+from dropsweep.redaction import redact
 from dropsweep.storage import layout, writing
 from dropsweep.storage.manifest import Kind, Manifest, load_manifest
 
@@ -110,16 +111,11 @@ class Folder:
                 return number
 
     def add(self, record: Record) -> None:
-        both = [record, *[record.early_stop] * (record.early_stop is not None)]
-        epochs = [
-            {"sweep": each.row["sweep"], "trial": each.number} | epoch
-            for each in both
-            if each
-            for epoch in each.history
-        ]
+        records = record.with_twin
+        epochs = [{"sweep": each.row["sweep"], "trial": each.number} | row for each in records for row in each.history]
         with self.lock():
             writing.append(self.path / layout.HISTORY_FILE, epochs)
-            writing.append(self.path / layout.RESULTS_FILE, [each.row for each in both if each])
+            writing.append(self.path / layout.RESULTS_FILE, [each.row for each in records])
 
     def _rows(self, name: str) -> list[Row]:
         from dropsweep.storage.reading import read_table  # brings in pandas, which workers do without
@@ -143,10 +139,33 @@ class Folder:
             writing.rewrite(self.path / layout.RESULTS_FILE, lambda rows: [row | lacking for row in rows])
         return [Record(record.row | lacking, record.history) for record in records]
 
-    def save_examples(self, number: int, examples: Examples) -> None:
-        packed = io.BytesIO()
-        np.savez(packed, **{name: array for name, array in vars(examples).items() if array is not None})
-        write_bytes(self.trial(number) / layout.EXAMPLES_FILE, packed.getvalue())
+    def start_trial(self, number: int, config: str) -> None:
+        self.trial(number).mkdir(parents=True, exist_ok=True)
+        write_text(self.trial(number) / layout.CONFIG_FILE, config)
+
+    def has_started(self, number: int) -> bool:
+        return (self.trial(number) / layout.CONFIG_FILE).exists()
+
+    def save_files(self, number: int, result: TrialResult) -> None:
+        """What a trial leaves beside its row."""
+        home = self.trial(number)
+        if result.traceback:
+            write_text(home / layout.TRACEBACK_FILE, redact(result.traceback))
+        if result.examples:
+            packed = io.BytesIO()
+            np.savez(packed, **{name: array for name, array in vars(result.examples).items() if array is not None})
+            write_bytes(home / layout.EXAMPLES_FILE, packed.getvalue())
+        if result.weights:
+            write_json(home / layout.INPUTS_FILE, result.inputs)
+            write_bytes(home / layout.WEIGHTS_FILE, result.weights)
+
+    def discard_weights(self, number: int) -> None:
+        for name in (layout.WEIGHTS_FILE, layout.INPUTS_FILE):
+            (self.trial(number) / name).unlink(missing_ok=True)
+
+    def traceback(self, number: int) -> str:
+        path = self.trial(number) / layout.TRACEBACK_FILE
+        return path.read_text(encoding="utf-8") if path.exists() else ""
 
     def examples(self, number: int) -> Examples:
         """Empty if the trial stored none, or only the tables were copied."""

@@ -56,6 +56,7 @@ class Manifest:
     provenance: list[Provenance] = field(default_factory=list)
     reference_name: str = NO_DROPOUT  # another phrase if the model is still random with every site at 0
     ranges: dict[str, list[float]] = field(default_factory=dict)  # searched numeric key: [low, high]
+    own_point: dict[str, Any] = field(default_factory=dict)  # the config's own values, if the search began there
     planned_trials: int = 0  # search rows of the finished sweep; 0 if not known
     labels: dict[str, str] = field(default_factory=dict)  # the cells of overridden keys that are not swept
     identity: dict[str, Any] = field(default_factory=dict)  # what must not change on resuming: each key's values

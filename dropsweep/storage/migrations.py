@@ -15,7 +15,7 @@ Stored = dict[str, Any]
 
 def _identity_1(stored: Stored) -> Stored:
     """Format 2 lists each key's distinct values, so that the order of conditions and choices does not matter."""
-    added: Stored = {"checkpoint": "last", "objective.score": "accuracy"}
+    added: Stored = {"checkpoint": "last", "objective.score": "accuracy", "sweep.fixed": []}
     identity = {key: [value] for key, value in added.items()}
     for key, value in stored.items():
         name = key.partition(" (variant")[0]

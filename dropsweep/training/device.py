@@ -1,26 +1,47 @@
 """Choosing the device, and setting torch up for one repeatable trial a process."""
 
 import os
+from functools import cache
 
 import torch
 
 from dropsweep.errors import DropsweepError
 
 
+@cache
+def _trouble_with(index: int) -> str | None:
+    """The driver may list a GPU that this build of torch cannot use: only running something on it tells."""
+    try:
+        torch.ones(1, device=torch.device("cuda", index)).add_(1).item()
+    except (RuntimeError, AssertionError) as error:
+        return str(error).strip().splitlines()[0]
+    return None
+
+
+def gpus_in_use(name: str) -> int:
+    if select_device(name).type != "cuda":
+        return 0
+    return 1 if ":" in name else torch.cuda.device_count()
+
+
 def select_device(name: str, slot: int = 0) -> torch.device:
-    """Workers take turns over the GPUs by their `slot`, unless one is named."""
-    gpus = 0 if name == "cpu" else torch.cuda.device_count()
-    if name == "cpu" or (name == "auto" and not gpus):
-        return torch.device("cpu")
+    """Workers take turns over the GPUs by their `slot`, unless one is named. It becomes the current device."""
     if name == "mps":
         if not torch.backends.mps.is_available():
             raise DropsweepError("device=mps, but PyTorch finds no Apple GPU. Use device=cpu or device=auto.")
         return torch.device("mps")
+    gpus = 0 if name == "cpu" else torch.cuda.device_count()
     index = int(name.partition(":")[2] or slot % max(gpus, 1))
     if index >= gpus:
-        found = f"only {gpus} CUDA GPU(s)" if gpus else "no CUDA GPU"
-        raise DropsweepError(f"device={name}, but PyTorch finds {found}. Use device=cpu or device=auto.")
-    return torch.device("cuda", index)
+        trouble: str | None = f"finds only {gpus} CUDA GPU(s)" if gpus else "finds no CUDA GPU"
+    else:
+        trouble = (cause := _trouble_with(index)) and f"cannot use GPU {index}: {cause}"
+    if not trouble:
+        torch.cuda.set_device(index)  # else kernels and a model's own .cuda() would go to GPU 0
+        return torch.device("cuda", index)
+    if name in ("cpu", "auto"):
+        return torch.device("cpu")
+    raise DropsweepError(f"device={name}, but PyTorch {trouble}. Use device=cpu or device=auto.")
 
 
 def describe_device(device: torch.device) -> str:

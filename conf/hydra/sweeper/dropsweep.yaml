@@ -3,7 +3,7 @@ defaults:
   - sampler: gp_then_tpe
   - _self_
 
-_target_: dropsweep.sweep.plugin.DropoutSweeper
+_target_: dropsweep.cli.plugin.DropoutSweeper
 direction: ${objective.direction}
 storage: null # study.db in the sweep's folder
 study_name: null # the folder's name
@@ -11,6 +11,4 @@ n_trials: null # search rows in all; null: sweep.n_points for each seed and cond
 n_jobs: null # one for each usable core
 max_failure_rate: 1.0
 custom_search_space: null
-params:
-  model.dropout1: ${sweep.rates}
-  model.dropout2: ${sweep.rates}
+params: {} # searched beside the sites

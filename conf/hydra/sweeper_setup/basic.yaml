@@ -1,5 +1,5 @@
 # Added when a stock sweeper is chosen, which would not tell us where it wrote.
 hydra:
   callbacks:
-    remember_folder:
-      _target_: dropsweep.jobs.task.RememberFolder
+    stock_sweep:
+      _target_: dropsweep.cli.task.StockSweep

@@ -1,4 +1,4 @@
-# Gives the stock Optuna sweeper our search space.
+# Gives the stock Optuna sweeper our direction and size. The callback adds the sites to its search.
 defaults:
   - basic@_here_
   - _self_
@@ -7,6 +7,3 @@ hydra:
   sweeper:
     direction: ${objective.direction}
     n_trials: ${sweep.n_points}
-    params:
-      model.dropout1: ${sweep.rates}
-      model.dropout2: ${sweep.rates}

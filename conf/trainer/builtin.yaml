@@ -1,0 +1,2 @@
+# dropsweep's own loop, on the model, data and optimizer groups.
+{}

@@ -1,0 +1,1 @@
+"""The `dropsweep` command, and its hand-over to Hydra."""

@@ -1,0 +1,44 @@
+"""The sweeper that Hydra finds through our entry point. Every Hydra program imports this file, so it stays light."""
+
+import warnings
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from hydra.plugins.sweeper import Sweeper
+from hydra.types import HydraContext, TaskFunction
+from omegaconf import DictConfig
+
+from dropsweep.imports import importing
+
+
+class DropoutSweeper(Sweeper):
+    def __init__(self, **options: Any) -> None:
+        """The options are read from the config in `sweep`, where their interpolations are still visible."""
+
+    def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
+        self.hydra_context, self.config = hydra_context, config
+
+    def sweep(self, arguments: list[str]) -> None:
+        assert self.hydra_context is not None and self.config is not None
+        with importing():
+            import optuna
+
+            from dropsweep.config.planning import spec_of_sweep
+            from dropsweep.executors.choice import executor_for
+            from dropsweep.search.choice import sampler_for
+            from dropsweep.storage.folder import Folder
+            from dropsweep.storage.manifest import Kind
+
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
+        spec = spec_of_sweep(self.config, self.hydra_context.config_loader)
+        if spec.space.grid is None:
+            sampler_for(spec)  # to refuse a bad one now
+        folder = Folder(Path(self.config.hydra.sweep.dir).expanduser().absolute())
+        folder.open(Kind.SWEEP)
+        with folder.exclusive(), closing(executor_for(self.config, self.hydra_context, spec.options.n_jobs)) as executor:
+            with importing():  # only now, so that a config error is quick and the workers start meanwhile
+                from dropsweep.engine.sweep import sweep
+
+            sweep(spec, folder, executor)

@@ -1,0 +1,1 @@
+"""The one loop that joins trainers, searches, executors and storage, for single runs and every sweeper."""

@@ -1,1 +1,0 @@
-"""Running one trial and recording it, wherever that happens. Torch is imported by `execute` alone."""

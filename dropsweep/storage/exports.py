@@ -1,0 +1,88 @@
+"""The files that name and hold a finished sweep's models: optimization_results.yaml, winner/ and recommended/."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+from omegaconf import OmegaConf
+
+from dropsweep.config.data_schema import READING_KEYS
+from dropsweep.config.overrides import escaped
+from dropsweep.config.schema import BUILT_IN_MODELS, Config, as_dict, flatten
+from dropsweep.errors import DropsweepError
+from dropsweep.files import replacing, write_json, write_text
+from dropsweep.storage import layout
+from dropsweep.storage.folder import Folder
+
+_PACKAGE_LINE = "# @package _global_\n"
+
+
+def config_yaml(values: dict[str, Any]) -> str:
+    return OmegaConf.to_yaml(escaped(values))
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """A config that we wrote. Nothing is resolved in it, so someone else's can reach no resolver."""
+    try:
+        return _unescaped(OmegaConf.to_container(OmegaConf.load(path), resolve=False))
+    except Exception as error:
+        raise DropsweepError(f"Cannot read {path}: {str(error).splitlines()[0]}") from error
+
+
+def _unescaped(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _unescaped(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_unescaped, value))
+    return re.sub(r"(\\*)\1\\\$\{", r"\1${", value) if isinstance(value, str) else value
+
+
+def save_optimum(folder: Folder, answers: list[dict[str, Any]], has_conditions: bool) -> None:
+    body = {"conditions": answers} if has_conditions else answers[0]
+    write_text(folder.path / layout.OPTIMUM_FILE, OmegaConf.to_yaml({"name": "optuna", **body}))
+
+
+class SavedModel:
+    """winner/ or recommended/: weights, how to feed them, and an experiment that trains them again."""
+
+    def __init__(self, folder: Folder, name: str, condition: int | None = None) -> None:
+        """Conditions count from 1, if there are several."""
+        self.home = folder.path / name / str(condition or "")
+        self.experiment = self.home / "experiment" / f"{name}.yaml"
+        self.weights, self.inputs = self.home / layout.WEIGHTS_FILE, self.home / layout.INPUTS_FILE
+
+    def holds(self, config: Config) -> bool:
+        """Whether the weights here were trained with this config. An earlier format lacks the newer keys."""
+        if not (self.weights.exists() and self.experiment.exists()):
+            return False
+        stored, wanted = flatten(read_config(self.experiment)), flatten(_experiment(config))
+        unimportant = ("defaults", "data.max_gib", *(f"data.{key}" for key in READING_KEYS))
+        return all(stored[key] == wanted[key] for key in stored.keys() & wanted.keys() if key not in unimportant)
+
+    def save(self, config: Config, trial: Path, inputs: dict[str, Any] | None) -> None:
+        """`inputs` serves if the trial stored none. Weights never stand beside another trial's config."""
+        if self.holds(config) and not (trial / layout.WEIGHTS_FILE).exists():
+            return
+        self.experiment.parent.mkdir(parents=True, exist_ok=True)
+        if not self.holds(config):
+            self.weights.unlink(missing_ok=True)
+        write_text(self.experiment, _PACKAGE_LINE + config_yaml(_experiment(config)))
+        if inputs is not None:
+            own = trial / layout.INPUTS_FILE
+            write_json(self.inputs, json.loads(own.read_bytes()) if own.exists() else inputs)
+        if (trial / layout.WEIGHTS_FILE).exists():
+            with replacing(self.weights) as scratch:
+                shutil.copyfile(trial / layout.WEIGHTS_FILE, scratch)
+
+
+def _experiment(config: Config) -> dict[str, Any]:
+    options = {"trainer": "function"}
+    if not config.trainer:
+        model = BUILT_IN_MODELS.get(config.target, "custom")
+        options = {"optimizer": config.optimizer.name, "model": model, "data": config.data.name}
+    values = as_dict(config)
+    kept = {key: values[key] for key in (*options, "epochs", "checkpoint", "seed") if key in values}
+    score = {"objective": {"score": config.objective.score}} if config.objective.score else {}
+    return {"defaults": [{f"override /{group}": option} for group, option in options.items()]} | kept | score

@@ -1,1 +1,0 @@
-"""Our Hydra sweeper: the only home of Optuna."""

@@ -1,0 +1,12 @@
+"""The trainer that a config asks for."""
+
+from dropsweep.config.schema import Config
+from dropsweep.storage.manifest import DataFacts
+from dropsweep.trainers.builtin import BuiltinTrainer
+from dropsweep.trainers.function import FunctionTrainer
+from dropsweep.trainers.interface import Trainer
+
+
+def trainer_for(config: Config, earlier: DataFacts | None) -> Trainer:
+    """`earlier` is what a resumed sweep settled for the same condition."""
+    return FunctionTrainer() if config.trainer else BuiltinTrainer.of(config, earlier)

@@ -1,0 +1,56 @@
+"""What the engine needs of a trainer. One serves one condition, and is pickled along with each job."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+from dropsweep.config.schema import Config
+from dropsweep.core.trial import Row, TrialResult
+from dropsweep.errors import DropsweepError
+from dropsweep.storage.manifest import DataFacts
+
+
+class Refusal(DropsweepError):
+    """Raised from a trial when every other would end the same way. It stops the run, and leaves no row."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """How to run one trial, beyond its config."""
+
+    folder: Path
+    slot: int
+    after_epoch: Callable[[Row], bool]  # true asks for the trial to be pruned
+    still_waiting: Callable[[], None]  # to be called now and then between epochs that are far apart; it may raise
+    scores_holdout: bool = False
+    keeps_weights: bool = False
+    also_at_best_epoch: bool = False
+
+
+@dataclass(frozen=True)
+class Checked:
+    device: str
+    most_at_once: int | None = None  # trials that the GPUs should take together
+    code: str | None = None  # a hash of the user's source file
+    is_still_random: bool = False  # in training, with every site at 0
+
+
+class Trainer(Protocol):
+    # False where training is the user's code: we then hold no weights, and cannot know that seeds and rates are used.
+    owns_loop: ClassVar[bool]
+
+    def settle(self, config: Config) -> Config:
+        """Fill in the values that were left to the data."""
+
+    def facts(self, config: Config) -> DataFacts: ...
+
+    def describe(self, config: Config) -> list[str]: ...
+
+    def inputs(self) -> dict[str, Any] | None:
+        """What it takes to feed new examples to the weights."""
+
+    def check(self, config: Config, searched: list[str], on_device: bool) -> Checked:
+        """Raise if trials could not run or would mean nothing. Runs where trials do, if `on_device`."""
+
+    def train(self, config: Config, request: Request) -> TrialResult: ...
