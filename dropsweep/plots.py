@@ -3,15 +3,16 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
+from dropsweep.analysis import figures
+from dropsweep.analysis.selection import decisions_of
+from dropsweep.core.winner import Decision
 from dropsweep.errors import DropsweepError
-from dropsweep.report import figures
-from dropsweep.results.rule import DEFAULT_TOLERANCE, Decision, decide
 
 __all__ = ["effect", "gap_map", "learning_curves", "search_progress", "tradeoff", "training"]
 
 
-def _only_decision(results: pd.DataFrame, tolerance: float, objective: str) -> Decision:
-    decisions = decide(results, tolerance, objective)
+def _only_decision(results: pd.DataFrame, tolerance: float | None, objective: str | None) -> Decision:
+    decisions = decisions_of(results, tolerance, objective)
     if len(decisions) != 1:
         raise DropsweepError(
             f"A plot shows one sweep under one data.* condition, but the frame has {len(decisions)}. Filter it first."
@@ -19,22 +20,22 @@ def _only_decision(results: pd.DataFrame, tolerance: float, objective: str) -> D
     return decisions[0]
 
 
-def gap_map(results: pd.DataFrame, tolerance: float = DEFAULT_TOLERANCE, objective: str = "gap") -> Figure:
+def gap_map(results: pd.DataFrame, tolerance: float | None = None, objective: str | None = None) -> Figure:
     """The gap over dropout1 and dropout2, with the trials below the floor marked."""
     return figures.gap_map(_only_decision(results, tolerance, objective))
 
 
-def tradeoff(results: pd.DataFrame, tolerance: float = DEFAULT_TOLERANCE, objective: str = "gap") -> Figure:
+def tradeoff(results: pd.DataFrame, tolerance: float | None = None, objective: str | None = None) -> Figure:
     """Gap against accuracy, with the floor and the Pareto front."""
     return figures.tradeoff(_only_decision(results, tolerance, objective))
 
 
-def search_progress(results: pd.DataFrame, tolerance: float = DEFAULT_TOLERANCE, objective: str = "gap") -> Figure:
+def search_progress(results: pd.DataFrame, tolerance: float | None = None, objective: str | None = None) -> Figure:
     """The objective by trial, and the best so far."""
     return figures.search_progress(_only_decision(results, tolerance, objective))
 
 
-def effect(results: pd.DataFrame, key: str, tolerance: float = DEFAULT_TOLERANCE, objective: str = "gap") -> Figure:
+def effect(results: pd.DataFrame, key: str, tolerance: float | None = None, objective: str | None = None) -> Figure:
     """The objective against one swept setting, such as "optimizer.lr"."""
     decision = _only_decision(results, tolerance, objective)
     if key not in decision.settings:
@@ -43,7 +44,7 @@ def effect(results: pd.DataFrame, key: str, tolerance: float = DEFAULT_TOLERANCE
 
 
 def learning_curves(
-    results: pd.DataFrame, history: pd.DataFrame, tolerance: float = DEFAULT_TOLERANCE, objective: str = "gap"
+    results: pd.DataFrame, history: pd.DataFrame, tolerance: float | None = None, objective: str | None = None
 ) -> Figure:
     """The winner's losses by epoch, beside the reference's."""
     decision = _only_decision(results, tolerance, objective)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from dropsweep.results.columns import RATES, column_of
-from dropsweep.results.confirmation import seed_noise
-from dropsweep.results.manifest import DataFacts, Manifest
-from dropsweep.results.rule import Decision
+from dropsweep.analysis.confirmation import seed_noise
+from dropsweep.core.columns import column_of
+from dropsweep.core.winner import Decision
+from dropsweep.storage.manifest import DataFacts, Manifest
 
 EDGE = 0.02  # of a range's width
 HIGHEST_RATE = 0.99
@@ -51,16 +51,16 @@ def _facts(decision: Decision, manifest: Manifest | None) -> DataFacts | None:
 
 def _problems(decision: Decision, history: pd.DataFrame, manifest: Manifest | None) -> Iterator[tuple[str, ...]]:
     rows, reference, facts = decision.rows, decision.reference, _facts(decision, manifest)
-    lr = manifest.identity.get("optimizer.lr") if manifest else None
+    lr = manifest.identity.get("optimizer.lr", [None])[0] if manifest else None
     lower_lr = f"optimizer.lr={lr / 10:g}" if isinstance(lr, float) else "optimizer.lr=0.001"
     if (diverged := (rows["state"] == "diverged").sum()) >= DIVERGED_SHARE * len(rows):
         yield "diverged", f"{diverged} of {len(rows)} trials diverged. Try a lower learning rate.", lower_lr
     if reference is None:
         return
-    if facts and reference["test_acc"] <= facts.majority_share + ABOVE_CHANCE:
+    if facts and facts.chance_score is not None and reference["test_score"] <= facts.chance_score + ABOVE_CHANCE:
         message = (
             f"The reference learned nothing: it scores {reference['test_acc']:.1%}, and naming the commonest class "
-            f"scores {facts.majority_share:.1%}. Look at the data, or try another learning rate."
+            f"scores {facts.chance_score:.1%}. Look at the data, or try another learning rate."
         )
         yield "learned_nothing", message, lower_lr
         return
@@ -75,14 +75,14 @@ def _problems(decision: Decision, history: pd.DataFrame, manifest: Manifest | No
     if falling and reference["gap"] < NOT_PULLED_AWAY * reference["test_loss"]:
         message = f"Training looks too short: the reference's test loss had not settled after {epochs} epoch(s)."
         yield "too_short", message, f"epochs={max(10, 3 * epochs)}"
-    elif reference["gap"] < SMALL_GAP or reference["train_acc"] - reference["test_acc"] < SMALL_ACCURACY_GAP:
+    elif reference["gap"] < SMALL_GAP or reference["train_score"] - reference["test_score"] < SMALL_ACCURACY_GAP:
         message = (
             f"The model hardly overfits ({reference['train_acc']:.1%} on training data, {reference['test_acc']:.1%} "
             "on test data without dropout), so dropout has little to fix. It would matter more in longer training."
         )
         yield "hardly_overfits", message, f"epochs={3 * int(rows['epochs_run'].max())}"
 
-    noise = seed_noise(decision, "test_acc")[0] / math.sqrt(
+    noise = seed_noise(decision, "test_score")[0] / math.sqrt(
         decision.points["seeds"].max() if len(decision.points) else 1
     )
     if noise > decision.tolerance / 2:
@@ -98,20 +98,20 @@ def _edges(decision: Decision, manifest: Manifest | None) -> Iterator[tuple[str,
         return
     for key, (low, high) in manifest.ranges.items():
         column = column_of(key)
-        if column in RATES and manifest.identity.get("sweep.pairs"):
+        if column in decision.sites and any(manifest.identity.get("sweep.pairs", [])):
             continue  # listed pairs are no range, and a range cannot be added to them
         value = decision.winner[column]
         scale = math.log if low > 0 and high / low >= 20 else float
         position = (scale(value) - scale(low)) / (scale(high) - scale(low))
         if position >= 1 - EDGE:
-            bounded = column in RATES or (high < 1 and column != "optimizer.lr")
+            bounded = column in decision.sites or (high < 1 and column != "optimizer.lr")
             wider = (low, min(HIGHEST_RATE, 2 * high) if bounded else 3 * high)
         elif position <= EDGE:
-            wider = (0 if column in RATES else max(1, low // 3) if isinstance(low, int) else low / 3, high)
+            wider = (0 if column in decision.sites else max(1, low // 3) if isinstance(low, int) else low / 3, high)
         else:
             continue
         if wider[0] < low or wider[1] > high:
-            is_grid = manifest.identity.get("sweep.name") == "grid"
+            is_grid = manifest.identity.get("sweep.name") == ["grid"]
             message = f"The winner's {column}, {value:g}, is at the edge of the range searched. Widen it."
             values = sorted({*wider, *decision.points[column]})
             sweep = ",".join(f"{value:g}" for value in values) if is_grid else f"interval({wider[0]:g},{wider[1]:g})"

@@ -3,23 +3,23 @@
 import os
 from pathlib import Path
 
+from dropsweep.analysis.findings import Analysis, analyse, verdict_of
+from dropsweep.analysis.page import write_page
+from dropsweep.analysis.summary import summarise
 from dropsweep.errors import DropsweepError
-from dropsweep.files import shorter
-from dropsweep.report.analysis import Analysis, analyse
-from dropsweep.report.page import write_page
-from dropsweep.report.summary import summarise
-from dropsweep.results.columns import REPORT_FILE, RESULTS_FILE
-from dropsweep.results.load import Paths, find_tables
+from dropsweep.files import shorter, write_json
+from dropsweep.storage.layout import REPORT_FILE, RESULTS_FILE, VERDICT_FILE
+from dropsweep.storage.reading import Paths, find_tables
 
 COMPARISON_FILE = "comparison.html"
 
 
 def write_report(
-    paths: Paths, tolerance: float | None = None, output: Path | None = None
+    paths: Paths, tolerance: float | None = None, objective: str | None = None, output: Path | None = None
 ) -> tuple[list[Analysis], Path]:
     """One sweep's report goes in its folder, a comparison of several in the folder that they share."""
     tables = find_tables(paths)
-    analyses = [analysis for table in tables for analysis in analyse(table, tolerance)]
+    analyses = [analysis for table in tables for analysis in analyse(table, tolerance, objective)]
     if not analyses:
         raise DropsweepError(f"{tables[0]} has no rows.")
     if output is None:
@@ -30,8 +30,10 @@ def write_report(
     return analyses, output
 
 
-def report(paths: Paths, tolerance: float | None = None, output: Path | None = None) -> list[Analysis]:
-    analyses, page = write_report(paths, tolerance, output)
+def report(
+    paths: Paths, tolerance: float | None = None, objective: str | None = None, output: Path | None = None
+) -> list[Analysis]:
+    analyses, page = write_report(paths, tolerance, objective, output)
     for analysis in analyses:
         print(f"\n== {analysis.name} ==" * (len(analyses) > 1) + summarise(analysis))
     if len(analyses) == 1:
@@ -40,9 +42,11 @@ def report(paths: Paths, tolerance: float | None = None, output: Path | None = N
     return analyses
 
 
-def conclude(folder: Path) -> None:
+def conclude(folder: Path, analyses: list[Analysis] | None = None) -> None:
     """End a run or a sweep. Raises if nothing completed, so that the exit status says so."""
     analysis = report(folder)[-1]
+    if analysis.findings:
+        write_json(folder / VERDICT_FILE, verdict_of(analysis))
     last = analysis.results.iloc[-1]
     if not analysis.findings and last["state"] != "complete":
         advice = " Try a lower optimizer.lr." * (last["state"] == "diverged")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 from scipy.special import stdtrit
 
-from dropsweep.results.objectives import OBJECTIVES
-from dropsweep.results.rule import Decision
+from dropsweep.core.trial import Role
+from dropsweep.core.winner import Decision
 
 LEVEL = 0.95
 
@@ -47,7 +47,7 @@ def confirm(decision: Decision) -> Confirmation | None:
     """None unless the winner and the reference both completed on two or more confirmation seeds."""
     if decision.winner is None or decision.reference is None:
         return None
-    sides = [decision.rows_of(point, "confirm") for point in (decision.reference, decision.winner)]
+    sides = [decision.confirmation_rows(role) for role in (Role.REFERENCE, Role.WINNER)]
     whole = [rows[rows["state"] == "complete"].drop_duplicates("seed").set_index("seed") for rows in sides]
     seeds = whole[0].index.intersection(whole[1].index)
     if len(seeds) < 2:
@@ -59,7 +59,7 @@ def confirm(decision: Decision) -> Confirmation | None:
             {
                 "gap": rows[f"{split}_loss"] - rows["train_loss"],
                 "loss": rows[f"{split}_loss"],
-                "accuracy": rows[f"{split}_acc"],
+                "accuracy": rows[f"{split}_score"],
             }
         ).loc[seeds]
         for rows in whole
@@ -83,7 +83,7 @@ def seed_noise(decision: Decision, column: str) -> tuple[float, int]:
 
 def ties(decision: Decision) -> pd.DataFrame:
     """The other candidates that seed noise alone could have put level with the answer."""
-    column, _ = OBJECTIVES[decision.objective].ranking
+    column, _ = decision.objective.ranking
     deviation, degrees = seed_noise(decision, column)
     points, answer = decision.candidates, decision.answer
     if answer is None or not degrees:

@@ -11,12 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from dropsweep.results.columns import RATES
-from dropsweep.results.objectives import OBJECTIVES
-from dropsweep.results.rule import Decision
+from dropsweep.core.winner import Decision
 
 BLUE, ORANGE, GREEN, RED, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#808080"
-LABELS = {"gap": "gap (test loss \u2212 train loss)", "test_loss": "test loss", "test_acc": "test accuracy"}
+LABELS = {"gap": "gap (test loss \u2212 train loss)", "test_loss": "test loss", "test_score": "test accuracy"}
 ZOOM = 0.08  # accuracy below the floor that the trade-off still shows
 _STYLE: Any = {
     "text.parse_math": False,  # a dollar sign in a user's value is a dollar sign
@@ -67,7 +65,7 @@ def _plot(title: str, x: str, y: str) -> tuple[Plot, Axes]:
     figure = Plot(figsize=(6.4, 4.8), layout="constrained")
     axes = figure.add_subplot(title=title, xlabel=LABELS.get(x, x), ylabel=LABELS.get(y, y))
     for axis, name in ((axes.xaxis, x), (axes.yaxis, y)):
-        if name == "test_acc":
+        if name == "test_score":
             axis.set_major_formatter(PercentFormatter(1))
         elif name in ("trial", "epoch"):
             axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -105,17 +103,18 @@ def _ring_winner(axes: Axes, decision: Decision, x: str, y: str) -> None:
 
 @_styled
 def gap_map(decision: Decision) -> Plot:
+    rates = ([s for s in decision.sites if decision.rows[s].nunique() > 1] + decision.sites * 2)[:2]
     # Where other keys are swept too, a pair of rates shows its best trial.
-    points = decision.points.sort_values(["eligible", "gap"], ascending=[False, True]).drop_duplicates(list(RATES))
+    points = decision.points.sort_values(["eligible", "gap"], ascending=[False, True]).drop_duplicates(rates)
     title = "The gap at each pair of rates" + " (best over other keys)" * (len(points) < len(decision.points))
-    figure, axes = _plot(title, *RATES)
+    figure, axes = _plot(title, *rates)
     # Only eligible trials get a colour: a collapsed model's tiny gap would take up the whole scale.
     eligible, size = points[points["eligible"]], _size(decision)
-    _dots(axes, points[~points["eligible"]], *RATES, "below the floor", color=GREY, marker="x", s=size * 0.7)
+    _dots(axes, points[~points["eligible"]], *rates, "below the floor", color=GREY, marker="x", s=size * 0.7)
     if dots := _dots(
         axes,
         eligible,
-        *RATES,
+        *rates,
         "at or above the floor",
         c=eligible["gap"],
         edgecolors="black",
@@ -129,34 +128,34 @@ def gap_map(decision: Decision) -> Plot:
         _dots(
             axes,
             searched[searched["state"] == state],
-            *RATES,
+            *rates,
             state,
             marker=marker,
             facecolors="none",
             edgecolors=GREY,
             s=size * 0.7,
         )
-    _ring_winner(axes, decision, *RATES)
+    _ring_winner(axes, decision, *rates)
     axes.set(xlim=(-0.05, 1.02), ylim=(-0.05, 1.02))
     return figure
 
 
 @_styled
 def tradeoff(decision: Decision) -> Plot:
-    points = decision.points[decision.points["test_acc"] >= decision.floor - ZOOM]
+    points = decision.points[decision.points["test_score"] >= decision.floor.level - ZOOM]
     hidden = len(decision.points) - len(points)
     figure, axes = _plot(
-        "Gap against accuracy" + f" ({hidden} far below the floor left out)" * bool(hidden), "test_acc", "gap"
+        "Gap against accuracy" + f" ({hidden} far below the floor left out)" * bool(hidden), "test_score", "gap"
     )
-    if len(front := points[points["pareto"]].sort_values("test_acc")) > 1:
-        axes.plot(front["test_acc"], front["gap"], color=GREEN, linewidth=1.2, label="Pareto front", zorder=0.9)
-    _points(axes, decision, points, "test_acc", "gap")
-    axes.axvline(decision.floor, color="black", linestyle="--", linewidth=1, label="accuracy floor")
+    if len(front := points[points["pareto"]].sort_values("test_score")) > 1:
+        axes.plot(front["test_score"], front["gap"], color=GREEN, linewidth=1.2, label="Pareto front", zorder=0.9)
+    _points(axes, decision, points, "test_score", "gap")
+    axes.axvline(decision.floor.level, color="black", linestyle="--", linewidth=1, label="accuracy floor")
     if (reference := decision.reference) is not None:
         axes.scatter(
-            reference["test_acc"], reference["gap"], marker="D", color=ORANGE, s=60, label="no dropout", zorder=3
+            reference["test_score"], reference["gap"], marker="D", color=ORANGE, s=60, label="no dropout", zorder=3
         )
-    _ring_winner(axes, decision, "test_acc", "gap")
+    _ring_winner(axes, decision, "test_score", "gap")
     axes.margins(0.08)
     return figure
 
@@ -180,7 +179,7 @@ def learning_curves(decision: Decision, history: pd.DataFrame) -> Plot:
 
 @_styled
 def search_progress(decision: Decision) -> Plot:
-    column, sign = OBJECTIVES[decision.objective].ranking
+    column, sign = decision.objective.ranking
     figure, axes = _plot("Search progress, judged by the final floor", "trial", column)
     points = decision.points
     _points(axes, decision, points, "trial", column)
@@ -202,7 +201,7 @@ def search_progress(decision: Decision) -> Plot:
 
 @_styled
 def effect(decision: Decision, key: str) -> Plot:
-    column, _ = OBJECTIVES[decision.objective].ranking
+    column, _ = decision.objective.ranking
     figure, axes = _plot(f"The effect of {key}", key, column)
     points = decision.points
     if not pd.api.types.is_numeric_dtype(points[key]):
@@ -224,7 +223,7 @@ def training(epochs: pd.DataFrame) -> Plot:
     for column, label, colour, line in (
         ("running_train_loss", "train loss", BLUE, "-"),
         ("test_loss", "test loss", ORANGE, "--"),
-        ("test_acc", "test accuracy", GREEN, "-."),
+        ("test_score", "test accuracy", GREEN, "-."),
     ):
         axes.plot(epochs["epoch"], epochs[column], label=label, color=colour, linestyle=line, marker=marker)
     return figure

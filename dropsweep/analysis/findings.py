@@ -2,19 +2,22 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from dropsweep.results import columns
-from dropsweep.results.checks import Check, run_checks
-from dropsweep.results.confirmation import Confirmation, confirm, ties
-from dropsweep.results.load import load_history, load_results
-from dropsweep.results.manifest import Manifest, load_manifest
-from dropsweep.results.rule import DEFAULT_TOLERANCE, Decision, decide
-from dropsweep.results.verdict import describe_point, describe_values, verdict
+from dropsweep.analysis.checks import Check, run_checks
+from dropsweep.analysis.confirmation import Confirmation, confirm, ties
+from dropsweep.analysis.verdict import describe_point, describe_values, verdict
+from dropsweep.core import columns
+from dropsweep.core.trial import Role
+from dropsweep.core.winner import Decision, decide
+from dropsweep.storage.layout import HISTORY_FILE
+from dropsweep.storage.manifest import Manifest, load_manifest
+from dropsweep.storage.reading import load_history, load_results
 
 MAX_TIES_LISTED = 10
-_SHOWN = {"gap": "{:.4f}", "test_loss": "{:.4f}", "test_acc": "{:.2%}", "train_loss": "{:.4f}"}
+_SHOWN = {"gap": "{:.4f}", "test_loss": "{:.4f}", "test_score": "{:.2%}", "train_loss": "{:.4f}"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,12 @@ class Finding:
     @property
     def title(self) -> str:
         return describe_values(self.decision.condition)
+
+    @property
+    def model_role(self) -> Role | None:
+        if not self.decision.has_answer:
+            return None
+        return Role.REFERENCE if self.decision.winner is None else Role.WINNER
 
     def contenders(self) -> list[list[str]]:
         """A header, then the winner beside the reference and the trial with the lowest test loss."""
@@ -102,7 +111,7 @@ class Analysis:
     def single_verdict(self) -> str:
         """The last single run in a sentence."""
         row = self.results.iloc[-1]
-        rates = describe_values(dict(row[list(columns.RATES)]))
+        rates = describe_values(dict(row.filter(like="drop")))
         if row["state"] != "complete":
             return f"The run with {rates} {row['state']}: {row['error']}."
         holdout = f"; holdout accuracy {row['holdout_acc']:.2%}" if pd.notna(row["holdout_acc"]) else ""
@@ -123,20 +132,22 @@ class Analysis:
         return [f"{count} x {error}" for error, count in self.results["error"].value_counts().head(3).items()]
 
 
-def analyse(table: Path, tolerance: float | None = None) -> list[Analysis]:
+def verdict_of(analysis: Analysis) -> dict[str, Any]:
+    """The content of verdict.json."""
+    verdicts = [{"recommendation": "undecided", "model": finding.model_role} for finding in analysis.findings]
+    return verdicts[0] if len(verdicts) == 1 else {"conditions": verdicts}
+
+
+def analyse(table: Path, tolerance: float | None = None, objective: str | None = None) -> list[Analysis]:
     """One analysis for each sweep in a results table. The tolerance defaults to the sweep's own."""
     folder, results = table.parent, load_results(table)
     manifest = load_manifest(folder)
-    has_history = (folder / columns.HISTORY_FILE).exists()
-    history = (
-        load_history(folder / columns.HISTORY_FILE) if has_history else pd.DataFrame(columns=list(columns.HISTORY))
-    )
-    if tolerance is None:
-        tolerance = manifest.tolerance if manifest else DEFAULT_TOLERANCE
+    has_history = (folder / HISTORY_FILE).exists()
+    history = load_history(folder / HISTORY_FILE) if has_history else pd.DataFrame(columns=list(columns.HISTORY))
     analyses = []
     for name, rows in results.groupby("sweep", sort=False):
         curves, findings = history[history["sweep"] == name], []
-        for decision in decide(rows[rows["phase"] != "single"], tolerance, manifest.objective if manifest else "gap"):
+        for decision in decide(rows[rows["phase"] != "single"], tolerance, objective):
             confirmation = confirm(decision)
             findings.append(
                 Finding(decision, confirmation, verdict(decision, confirmation), run_checks(decision, curves, manifest))

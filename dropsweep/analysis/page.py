@@ -9,14 +9,14 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from dropsweep.analysis import figures
+from dropsweep.analysis.findings import Analysis, Finding
+from dropsweep.analysis.verdict import coverage, varied_settings
+from dropsweep.core.columns import RESULTS
 from dropsweep.files import replacing, write_text
-from dropsweep.report import figures
-from dropsweep.report.analysis import Analysis, Finding
-from dropsweep.results.columns import RESULTS
-from dropsweep.results.verdict import coverage, varied_settings
 
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("dropsweep.report", "."),
+    loader=jinja2.PackageLoader("dropsweep.analysis", "."),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
@@ -28,7 +28,7 @@ def _plots(finding: Finding, history: pd.DataFrame) -> dict[str, figures.Plot]:
     decision, plots = finding.decision, {}
     if (decision.rows["phase"] == "search").any():
         plots["gap_map"] = figures.gap_map(decision)
-    if len(decision.points):
+    if len(decision.points) and decision.floor.level is not None:
         plots["tradeoff"] = figures.tradeoff(decision)
     if decision.answer is not None and len(history):
         plots["learning_curves"] = figures.learning_curves(decision, history)

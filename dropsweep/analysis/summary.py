@@ -2,8 +2,8 @@
 
 import textwrap
 
-from dropsweep.report.analysis import Analysis, Finding
-from dropsweep.results.verdict import coverage
+from dropsweep.analysis.findings import Analysis, Finding
+from dropsweep.analysis.verdict import coverage
 
 WIDTH = 100
 MAX_REPLICATE_ROWS = 12
@@ -29,7 +29,7 @@ def _finding(finding: Finding) -> list[str]:
     if contenders := finding.contenders():
         lines += [
             *_table(contenders),
-            f"  On the test split; the reference is a mean over seeds. Accuracy floor: {decision.floor:.2%}.",
+            f"  On the test split; the reference is a mean over seeds. Accuracy floor: {decision.floor.level or 0:.2%}.",
             "",
         ]
     if tied := finding.ties():

@@ -4,10 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from dropsweep.results.columns import RATES
-from dropsweep.results.confirmation import Confirmation
-from dropsweep.results.objectives import OBJECTIVES
-from dropsweep.results.rule import Decision
+from dropsweep.analysis.confirmation import Confirmation
+from dropsweep.core.winner import Decision
 
 # Measure: the direction that is an improvement, and the words for better and for worse.
 _WORDS = {
@@ -15,6 +13,7 @@ _WORDS = {
     "loss": (-1, "better loss", "worse loss"),
     "accuracy": (1, "higher accuracy", "lower accuracy"),
 }
+_MEASURES = {"gap": "gap", "pareto": "gap", "test_loss": "loss", "accuracy": "accuracy"}
 _UNBEATEN = {
     "gap": "no trial at or above the accuracy floor had a smaller gap than",
     "loss": "no trial had a lower test loss than",
@@ -30,16 +29,20 @@ def describe_values(values: dict[str, Any]) -> str:
 
 def varied_settings(decision: Decision) -> list[str]:
     """The settings other than the rates that differ between trials."""
-    return [name for name in decision.settings if name not in RATES and decision.rows[name].nunique(dropna=False) > 1]
+    return [
+        name
+        for name in decision.settings
+        if name not in decision.sites and decision.rows[name].nunique(dropna=False) > 1
+    ]
 
 
 def describe_point(decision: Decision, point: pd.Series) -> str:
-    return describe_values({name: point[name] for name in [*RATES, *varied_settings(decision)]})
+    return describe_values({name: point[name] for name in [*decision.sites, *varied_settings(decision)]})
 
 
 def compare(confirmation: Confirmation, objective: str) -> str:
     """Such as "smaller gap, but worse loss". A gain is claimed only if the objective itself shows one."""
-    measure = OBJECTIVES[objective].measure
+    measure = _MEASURES[objective]
     signs = {name: change.direction * _WORDS[name][0] for name, change in confirmation.changes.items()}
     gains = " and ".join(_WORDS[name][1] for name, sign in signs.items() if sign > 0)
     costs = " and ".join(_WORDS[name][2] for name, sign in signs.items() if sign < 0)
@@ -59,12 +62,12 @@ def verdict(decision: Decision, confirmation: Confirmation | None) -> str:
         listed = ", ".join(f"{count} {phase} {state}" for (phase, state), count in counts.items())
         return f"No answer: no search trial has completed ({listed})."
     if decision.winner is None:
-        return f"No dropout: {_UNBEATEN[OBJECTIVES[decision.objective].measure]} the reference."
+        return f"No dropout: {_UNBEATEN[_MEASURES[decision.objective.name]]} the reference."
     winner = describe_point(decision, decision.winner)
     if confirmation is None:
         return f"{winner} leads the search. It has not been confirmed on fresh seeds, so its lead may be luck."
     broken = f" {confirmation.broken_seeds} more seeds diverged or failed." if confirmation.broken_seeds else ""
-    return f"{winner} against no dropout: {compare(confirmation, decision.objective)}.{broken}"
+    return f"{winner} against no dropout: {compare(confirmation, decision.objective.name)}.{broken}"
 
 
 def coverage(confirmation: Confirmation) -> str:
