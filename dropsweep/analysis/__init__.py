@@ -1,1 +1,1 @@
-"""The report and the closing summary, from the tables alone. Imports no torch."""
+"""The recommendation, the report and the closing summary, from a run's folder alone. Imports no torch."""

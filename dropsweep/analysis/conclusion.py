@@ -6,10 +6,12 @@ from pathlib import Path
 from dropsweep.analysis.findings import Analysis, analyse, verdict_of
 from dropsweep.analysis.page import write_page
 from dropsweep.analysis.summary import summarise
+from dropsweep.core.trial import Phase, State
 from dropsweep.errors import DropsweepError
 from dropsweep.files import shorter, write_json
-from dropsweep.storage.layout import REPORT_FILE, RESULTS_FILE, VERDICT_FILE
+from dropsweep.storage.layout import RECOMMENDED, REPORT_FILE, RESULTS_FILE, VERDICT_FILE
 from dropsweep.storage.reading import Paths, find_tables
+from dropsweep.terminal import show
 
 COMPARISON_FILE = "comparison.html"
 
@@ -25,7 +27,6 @@ def write_report(
     if output is None:
         shared = Path(os.path.commonpath([table.absolute().parent for table in tables]))
         output = shared / (REPORT_FILE if len(tables) == 1 else COMPARISON_FILE)
-    output.parent.mkdir(parents=True, exist_ok=True)
     write_page(analyses, output)
     return analyses, output
 
@@ -34,25 +35,35 @@ def report(
     paths: Paths, tolerance: float | None = None, objective: str | None = None, output: Path | None = None
 ) -> list[Analysis]:
     analyses, page = write_report(paths, tolerance, objective, output)
-    for analysis in analyses:
-        print(f"\n== {analysis.name} ==" * (len(analyses) > 1) + summarise(analysis))
-    if len(analyses) == 1:
-        print(f"Table:  {shorter(analyses[0].folder / RESULTS_FILE)}")
-    print(f"Report: {shorter(page)}", flush=True)
+    _show_summaries(analyses)
+    show(f"Report: {shorter(page)}")
     return analyses
+
+
+def _show_summaries(analyses: list[Analysis]) -> None:
+    for analysis in analyses:
+        show(*[f"\n== {analysis.name} =="] * (len(analyses) > 1), *summarise(analysis))
 
 
 def conclude(folder: Path, analyses: list[Analysis] | None = None) -> None:
     """End a run or a sweep. Raises if nothing completed, so that the exit status says so."""
-    analysis = report(folder)[-1]
+    analyses = analyses or analyse(folder / RESULTS_FILE)
+    analysis = analyses[-1]
     if analysis.findings:
         write_json(folder / VERDICT_FILE, verdict_of(analysis))
-    last = analysis.results.iloc[-1]
-    if not analysis.findings and last["state"] != "complete":
-        advice = " Try a lower optimizer.lr." * (last["state"] == "diverged")
+    _show_summaries(analyses)  # before the report, which may be refused
+    if (folder / RECOMMENDED).exists():
+        show(f"Model:  {shorter(folder / RECOMMENDED)}")
+    show(f"Table:  {shorter(folder / RESULTS_FILE)}")
+    write_page(analyses, folder / REPORT_FILE)
+    show(f"Report: {shorter(folder / REPORT_FILE)}")
+
+    rows, last = analysis.results, analysis.results.iloc[-1]
+    if not analysis.findings and last["state"] != State.COMPLETE:
+        advice = " Try a lower optimizer.lr." * (last["state"] == State.DIVERGED)
         raise DropsweepError(f"The run {last['state']}: {last['error']}.{advice}")
     if analysis.findings and not any(finding.decision.has_answer for finding in analysis.findings):
-        states = " or ".join(sorted(set(analysis.results.query("phase == 'search'")["state"]) - {"complete"}))
+        states = " or ".join(sorted(set(rows.loc[rows["phase"] == Phase.SEARCH, "state"]) - {State.COMPLETE}))
         raise DropsweepError(
             f"No search trial completed: they {states or 'did not start'}. {'; '.join(analysis.causes())}"
         )

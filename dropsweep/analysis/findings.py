@@ -1,23 +1,27 @@
-"""Everything that the report and the summary say about a folder, before any of it is drawn or laid out."""
+"""Everything that is known about a folder, before any of it is worded or drawn."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from dropsweep.analysis.checks import Check, run_checks
-from dropsweep.analysis.confirmation import Confirmation, confirm, ties
-from dropsweep.analysis.verdict import describe_point, describe_values, verdict
+from dropsweep.analysis.confirmation import Comparison, Measure, compare
+from dropsweep.analysis.intervals import Change
+from dropsweep.analysis.leeway import Leeway, leeways
+from dropsweep.analysis.recommendation import Recommendation, recommend
+from dropsweep.analysis.settings import condition_number, params, plain
+from dropsweep.analysis.surface import Surface
 from dropsweep.core import columns
-from dropsweep.core.trial import Role
+from dropsweep.core.trial import Phase, Role
+from dropsweep.core.values import ran_under
 from dropsweep.core.winner import Decision, decide
+from dropsweep.storage.folder import Folder
 from dropsweep.storage.layout import HISTORY_FILE
-from dropsweep.storage.manifest import Manifest, load_manifest
+from dropsweep.storage.manifest import NO_DROPOUT, Manifest, load_manifest
 from dropsweep.storage.reading import load_history, load_results
-
-MAX_TIES_LISTED = 10
-_SHOWN = {"gap": "{:.4f}", "test_loss": "{:.4f}", "test_score": "{:.2%}", "train_loss": "{:.4f}"}
 
 
 @dataclass(frozen=True)
@@ -25,78 +29,60 @@ class Finding:
     """One condition of a sweep."""
 
     decision: Decision
-    confirmation: Confirmation | None
-    verdict: str
-    checks: list[Check]
+    comparisons: list[Comparison]
+    manifest: Manifest | None
 
-    @property
-    def title(self) -> str:
-        return describe_values(self.decision.condition)
+    @cached_property
+    def recommendation(self) -> Recommendation:
+        return recommend(self.decision, self.comparisons)
 
     @property
     def model_role(self) -> Role | None:
-        if not self.decision.has_answer:
-            return None
-        return Role.REFERENCE if self.decision.winner is None else Role.WINNER
+        """The role whose model to use: the recommended one or, if undecided, the best guess."""
+        return self.recommendation.role
 
-    def contenders(self) -> list[list[str]]:
-        """A header, then the winner beside the reference and the trial with the lowest test loss."""
-        decision, points = self.decision, self.decision.points
-        lowest = points.astype(object).iloc[points["test_loss"].argmin()] if len(points) else None
-        named = {"winner": decision.winner, "reference": decision.reference, "lowest-loss trial": lowest}
-        rows = [
-            [
-                name,
-                str(point["trial"]),
-                describe_point(decision, point),
-                *(form.format(point[key]) for key, form in _SHOWN.items()),
-            ]
-            for name, point in named.items()
-            if point is not None
-        ]
-        return [["", "trial", "settings", *(key.replace("_", " ") for key in _SHOWN)], *rows] if rows else []
+    @property
+    def reference_name(self) -> str:
+        return self.manifest.reference_name if self.manifest else NO_DROPOUT
 
-    def replicates(self) -> list[list[str]]:
-        """A header, then each point's mean and standard deviation, if the search ran on several seeds."""
-        decision = self.decision
-        if not (decision.points["seeds"] > 1).any():
-            return []
-        rows = decision.rows[decision.rows["phase"] == "search"]
-        spread = rows.groupby(decision.settings, dropna=False)[list(_SHOWN)].std().add_suffix(" sd").reset_index()
-        table = [
-            [
-                describe_point(decision, point),
-                *(f"{form} \u00b1 {form}".format(point[key], point[f"{key} sd"]) for key, form in _SHOWN.items()),
-            ]
-            for point in decision.points.merge(spread, on=decision.settings).to_dict("records")
-        ]
-        return [["mean \u00b1 sd over seeds", *(key.replace("_", " ") for key in _SHOWN)], *table]
+    @cached_property
+    def surface(self) -> Surface:
+        return Surface(self.decision)
 
-    def changes(self) -> list[list[str]]:
-        """A header, then what the confirmation measured."""
-        rows = []
-        for name, change in self.confirmation.changes.items() if self.confirmation else ():
-            level, step, factor = ("{:.2%}", "{:+.2f}", 100) if name == "accuracy" else ("{:.4f}", "{:+.4f}", 1)
-            mean, low, high = (step.format(factor * value) for value in (change.mean, change.low, change.high))
-            unit = " points" * (name == "accuracy")
-            rows.append(
-                [name, level.format(change.reference), level.format(change.winner), mean + unit, f"{low} to {high}"]
-            )
-        return [["", "no dropout", "winner", "change", "95% interval"], *rows] if rows else []
+    @cached_property
+    def leeways(self) -> dict[str, Leeway]:
+        """Of the model to use, if that has dropout."""
+        if self.model_role not in (Role.WINNER, Role.BEST_LOSS):
+            return {}
+        return leeways(self.decision, self.surface, self.decision.roles[self.model_role])
 
-    def ties(self) -> str:
-        tied = ties(self.decision)
-        listed = [
-            f"{point['trial']} ({describe_point(self.decision, point)})"
-            for point in tied.head(MAX_TIES_LISTED).to_dict("records")
-        ]
-        return ", ".join(listed) + (f" and {len(tied) - len(listed)} more" if len(tied) > len(listed) else "")
+    @cached_property
+    def own_rows(self) -> pd.DataFrame:
+        """The search rows at the config's own rates."""
+        rows = self.decision.rows[self.decision.rows["phase"] == Phase.SEARCH].sort_values("trial")
+        own = getattr(self.manifest, "own_point", None)
+        first = next((row for _, row in rows.iterrows() if ran_under(row, own)), None) if own else None
+        return rows.iloc[:0] if first is None else self.decision.rows_of(first, Phase.SEARCH)
 
-    def replay(self) -> str:
-        rows, answer = self.decision.rows, self.decision.answer
-        if answer is None or not self.decision.has_answer or "command" not in rows:
+    def params(self) -> dict[str, Any]:
+        """The overrides that give the model to use."""
+        if self.model_role is None:
+            return {}
+        stopping = {"checkpoint": "best"} if self.model_role == Role.EARLY_STOP else {}
+        return params(self.decision, self.decision.roles[self.model_role]) | stopping
+
+    def measured(self, column: str) -> float:
+        """A metric of the model to use, on the test split."""
+        if self.model_role == Role.EARLY_STOP:
+            return float(self.decision.confirmation_rows(Role.EARLY_STOP)[column].mean())
+        return float(self.decision.roles[self.model_role][column]) if self.model_role else math.nan
+
+    def command(self, role: Role | None) -> str:
+        """The command that trains a role's model, if the table has it."""
+        rows = self.decision.rows
+        if role is None or "command" not in rows:
             return ""
-        return str(rows.loc[rows["trial"] == answer["trial"], "command"].fillna("").iloc[0])
+        return str(rows.loc[rows["trial"] == self.decision.model_trial(role), "command"].fillna("").iloc[0])
 
 
 @dataclass(frozen=True)
@@ -108,21 +94,8 @@ class Analysis:
     history: pd.DataFrame
     findings: list[Finding]  # empty for single runs
 
-    def single_verdict(self) -> str:
-        """The last single run in a sentence."""
-        row = self.results.iloc[-1]
-        rates = describe_values(dict(row.filter(like="drop")))
-        if row["state"] != "complete":
-            return f"The run with {rates} {row['state']}: {row['error']}."
-        holdout = f"; holdout accuracy {row['holdout_acc']:.2%}" if pd.notna(row["holdout_acc"]) else ""
-        return (
-            f"{rates}, scored with dropout off: train loss {row['train_loss']:.4f}, test loss {row['test_loss']:.4f}, "
-            f"gap {row['gap']:.4f}; train accuracy {row['train_acc']:.2%}, "
-            f"test accuracy {row['test_acc']:.2%}{holdout}."
-        )
-
     def unfinished(self) -> str:
-        searched = int((self.results["phase"] == "search").sum())
+        searched = int((self.results["phase"] == Phase.SEARCH).sum())
         if self.manifest is None or searched >= self.manifest.planned_trials:
             return ""
         return f"This sweep is running or was stopped, at {searched} of {self.manifest.planned_trials} search trials."
@@ -132,25 +105,42 @@ class Analysis:
         return [f"{count} x {error}" for error, count in self.results["error"].value_counts().head(3).items()]
 
 
-def verdict_of(analysis: Analysis) -> dict[str, Any]:
-    """The content of verdict.json."""
-    verdicts = [{"recommendation": "undecided", "model": finding.model_role} for finding in analysis.findings]
-    return verdicts[0] if len(verdicts) == 1 else {"conditions": verdicts}
-
-
 def analyse(table: Path, tolerance: float | None = None, objective: str | None = None) -> list[Analysis]:
-    """One analysis for each sweep in a results table. The tolerance defaults to the sweep's own."""
+    """One analysis for each sweep in a results table, by default under the sweep's own rule."""
     folder, results = table.parent, load_results(table)
-    manifest = load_manifest(folder)
-    has_history = (folder / HISTORY_FILE).exists()
-    history = load_history(folder / HISTORY_FILE) if has_history else pd.DataFrame(columns=list(columns.HISTORY))
+    manifest, epochs = load_manifest(folder), folder / HISTORY_FILE
+    history = load_history(epochs) if epochs.exists() else pd.DataFrame(columns=list(columns.HISTORY))
     analyses = []
     for name, rows in results.groupby("sweep", sort=False):
-        curves, findings = history[history["sweep"] == name], []
-        for decision in decide(rows[rows["phase"] != "single"], tolerance, objective):
-            confirmation = confirm(decision)
-            findings.append(
-                Finding(decision, confirmation, verdict(decision, confirmation), run_checks(decision, curves, manifest))
-            )
-        analyses.append(Analysis(folder, str(name), manifest, rows, curves, findings))
+        decisions = decide(rows[rows["phase"] != Phase.SINGLE], tolerance, objective)
+        decisions.sort(key=lambda decision: condition_number(decision, manifest))
+        findings = [Finding(decision, compare(decision, Folder(folder).examples), manifest) for decision in decisions]
+        analyses.append(Analysis(folder, str(name), manifest, rows, history[history["sweep"] == name], findings))
     return analyses
+
+
+def verdict_of(analysis: Analysis) -> dict[str, Any]:
+    """The content of verdict.json."""
+    if len(analysis.findings) == 1:
+        return _verdict(analysis.findings[0])
+    return {
+        "conditions": [{"condition": plain(each.decision.condition)} | _verdict(each) for each in analysis.findings]
+    }
+
+
+def _verdict(finding: Finding) -> dict[str, Any]:
+    recommendation, score = finding.recommendation, finding.decision.score
+    changes = {
+        str(role): {str(measure): _change(comparison.changes.get(measure)) for measure in Measure}
+        for comparison in finding.comparisons
+        for role in comparison.roles
+    }
+    guess = {"model": recommendation.role and str(recommendation.role)} if recommendation.doubt else {}
+    details = {"params": finding.params(), "score": score and score.name, "changes": changes}
+    return {"recommendation": recommendation.name} | guess | details
+
+
+def _change(change: Change | None) -> dict[str, float] | None:
+    if change is None:
+        return None
+    return dict(zip(("change", "low", "high"), (change.mean, *change.interval()), strict=True))

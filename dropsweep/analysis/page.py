@@ -1,20 +1,26 @@
 """report.html: one file that needs no network, with its figures also saved as PNG."""
 
 import base64
-import re
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import pandas as pd
 
-from dropsweep.analysis import figures
+from dropsweep.analysis import figures, maps, tables
+from dropsweep.analysis.checks import run_checks
+from dropsweep.analysis.drawing import Plot
 from dropsweep.analysis.findings import Analysis, Finding
-from dropsweep.analysis.verdict import coverage, varied_settings
-from dropsweep.core.columns import RESULTS
-from dropsweep.files import replacing, write_text
+from dropsweep.analysis.publishing import SIGNATURE, publish
+from dropsweep.analysis.remarks import coverage, remarks
+from dropsweep.analysis.settings import describe
+from dropsweep.analysis.units import unit_of
+from dropsweep.analysis.verdict import first_line, single_line
+from dropsweep.core.trial import Role
 
+MAX_EFFECTS = 5  # side by side in one figure
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("dropsweep.analysis", "."),
     autoescape=True,
@@ -24,57 +30,43 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def _plots(finding: Finding, history: pd.DataFrame) -> dict[str, figures.Plot]:
-    decision, plots = finding.decision, {}
-    if (decision.rows["phase"] == "search").any():
-        plots["gap_map"] = figures.gap_map(decision)
-    if len(decision.points) and decision.floor.level is not None:
-        plots["tradeoff"] = figures.tradeoff(decision)
-    if decision.answer is not None and len(history):
-        plots["learning_curves"] = figures.learning_curves(decision, history)
+def _plots(finding: Finding, history: pd.DataFrame) -> Iterator[tuple[str, Plot]]:
+    decision, surface = finding.decision, finding.surface
+    around = decision.winner if finding.model_role == Role.WINNER else decision.best_loss
+    if len(surface.sites) > 1:
+        yield "gap_map", maps.rate_map(decision, surface, around, finding.reference_name)
+    for start in range(0, len(surface.settings) * (len(decision.points) > 1), MAX_EFFECTS):
+        names = surface.settings[start : start + MAX_EFFECTS]
+        name = f"effects_from_{start + 1}" if start else "effects"
+        yield name, maps.effects(decision, surface, around, finding.reference_name, names)
+    if decision.points["test_score"].notna().any():
+        yield "tradeoff", figures.tradeoff(decision, finding.reference_name)
+    if decision.answer is not None and history["test_loss"].notna().any():
+        yield "learning_curves", figures.learning_curves(decision, history, finding.reference_name)
     if len(decision.points) > 1:
-        plots["search_progress"] = figures.search_progress(decision)
-        plots |= {f"effect_{key}": figures.effect(decision, key) for key in varied_settings(decision)}
-    return plots
-
-
-def _trial_table(results: pd.DataFrame) -> dict[str, Any]:
-    constant = [name for name in results if name not in RESULTS and results[name].nunique(dropna=False) == 1]
-    shown = results.drop(columns=["sweep", "command", *constant], errors="ignore").dropna(axis=1, how="all")
-    rows = [
-        ["" if pd.isna(value) else f"{value:.5g}" if isinstance(value, float) else str(value) for value in row]
-        for row in shown.itertuples(index=False)
-    ]
-    return {"header": list(shown), "rows": rows}
+        yield "search_progress", figures.search_progress(decision, finding.reference_name)
 
 
 def write_page(analyses: list[Analysis], path: Path) -> None:
-    gallery = path.parent / ("figures" if path.stem == "report" else f"{path.stem}_figures")
     several = sum(len(analysis.findings) or 1 for analysis in analyses) > 1
-    sections = 0
+    sections: list[dict[str, bytes]] = []
 
-    def images(plots: dict[str, figures.Plot]) -> list[dict[str, str]]:
-        nonlocal sections
-        sections += 1
-        embedded = []
-        for name, plot in plots.items():
-            png = plot.png()
-            gallery.mkdir(exist_ok=True)
-            file_name = re.sub(r"[^\w.-]", "_", f"{name}_{sections}" if several else name)
-            with replacing(gallery / f"{file_name}.png") as scratch:
-                scratch.write_bytes(png)
-            embedded.append({"alt": plot.axes[0].get_title("left"), "data": base64.b64encode(png).decode()})
-        return embedded
+    def images(plots: dict[str, Plot]) -> list[dict[str, Any]]:
+        suffix = f"_{len(sections) + 1}" * several
+        sections.append({name + suffix: plot.png(software=SIGNATURE) for name, plot in plots.items()})
+        return [
+            {"alt": plot.get_suptitle(), "wide": plot.is_wide, "data": base64.b64encode(png).decode()}
+            for plot, png in zip(plots.values(), sections[-1].values(), strict=True)
+        ]
 
     sweeps = []
     for analysis in analyses:
-        findings = [(finding, images(_plots(finding, analysis.history))) for finding in analysis.findings]
+        findings = [(finding, images(dict(_plots(finding, analysis.history)))) for finding in analysis.findings]
         epochs = analysis.history[analysis.history["trial"] == analysis.results["trial"].iloc[-1]]
         single = [] if findings or epochs.empty else images({"training": figures.training(epochs)})
-        sweeps.append(
-            {"analysis": analysis, "findings": findings, "single": single, "trials": _trial_table(analysis.results)}
-        )
+        sweeps.append({"analysis": analysis, "findings": findings, "single": single})
+    helpers = (coverage, describe, first_line, remarks, run_checks, shlex.join, single_line, unit_of)
     page = _TEMPLATES.get_template("report.html.j2").render(
-        sweeps=sweeps, several=several, coverage=coverage, join=shlex.join
+        {helper.__name__: helper for helper in helpers}, sweeps=sweeps, several=several, tables=tables, Role=Role
     )
-    write_text(path, page)
+    publish(path, page, {name: png for section in sections for name, png in section.items()})

@@ -2,14 +2,18 @@
 
 import textwrap
 
+from dropsweep.analysis import tables
+from dropsweep.analysis.checks import run_checks
 from dropsweep.analysis.findings import Analysis, Finding
-from dropsweep.analysis.verdict import coverage
+from dropsweep.analysis.remarks import coverage, remarks
+from dropsweep.analysis.settings import describe
+from dropsweep.analysis.verdict import first_line, single_line
 
 WIDTH = 100
 MAX_REPLICATE_ROWS = 12
 
 
-def _table(rows: list[list[str]]) -> list[str]:
+def _table(rows: tables.Table) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     return ["", *lines] if lines else []
@@ -19,31 +23,27 @@ def _paragraph(text: str) -> str:
     return textwrap.fill(text, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
 
 
-def _finding(finding: Finding) -> list[str]:
-    decision = finding.decision
-    lines = ["", f"Verdict{f' for {finding.title}' if finding.title else ''}: {finding.verdict}"]
-    if finding.confirmation:
-        lines += [*_table(finding.changes()), _paragraph("  " + coverage(finding.confirmation))]
-    if len(replicates := finding.replicates()) <= MAX_REPLICATE_ROWS + 1:
+def _finding(analysis: Analysis, finding: Finding) -> list[str]:
+    decision, title = finding.decision, describe(finding.decision.condition)
+    lines = ["", f"Verdict{f' for {title}' * bool(title)}: {first_line(finding)}"]
+    lines += [_paragraph(f"  {remark}") for remark in remarks(finding)]
+    if finding.comparisons:
+        note = f"  Changes from the first row, with 95% intervals. {coverage(finding)}"
+        lines += [*_table(tables.changes(finding)), _paragraph(note)]
+    if len(replicates := tables.replicates(decision)) <= MAX_REPLICATE_ROWS + 1:
         lines += _table(replicates)
-    if contenders := finding.contenders():
-        lines += [
-            *_table(contenders),
-            f"  On the test split; the reference is a mean over seeds. Accuracy floor: {decision.floor.level or 0:.2%}.",
-            "",
-        ]
-    if tied := finding.ties():
-        lines.append(_paragraph(f"Within seed noise of the answer: trial {tied}"))
-    for check in finding.checks:
-        lines += [_paragraph(f"Check: {check.message}"), f"  {check.command}"]
-    if replay := finding.replay():
-        lines.append(f"Replay: {replay}")
+    if contenders := tables.contenders(finding):
+        lines += [*_table(contenders), _paragraph(f"  {tables.contenders_note(decision)}"), ""]
+    for check in run_checks(decision, analysis.history, analysis.manifest):
+        lines += [_paragraph(f"Check: {check.message}"), *[f"  {check.command}"] * bool(check.command)]
+    if command := finding.command(finding.model_role):
+        lines.append(f"Train it: {command}")
     return lines
 
 
-def summarise(analysis: Analysis) -> str:
+def summarise(analysis: Analysis) -> list[str]:
     if not analysis.findings:
-        return "\n" + _paragraph(analysis.single_verdict())
-    lines = [line for finding in analysis.findings for line in _finding(finding)]
+        return ["", _paragraph(single_line(analysis))]
+    lines = [line for finding in analysis.findings for line in _finding(analysis, finding)]
     lines += [f"Errors: {cause}" for cause in analysis.causes()]
-    return "\n".join(lines + [analysis.unfinished()] * bool(analysis.unfinished()))
+    return lines + [analysis.unfinished()] * bool(analysis.unfinished())

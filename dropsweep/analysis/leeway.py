@@ -1,0 +1,52 @@
+"""How exactly a rate has to be set: the range that is about as good, and a round number within it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dropsweep.analysis.noise import seed_noise
+from dropsweep.analysis.recommendation import WORTHWHILE
+from dropsweep.analysis.surface import Surface
+from dropsweep.core.floor import Floor
+from dropsweep.core.winner import Decision
+
+_STEPS = (10, 5, 1)  # in hundredths, as are all rates here
+
+
+@dataclass(frozen=True)
+class Leeway:
+    low: float
+    rounded: float
+    high: float
+
+
+def leeways(decision: Decision, surface: Surface, point: pd.Series) -> dict[str, Leeway]:
+    """For each searched site, with the other settings held at the point's. Empty if there are too few trials."""
+    column, sign = decision.objective.quality
+    if not surface.has(column):
+        return {}
+    unnoticed = decision.tolerance / 2 if column == "test_score" else WORTHWHILE * abs(point[column])
+    margin = np.fmax(unnoticed, 2 * seed_noise(decision, column)[0])
+    found = {}
+    for site in (name for name in surface.leader if name in decision.sites):
+        tried, own = 100 * surface.points[site], round(100 * point[site])
+        rates = np.arange(round(tried.min(skipna=True)), round(tried.max()) + 1)
+        rates = np.union1d(rates, [own])
+        here, moved = int(rates.searchsorted(own)), {site: rates / 100}
+        guess = surface.guess(column, point, moved)
+        good = guess.known & (sign * (guess.middle - guess.middle[here]) <= margin)
+        if surface.has("test_score"):
+            scores = surface.guess("test_score", point, moved).middle
+            good &= ~Floor(scores[here] - decision.tolerance).excludes(scores)
+        good[here] = True
+        stretch = np.cumsum(~good)
+        found[site] = _rounded(rates[good & (stretch == stretch[here])], own)
+    return {site: leeway for site, leeway in found.items() if leeway.low < leeway.high}
+
+
+def _rounded(good: np.ndarray, own: int) -> Leeway:
+    rate = next(rate for step in _STEPS if (rate := step * round(own / step)) in good)
+    ends = [*good[good % 5 == 0], rate]
+    ends = ends if len(set(ends)) > 1 else list(good)
+    return Leeway(int(min(ends)) / 100, rate / 100, int(max(ends)) / 100)
