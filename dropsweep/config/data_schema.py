@@ -14,7 +14,7 @@ class DataConfig:
     batch_size: int | None = 256  # None: from the size of the training split
     train_size: int | None = None
     holdout: float = 0.5
-    max_gib: float | None = None  # None: half of the machine's memory
+    max_gib: float | None = None  # None: half of the memory that the machine or container allows
 
 
 @dataclass
@@ -26,6 +26,8 @@ class VisionConfig(DataConfig):
 class OwnDataConfig(DataConfig):
     batch_size: int | None = None
     test_share: float = 0.3
+    task: str = "auto"
+    copies: str = "auto"  # whether equal examples stay in one split
 
 
 @dataclass
@@ -37,7 +39,11 @@ class FileConfig(OwnDataConfig):
 class TableConfig(FileConfig):
     target: str = MISSING
     test_path: str | None = None
+    group: str | None = None
+    time: str | None = None
+    header: bool = True
     drop: list[str] = field(default_factory=list)
+    keep: list[str] = field(default_factory=list)  # columns that no check for leaks may touch
     categorical: list[str] = field(default_factory=list)
     numeric: list[str] = field(default_factory=list)
     decimal: str | None = None
@@ -48,6 +54,7 @@ class TableConfig(FileConfig):
 class NpzConfig(FileConfig):
     features: str = "x"
     target: str = "y"
+    keep: list[int] = field(default_factory=list)
 
 
 @dataclass
@@ -59,6 +66,7 @@ class ImageFolderConfig(FileConfig):
 class DatasetConfig(OwnDataConfig):
     train: Any = MISSING
     test: Any = None
+    keep: list[int] = field(default_factory=list)
 
 
 # The options of the data group, by their schema.
@@ -78,5 +86,13 @@ DATA_RULES: dict[str, Rule] = {
     "data.test_share": ((lambda value: 0 < value < 1), "above 0 and below 1"),
     "data.image_size": POSITIVE,
     "data.decimal": one_of("point", "comma"),
+    "data.task": one_of("auto", "classification", "regression"),
+    "data.copies": one_of("auto", "together", "apart"),
 }
 PATH_KEYS = ("root", "path", "test_path")
+# Their whole effect shows in the data's fingerprint, so a sweep that resumes compares that instead.
+READING_KEYS = (
+    *PATH_KEYS,
+    *("max_gib", "categorical", "numeric", "decimal", "encoding", "header"),
+    *("task", "copies", "group", "time", "keep"),
+)

@@ -13,12 +13,12 @@ from platformdirs import user_cache_path
 
 from dropsweep.config.data_schema import DataConfig
 from dropsweep.data.decoded import Decoded, Source
-from dropsweep.data.prepared import PreparedData
+from dropsweep.data.prepared import FACTS_FILE, PreparedData
+from dropsweep.data.splits import shuffled_turns
 from dropsweep.errors import DropsweepError
 from dropsweep.files import write_text
 
-DECODER_VERSION = 2  # raise it when a source would decode the same files differently
-_ARRAYS = ("features", "labels", "is_test")
+DECODER_VERSION = 3  # raise it when a source would decode the same files differently
 _APPLIED_AFTER_DECODING = ("batch_size", "train_size", "holdout", "max_gib")
 
 
@@ -54,31 +54,37 @@ def cached(source: Source, config: DataConfig) -> PreparedData:
             _store(decoded or source.decode(), folder)
     finally:
         lock.release()
-    facts = json.loads((folder / "facts.json").read_bytes())
-    shape, classes = tuple(facts["shape"]), tuple(facts["classes"])
+    facts = json.loads((folder / FACTS_FILE).read_bytes())
     return PreparedData(
-        folder,
-        facts["fingerprint"],
-        shape,
-        classes,
-        config.train_size,
-        config.holdout,
-        facts["notes"],
-        facts["encoding"],
+        folder=folder,
+        fingerprint=facts["fingerprint"],
+        shape=tuple(facts["inputs"]["shape"]),
+        classes=tuple(facts["inputs"]["classes"]),
+        train_size=config.train_size,
+        holdout=config.holdout,
+        notes=facts["notes"],
     )
 
 
 def _is_whole(folder: Path) -> bool:
     try:
-        sizes = json.loads((folder / "facts.json").read_bytes())["sizes"]
-        return all((folder / f"{name}.npy").stat().st_size == sizes[name] for name in _ARRAYS)
+        sizes = json.loads((folder / FACTS_FILE).read_bytes())["sizes"]
+        return all((folder / f"{name}.npy").stat().st_size == size for name, size in sizes.items())
     except (OSError, ValueError):
         return False
 
 
 def _fingerprint(decoded: Decoded) -> str:
+    """Stored sweeps hold this value, so a part counts only where it departs from the plain case."""
+    split = decoded.split
+    parts = [decoded.features, decoded.labels, split.is_test]
+    if not np.array_equal(split.turns, shuffled_turns(len(split.turns))):
+        parts.append(split.turns)
+    if split.groups is not None:
+        distinct, scored = np.unique(split.groups[split.is_test], return_inverse=True)
+        parts += [scored.astype(np.int64)] * (len(distinct) < len(scored))
     digest = hashlib.sha256(repr(decoded.features.shape).encode())
-    for array in (decoded.features, decoded.labels.astype(np.int64), decoded.is_test):
+    for array in parts:
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()[:16]
 
@@ -88,14 +94,10 @@ def _store(decoded: Decoded, folder: Path) -> None:
         shutil.rmtree(outdated, ignore_errors=True)
     folder.mkdir()
     flat = np.ascontiguousarray(decoded.features).reshape(len(decoded.labels), -1)
-    for name, array in zip(_ARRAYS, (flat, decoded.labels.astype(np.int64), decoded.is_test), strict=True):
-        np.save(folder / f"{name}.npy", array)
-    facts = {
-        "fingerprint": _fingerprint(decoded),
-        "shape": decoded.features.shape[1:],
-        "classes": decoded.classes,
-        "notes": decoded.notes,
-        "encoding": decoded.encoding,
-        "sizes": {name: (folder / f"{name}.npy").stat().st_size for name in _ARRAYS},
-    }
-    write_text(folder / "facts.json", json.dumps(facts))  # last, so that it vouches for the arrays
+    sizes = {}
+    for name, array in ({"features": flat, "labels": decoded.labels, "ids": decoded.ids} | vars(decoded.split)).items():
+        if array is not None:
+            np.save(folder / f"{name}.npy", array)
+            sizes[name] = (folder / f"{name}.npy").stat().st_size
+    facts = {"fingerprint": _fingerprint(decoded), "inputs": decoded.inputs, "notes": decoded.notes, "sizes": sizes}
+    write_text(folder / FACTS_FILE, json.dumps(facts))  # last, so that it vouches for the arrays

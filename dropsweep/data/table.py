@@ -1,164 +1,151 @@
-"""A table as features and labels. Scaling and encoding are fitted on the training rows only."""
+"""A table as features and a target: read, screen for leaks, divide, then fit the encoders on the training rows."""
 
-import re
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dropsweep.config.data_schema import TableConfig
-from dropsweep.data.decoded import Decoded, check_size, label_and_split, name_classes, standardise
-from dropsweep.data.table_files import find_column, read_cells
-from dropsweep.data.table_numbers import MISSING_LABELS, MISSING_NUMBERS, read_numbers
+from dropsweep.data.copies import number_groups
+from dropsweep.data.decoded import Decoded
+from dropsweep.data.dividing import assemble, divide, plain_test
+from dropsweep.data.encoders.scaling import are_ids
+from dropsweep.data.encoders.table import TableEncoder
+from dropsweep.data.labels import class_values, has_label
+from dropsweep.data.leaks import is_saved_index, is_text
+from dropsweep.data.memory import check_size
+from dropsweep.data.readers.delimited import Request
+from dropsweep.data.readers.names import find_columns
+from dropsweep.data.readers.numbers import MAX_DISTINCT_VALUES, NumberStyle, read_numbers
+from dropsweep.data.readers.tables import read_table
+from dropsweep.data.readers.text import as_categories, read_times
+from dropsweep.data.screening import Screening
+from dropsweep.data.splits import Split
+from dropsweep.data.targets import Target, read_target
 from dropsweep.errors import DropsweepError
-
-MAX_CATEGORIES = 100
-_MIN_ROWS_FOR_ID = 20
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|no|nr|number)$|^id[\W_])|[a-z](Id|ID)$")
 
 
 def decode_table(files: list[Path], config: TableConfig) -> Decoded:
-    notes: list[str] = []
-    frame, given_test = _read(files, config, notes)
-    named = {
-        key: [find_column(name, list(frame), f"data.{key}", files[0]) for name in getattr(config, key)]
-        for key in ("drop", "categorical", "numeric")
-    }
-    target = find_column(config.target, list(frame), "data.target", files[0])
-    frame = frame.drop(columns=[name for name in named["drop"] if name != target])
+    request = Request([config.target], "data.target", config.header, (config.encoding,), config.max_gib)
+    table = read_table(files[0], request)
+    notes, columns = table.notes, list(table.cells)
+    config = _with_exact_names(config, columns, files[0])
+    reading = {"columns": columns, "target": config.target, "header": config.header, "delimiter": table.delimiter}
+    cells, given = _labelled_rows(table.cells, files, request, config, notes)
+    del table
 
-    labelled = _has_label(frame[target], target in named["categorical"])
-    if not labelled.all():
-        notes.append(f"skipped {(~labelled).sum():,} rows without a {target}, the first at row {labelled.idxmin()}")
-        frame = frame[labelled]
-    if frame.empty:
-        raise DropsweepError(f"No row of {files[0]} has a value in the target column '{target}'.")
-    numbers = read_numbers(frame.drop(columns=[target, *named["categorical"]]), config.decimal, named["numeric"])
-    given = None if given_test is None else given_test[labelled]
-    labels, classes, is_test = label_and_split(
-        _target_values(frame[target]), given, config.test_share, f"The target column '{target}'"
+    times = read_times(cells[config.time]) if config.time else None
+    groups = number_groups(as_categories(cells[config.group])) if config.group else None
+    values, target, decimal = _parse(cells, given, config, notes)
+    del cells
+
+    train = np.flatnonzero(~plain_test(target, given, config.test_share, times))
+    trusted = {*config.keep, *config.categorical, *config.numeric}
+    screening = Screening(values, target, train, trusted, [name for name in config.drop if name in values])
+    split = _screen_and_divide(screening, given, groups, times, config, notes)
+
+    values = screening.features
+    reading |= {"encoding": config.encoding, "decimal": decimal, "lenient": config.numeric}
+    encoder = TableEncoder.fit(values, ~split.is_test, reading)
+    (width,) = encoder.shape
+    check_size(4 * len(values) * width, f"{len(values):,} rows of {width:,} features", config.max_gib)
+    may_be_ids = all(not is_text(column) and are_ids(column.to_numpy()) for _, column in values.items())
+    ids = values.to_numpy() if may_be_ids else None
+    return assemble(encoder, encoder.transform(values), target, split, encoder.describe() + notes, ids)
+
+
+def _with_exact_names(config: TableConfig, columns: list[str], path: Path) -> TableConfig:
+    from_the_end = {} if config.header else {str(index - len(columns)): name for index, name in enumerate(columns)}
+
+    def find(key: str, names: list[str]) -> list[str]:
+        return find_columns([from_the_end.get(str(name), str(name)) for name in names], columns, f"data.{key}", path)
+
+    single = {key: find(key, [name])[0] for key in ("target", "group", "time") if (name := getattr(config, key))}
+    lists = {key: find(key, getattr(config, key)) for key in ("drop", "keep", "categorical", "numeric")}
+    if single["target"] in (single.get("group"), single.get("time")):
+        raise DropsweepError(f"The target '{single['target']}' cannot also be data.group or data.time.")
+    return replace(config, **single, **lists)  # type: ignore[arg-type]
+
+
+def _labelled_rows(
+    cells: pd.DataFrame, files: list[Path], request: Request, config: TableConfig, notes: list[str]
+) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """The rows of both files that have a target, and which of them come from the test file."""
+    needed = (config.target, config.group, config.time)
+    empty = [name for name, filled in cells.notna().any().items() if not filled and name not in needed]
+    notes += [f"{name}: left out, as it is empty" for name in empty if config.header]
+    cells, n_train = cells.drop(columns=empty), len(cells)
+    if config.test_path:
+        test = read_table(files[1], request)
+        notes += test.notes
+        optional = {name for name in cells if name not in needed and (name in config.drop or is_saved_index(name))}
+        names = [name for name in cells if name not in optional or name in test.cells]
+        rows = test.cells[find_columns(names, list(test.cells), "data.test_path", files[1])].set_axis(names, axis=1)
+        rows = rows.set_axis(rows.index.astype("str") + f" of {files[1].name}")
+        mixed = {name: "str" for name in names if "str" in (cells[name].dtype, rows[name].dtype)}
+        cells = pd.concat([cells.astype(mixed), rows.astype(mixed)])
+
+    name = config.target
+    labelled = has_label(cells[name], name in config.categorical, name in config.keep, notes).to_numpy()
+    for path, rows in zip(files, np.split(labelled, [n_train]), strict=False):
+        if not rows.any():
+            raise DropsweepError(f"No row of {path} has a value in the target column '{name}'.")
+    given = np.flatnonzero(labelled) >= n_train if config.test_path else None
+    return cells if labelled.all() else cells[labelled], given
+
+
+def _parse(
+    cells: pd.DataFrame, given: np.ndarray | None, config: TableConfig, notes: list[str]
+) -> tuple[pd.DataFrame, Target, str | None]:
+    """The columns as floats or categories, the target, and the file's decimal mark."""
+    name, task = config.target, config.task
+    if task == "auto" and name in config.categorical:
+        task = "classification"
+    is_known = np.ones(len(cells), bool) if given is None else ~given
+    many = task == "auto" and cells[name][is_known].nunique() > MAX_DISTINCT_VALUES
+    splitters = [column for column in (config.group, config.time) if column and column not in config.keep]
+    cells = cells.drop(columns=splitters)
+    as_text = {*config.categorical, *config.drop} - {name} | (set() if many or task == "regression" else {name})
+    numbers, decimal = read_numbers(
+        cells.drop(columns=list(as_text & set(cells))), NumberStyle(config.decimal), config.numeric
     )
-
-    encodings, blocks = {}, []
-    for name in frame.columns.drop(target):
-        values = numbers.pop(name) if name in numbers else _categories(frame[name])
-        if name not in named["categorical"] + named["numeric"] and _is_id_like(name, values[~is_test]):
-            kind = "categorical" if values.dtype == "str" else "numeric"
-            notes.append(
-                f"{name}: left out, as nearly every row differs, like an ID or a date; "
-                f"\"data.{kind}=['{name}']\" keeps it"
-            )
-            continue
-        encode = _encode_categories if values.dtype == "str" else _encode_numbers
-        encodings[name], block = encode(values, is_test)
-        blocks.append(block)
-    if not blocks:
-        raise DropsweepError("\n".join([f"{files[0]} has no column to learn from.", *notes]))
-
-    widths = [_width(encoding) for encoding in encodings.values()]
-    check_size(4 * len(labels) * sum(widths), f"{len(labels):,} rows of {sum(widths):,} features", config)
-    features = np.zeros((len(labels), sum(widths)), np.float32)
-    for block, end, width in zip(blocks, np.cumsum(widths), widths, strict=True):
-        if block.ndim == 2:
-            features[:, end - width : end] = block
-        else:
-            known = np.flatnonzero(block >= 0)
-            features[known, end - width + block[known]] = 1
-    notes = [name_classes(classes), *_describe(encodings), *notes]
-    return Decoded(features, labels, is_test, classes, notes, encodings)
+    if name in numbers:
+        labels = numbers.pop(name).to_numpy()
+    else:
+        labels = class_values(cells[name], is_known, name in config.keep, notes)
+    target = read_target(labels, given, task, f"The target column '{name}'")
+    values = {key: numbers[key] if key in numbers else as_categories(cells[key]) for key in cells if key != name}
+    return pd.DataFrame(values, copy=False), target, decimal
 
 
-def _read(files: list[Path], config: TableConfig, notes: list[str]) -> tuple[pd.DataFrame, np.ndarray | None]:
-    train, *rest = (read_cells(path, config, notes) for path in files)
-    if not rest:
-        return train, None
-    dropped = [find_column(name, list(train), "data.drop", files[0]) for name in config.drop]
-    wanted = [name for name in train if name not in dropped]
-    test = rest[0][[find_column(name, list(rest[0]), "data.test_path", files[1]) for name in wanted]]
-    test = test.set_axis(wanted, axis=1).set_axis(test.index.astype("str") + f" of {files[1].name}")
-    mixed = {name: "str" for name in wanted if "str" in (train[name].dtype, test[name].dtype)}
-    frame = pd.concat([train.astype(mixed), test.astype(mixed)])
-    return frame, np.arange(len(frame)) >= len(train)
+def _screen_and_divide(
+    screening: Screening,
+    given: np.ndarray | None,
+    groups: np.ndarray | None,
+    times: np.ndarray | None,
+    config: TableConfig,
+    notes: list[str],
+) -> Split:
+    screening.leave_out_ids_and_dates()
+    before, copy_notes = len(screening.left_out), list[str]()
+    copies = screening.copies(config.copies, copy_notes)
+    repeated = screening.leave_out_repeated_ids(copies)
+    if len(screening.left_out) > before:  # rows that differed only in an ID are equal now
+        copy_notes.clear()
+        copies = screening.copies(config.copies, copy_notes)
+    screening.refuse_target_copies(config.keep, config.target)
+    notes += screening.notes() + copy_notes
 
-
-def _categories(cells: pd.Series) -> pd.Series:
-    """Text in one spelling a category. Single letters keep their case, which may be all that they mean."""
-    text = cells.astype("str").str.replace("[\\s\u00a0]+", " ", regex=True).str.normalize("NFKC")
-    return text.where(text.str.len() == 1, text.str.lower())
-
-
-def _as_numbers(spellings: pd.Series) -> pd.Series:
-    return pd.to_numeric(spellings.astype("str").str.replace(",", "."), errors="coerce")
-
-
-def _has_label(cells: pd.Series, is_categorical: bool) -> pd.Series:
-    text = cells.astype("str").str.lower()
-    labelled = cells.notna() & ~text.isin(MISSING_LABELS)
-    doubtful = labelled & text.isin(MISSING_NUMBERS)
-    if is_categorical or not doubtful.any():
-        return labelled
-    # Among class numbers, "NA" or a dash is a gap. "none" may well be the class below 1.
-    others = cells[labelled & ~doubtful].drop_duplicates()
-    if len(others) > 1 and _as_numbers(others).notna().all():
-        return labelled & (~doubtful | text.isin(["none", "nil"]))
-    if (is_na := cells == "NA").any():
-        raise DropsweepError(
-            f"The target column '{cells.name}' has 'NA' in {is_na.sum():,} rows, the first at row {is_na.idxmax()}. "
-            f"If it means missing, empty those cells. If it is a class, add \"data.categorical=['{cells.name}']\"."
-        )
-    return labelled
-
-
-def _target_values(cells: pd.Series) -> np.ndarray:
-    codes, distinct = pd.factorize(cells)
-    spellings = pd.Series(distinct)
-    as_numbers = _as_numbers(spellings)
-    if as_numbers.notna().all():
-        return as_numbers.to_numpy()[codes]
-    # Classes are told apart like categories, and named as they are first written.
-    return spellings.groupby(_categories(spellings)).transform("first").to_numpy()[codes]
-
-
-def _is_id_like(name: str, values: pd.Series) -> bool:
-    values = values.dropna()
-    if len(values) < _MIN_ROWS_FOR_ID:
-        return False
-    if values.dtype == "str":
-        return bool(values.nunique() > max(len(values) / 2, _MIN_ROWS_FOR_ID))
-    if (values % 1).any() or values.nunique() < 0.9 * len(values):
-        return False
-    counts_rows = values.is_unique and values.max() - values.min() < 2 * len(values)
-    return bool(counts_rows or _ID_NAME.search(name))
-
-
-def _encode_numbers(values: pd.Series, is_test: np.ndarray) -> tuple[dict[str, Any], np.ndarray]:
-    missing = values.isna().to_numpy()
-    scaled, mean, scale = standardise(values.to_numpy(), is_test)
-    flagged = bool(missing[~is_test].any())
-    block = np.column_stack([scaled, missing]) if flagged else scaled[:, None]
-    return {"mean": mean, "scale": scale, "missing_flag": flagged}, block
-
-
-def _encode_categories(values: pd.Series, is_test: np.ndarray) -> tuple[dict[str, Any], np.ndarray]:
-    """Each row's category number; -1, and so all zeros, if it is empty, rare or not in the training rows."""
-    values = values.mask(values.isin(MISSING_LABELS))
-    counts = values[~is_test].value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    categories = sorted(counts.index[:MAX_CATEGORIES])
-    return {"categories": categories}, pd.Index(categories, dtype="str").get_indexer(values)
-
-
-def _width(encoding: dict[str, Any]) -> int:
-    return len(encoding["categories"]) if "categories" in encoding else 1 + encoding["missing_flag"]
-
-
-def _describe(encodings: dict[str, dict[str, Any]]) -> list[str]:
-    groups: dict[str, list[str]] = {}
-    for name, encoding in encodings.items():
-        if "categories" in encoding:
-            groups.setdefault("categorical, one-hot", []).append(f"{name} ({_width(encoding)})")
-        elif encoding["missing_flag"]:
-            groups.setdefault("numeric, standardised, empty cells filled and flagged", []).append(name)
-        else:
-            groups.setdefault("numeric, standardised", []).append(name)
-    return [f"{how}: {', '.join(names)}" for how, names in groups.items()]
+    group = config.group
+    if repeated and not group and times is None:
+        group = screening.widest_group(repeated)
+        groups = number_groups(screening.values[group])
+    if groups is not None:
+        way_back = "as data.group asks" if config.group else "unless data.keep names it, or data.group another column"
+        notes.append(f"{group}: the rows of each of its {groups.max() + 1:,} values stay in one split, {way_back}")
+    if times is not None:
+        notes.append(f"{config.time}: the latest rows are test and holdout, as data.time asks")
+        if repeated and not group:
+            notes.append(f"{repeated[0]}: one may be in several splits; \"data.group='{repeated[0]}'\" prevents it")
+    return divide(screening.target, given, config, notes, copies, groups, times)

@@ -14,7 +14,9 @@ import numpy as np
 
 from dropsweep.config.data_schema import VisionConfig
 from dropsweep.data.cache import cache_root
-from dropsweep.data.decoded import Decoded, Source, check_size
+from dropsweep.data.decoded import Decoded, Source
+from dropsweep.data.memory import check_size
+from dropsweep.data.splits import Split, shuffled_turns
 from dropsweep.errors import DropsweepError
 
 SAMPLE_FILE = Path(__file__).parent / "fashion_sample" / "sample.npz.xz"
@@ -106,7 +108,7 @@ def _read_idx(path: Path, is_images: bool) -> np.ndarray:
 
 
 def _decode_idx(files: list[Path], config: VisionConfig) -> Decoded:
-    check_size(sum(path.stat().st_size for path in files), str(files[0].parent), config)
+    check_size(sum(path.stat().st_size for path in files), str(files[0].parent), config.max_gib)
     images = [_read_idx(path, is_images=True)[:, None] for path in files[::2]]
     labels = [_read_idx(path, is_images=False) for path in files[1::2]]
     if list(map(len, images)) != list(map(len, labels)) or images[0].shape[1:] != images[1].shape[1:]:
@@ -115,7 +117,7 @@ def _decode_idx(files: list[Path], config: VisionConfig) -> Decoded:
 
 
 def _decode_cifar(root: Path, config: VisionConfig) -> Decoded:
-    check_size(sum(path.stat().st_size for path in _find("cifar10", root)), str(root / _CIFAR_FOLDER), config)
+    check_size(sum(path.stat().st_size for path in _find("cifar10", root)), str(root / _CIFAR_FOLDER), config.max_gib)
     try:
         # The files are pickles, so torchvision's checksums are what makes them safe to open.
         splits = [_torchvision_class("cifar10")(str(root), train=train) for train in (True, False)]
@@ -128,7 +130,10 @@ def _decode_cifar(root: Path, config: VisionConfig) -> Decoded:
 
 
 def _joined(images: list[np.ndarray], labels: list[np.ndarray], origin: str) -> Decoded:
-    every_label = np.concatenate(labels)
+    every_label = np.concatenate(labels).astype(np.int64)
     is_test = np.arange(len(every_label)) >= len(labels[0])
     classes = [str(label) for label in range(int(every_label.max()) + 1)]
-    return Decoded(np.concatenate(images), every_label, is_test, classes, [f"read from {origin}"])
+    # The official splits stay whole, copies and all, so that results compare with published ones.
+    split = Split(is_test, shuffled_turns(len(labels[1])))
+    inputs = {"shape": images[0].shape[1:], "classes": classes, "encoding": {}}
+    return Decoded(np.concatenate(images), every_label, split, inputs, [f"read from {origin}"])

@@ -4,16 +4,21 @@ import pickle
 import random
 import socket
 import struct
+import subprocess
+import sys
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from PIL import Image
 from torchvision import datasets
 
 from dropsweep import DropsweepError
-from dropsweep.config.data_schema import DataConfig, DatasetConfig, ImageFolderConfig, NpzConfig, VisionConfig
-from dropsweep.data import vision
+from dropsweep.config.data_schema import DataConfig, DatasetConfig, ImageFolderConfig, VisionConfig
+from dropsweep.data import memory, vision
+from dropsweep.data.encoders import Encoder
 from dropsweep.data.sources import prepare
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (40, 28, 28), dtype=np.uint8)
@@ -94,17 +99,12 @@ def test_the_sample_divides_into_disjoint_splits_and_stratified_subsets():
         prepare(DataConfig("fashion_sample", train_size=5001), None).rows()
 
 
-def npz(tmp_path, **arrays):
-    np.savez(tmp_path / "data.npz", **arrays)
-    return prepare(NpzConfig("npz", path=str(tmp_path / "data.npz")), None)
-
-
-def test_npz_tables_are_standardised_and_images_put_channels_first(tmp_path):
-    data = npz(tmp_path, X=PIXELS[:, 0] * 100.0, y=np.array(["a", "b"] * 20))
+def test_npz_tables_are_standardised_and_images_put_channels_first(npz):
+    data = npz(X=PIXELS[:, 0] * 100.0, y=np.array(["a", "b"] * 20))
     assert data.classes == ("a", "b")
     np.testing.assert_allclose(data.arrays()[0][data.rows()[0]].std(axis=0), 1, rtol=1e-4)
     colour = np.stack([PIXELS, PIXELS // 2, PIXELS // 3], axis=-1)
-    data = npz(tmp_path, x_train=colour[:30], y_train=LABELS[:30], x_test=colour[30:], y_test=LABELS[30:])
+    data = npz(x_train=colour[:30], y_train=LABELS[:30], x_test=colour[30:], y_test=LABELS[30:])
     assert (data.shape, len(data.rows()[0])) == ((3, 28, 28), 30)
     assert np.array_equal(data.arrays()[0][:, :784], PIXELS.reshape(40, -1))
 
@@ -115,12 +115,12 @@ def test_npz_tables_are_standardised_and_images_put_channels_first(tmp_path):
         ({"x": np.array([{}] * 40), "y": LABELS}, "pickled objects"),
         ({"images": PIXELS, "y": LABELS}, "holds images, y"),
         ({"x": PIXELS, "y": LABELS[:9]}, "do not fit together"),
-        ({"x": PIXELS, "y": np.eye(4)[LABELS]}, "one class an example"),
+        ({"x": PIXELS, "y": np.eye(4)[LABELS] + np.eye(4)[0]}, "one class an example"),
     ],
 )
-def test_bad_npz_files(tmp_path, arrays, message):
+def test_bad_npz_files(npz, arrays, message):
     with pytest.raises(DropsweepError, match=message):
-        npz(tmp_path, **arrays)
+        npz(**arrays)
 
 
 def test_an_image_folder_of_mixed_sizes_and_modes_with_stray_files(tmp_path):
@@ -134,7 +134,7 @@ def test_an_image_folder_of_mixed_sizes_and_modes_with_stray_files(tmp_path):
             image.save(tmp_path / name / f"{index}.PNG")
     for stray in ("cat/Thumbs.db", "cat/._0.png", "README.txt"):
         (tmp_path / stray).write_text("not an image")
-    config = ImageFolderConfig("image_folder", path=str(tmp_path), image_size=8)
+    config = ImageFolderConfig("image_folder", path=str(tmp_path), image_size=8, copies="apart")
     data = prepare(config, None)
     assert (data.shape, data.classes) == ((1, 8, 8), ("cat", "dog"))
     assert np.unique(data.arrays()[0]).tolist() == [128]
@@ -145,10 +145,10 @@ def test_an_image_folder_of_mixed_sizes_and_modes_with_stray_files(tmp_path):
 
 
 def image_folder(root, *folders, mode="L", suffix="png"):
-    for folder in folders:
+    for place, folder in enumerate(folders):
         (root / folder).mkdir(parents=True)
         for index in range(5):
-            Image.new(mode, (4, 4), index).save(root / folder / f"{index}.{suffix}")
+            Image.new(mode, (4, 4), 5 * place + index).save(root / folder / f"{index}.{suffix}")
     return prepare(ImageFolderConfig("image_folder", path=str(root), holdout=0), None)
 
 
@@ -184,7 +184,60 @@ def test_a_random_dataset_is_drawn_the_same_each_time():
 def test_datasets_of_tensors_or_pillow_images():
     pictures = [(Image.fromarray(pixels), int(label)) for pixels, label in zip(PIXELS, LABELS, strict=True)]
     assert prepare(DatasetConfig("dataset", train="pictures"), lambda node: pictures).shape == (1, 28, 28)
-    tensors = torch.utils.data.TensorDataset(torch.rand(40, 6), torch.tensor(LABELS))
-    assert len(prepare(DatasetConfig("dataset", train="a", test="b"), lambda node: tensors).rows()[0]) == 40
+    tensors = {node: torch.utils.data.TensorDataset(torch.rand(40, 6), torch.tensor(LABELS)) for node in "ab"}
+    assert len(prepare(DatasetConfig("dataset", train="a", test="b"), tensors.get).rows()[0]) == 40
     with pytest.raises(DropsweepError, match="one shape"):
         prepare(DatasetConfig("dataset", train="ragged"), lambda node: [(torch.ones(2), 0), (torch.ones(3), 1)])
+
+
+def test_one_hot_labels_are_classes(npz):
+    assert npz(x=PIXELS, y=np.eye(4)[LABELS]).fingerprint == npz(x=PIXELS, y=LABELS).fingerprint
+
+
+def test_integers_can_be_had_unscaled_as_token_ids(npz, read):
+    tokens = PIXELS[:, 0].astype(int) * 300
+    assert not npz(x=tokens / 1, y=LABELS).has_ids and not npz(x=-tokens, y=LABELS).has_ids
+    for data in (npz(x=tokens, y=LABELS), read(pd.DataFrame(tokens).assign(kind=LABELS))):
+        assert data.has_ids and data.arrays()[0].dtype == np.float32
+        ids = replace(data, as_ids=True).arrays()[0]
+        assert ids.dtype == np.int64 and np.array_equal(ids, tokens)
+
+
+@pytest.mark.parametrize("bits", [8, 12, 16])
+def test_16_bit_images_are_scaled_by_the_bits_in_use(tmp_path, bits):
+    for index, (pixels, label) in enumerate(zip(PIXELS, np.sort(LABELS), strict=True)):
+        (tmp_path / str(label)).mkdir(exist_ok=True)
+        Image.fromarray(pixels.astype(np.uint16) << (bits - 8)).save(tmp_path / str(label) / f"{index:02}.png")
+    data = prepare(ImageFolderConfig("image_folder", path=str(tmp_path), image_size=28), None)
+    assert np.array_equal(data.arrays()[0], PIXELS.reshape(40, -1))
+    np.testing.assert_allclose(Encoder.load(data.inputs()).transform(tmp_path)[:, 0], PIXELS / 255, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("line", "files"),
+    [
+        ("0::/", {"memory.max": "4096"}),
+        ("0::/job/step", {"job/memory.max": "4096", "job/step/memory.max": "max"}),
+        ("4:memory:/docker/abc", {"memory/memory.limit_in_bytes": "4096"}),
+    ],
+)
+def test_a_containers_memory_limit_counts(tmp_path, monkeypatch, npz, line, files):
+    for name, text in {"own": line, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(memory, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "CGROUP_ROOT", tmp_path)
+    assert memory.memory_limit() == 4096
+    with pytest.raises(DropsweepError, match="container"):
+        npz(x=PIXELS, y=LABELS)
+
+
+def test_the_built_in_images_need_no_heavy_library():
+    code = """
+import sys
+from dropsweep.config.data_schema import DataConfig
+from dropsweep.data.sources import prepare
+data = prepare(DataConfig("fashion_sample"), None)
+print(len(data.rows()), data.groups(), data.inputs()["shape"], {"pandas", "sklearn", "torch"} & sys.modules.keys())
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "3 None [1, 28, 28] set()\n"

@@ -1,3 +1,6 @@
+import csv
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,30 +8,6 @@ import pytest
 from dropsweep import DropsweepError
 from dropsweep.config.data_schema import TableConfig
 from dropsweep.data.sources import prepare
-
-
-@pytest.fixture
-def frame():
-    random = np.random.default_rng(0)
-    return pd.DataFrame(
-        {
-            "price": random.uniform(500, 3000, 60).round(2),
-            "age": random.integers(18, 40, 60),
-            "city": random.choice(["Oslo", "Köln", "San José"], 60),
-            "kind": ["yes", "no", "no"] * 20,
-        }
-    )
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="table.csv", **options):
-        text = content.to_csv(index=False) if isinstance(content, pd.DataFrame) else content
-        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return prepare(TableConfig(**{"name": "csv", "path": str(tmp_path / name), "target": "kind"} | options), None)
-
-    return read
-
 
 SAVED_AS = {
     "bom and crlf": lambda f: "\ufeff" + f.to_csv(index=False, lineterminator="\r\n"),
@@ -42,6 +21,10 @@ SAVED_AS = {
         price=f["price"].map("{:_.2f} €".format).str.replace(".", ",").str.replace("_", ".")
     ),
     "pandas index": lambda f: f.to_csv(),
+    "quotes after spaces": lambda f: f.to_csv(index=False, quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "row names": lambda f: f.to_csv(index_label=False),
+    "R's defaults": lambda f: f.to_csv(index_label=False, sep=" ", quoting=csv.QUOTE_NONNUMERIC),
+    "a delimiter after each row": lambda f: f.to_csv(index=False).replace("\n", ",\n").replace("kind,", "kind"),
     "mixed case": lambda f: f.assign(kind=[*f["kind"][:50], *f["kind"][50:].str.upper()]),
     "repeated header": lambda f: f[:30].to_csv(index=False) + f[30:].to_csv(index=False),
 }
@@ -72,7 +55,7 @@ def test_a_test_file_may_lack_just_the_dropped_columns(read, frame, tmp_path):
     frame.drop(columns="city").to_csv(tmp_path / "test.csv", index=False)
     data = read(frame.assign(Age=frame["age"] + 1), test_path=str(tmp_path / "test.csv"), drop=["CITY", "Age"])
     features = data.arrays()[0]
-    assert list(data.encoding) == ["price", "age"] and np.array_equal(features[:60], features[60:])
+    assert list(data.inputs()["encoding"]) == ["price", "age"] and np.array_equal(features[:60], features[60:])
 
 
 def test_the_split_is_stratified_and_each_column_is_described(read, frame):
@@ -116,9 +99,10 @@ def with_stray_quotes(frame, column, rows):
 @pytest.mark.parametrize(
     ("spoil", "options", "message"),
     [
-        (lambda f: f, {"target": "price"}, "'price' looks continuous"),
+        (lambda f: f, {"target": "price", "task": "classification"}, "'price' has classes with too few rows"),
+        (lambda f: f, {"task": "regression"}, "needs numbers.*'yes'"),
         (lambda f: f, {"target": "knd"}, "Did you mean 'kind'"),
-        (lambda f: f.assign(kind=[*f["kind"][:58], "rare", "rare"]), {}, r"too few rows to split: 'rare' \(2\)"),
+        (lambda f: f.assign(kind=[*["common"] * 58, "rare", "rare"]), {}, r"too few rows to split: 'rare' \(2\)"),
         (lambda f: f.assign(kind="same"), {}, "only one class"),
         (lambda f: f.assign(age=[*f["age"][:59], "old"]), {}, "'age' holds numbers, but row 60 has 'old'"),
         (lambda f: f.assign(age=[*f["age"][:59], "inf"]), {}, "'age', row 60: the value is infinite"),
@@ -148,10 +132,10 @@ def test_the_options_that_refusals_offer_work(read, frame):
     )
     assert read(frame.assign(kind=["NA", "EU"] * 30), categorical=["kind"]).classes == ("EU", "NA")
     ambiguous = frame.assign(price=["1,234", "999"] * 30)
-    assert read(ambiguous, decimal="point").encoding["price"]["mean"] > 999
-    assert read(ambiguous, decimal="comma").encoding["price"]["mean"] < 999
+    assert read(ambiguous, decimal="point").inputs()["encoding"]["price"]["mean"] > 999
+    assert read(ambiguous, decimal="comma").inputs()["encoding"]["price"]["mean"] < 999
     assert read(frame.assign(age=["old", *frame["age"][1:]]), numeric=["age"]).arrays()[0][0, 1] == 0
-    assert list(read(frame, drop=["city"], categorical=["age"]).encoding["age"]) == ["categories"]
+    assert list(read(frame, drop=["city"], categorical=["age"]).inputs()["encoding"]["age"]) == ["categories"]
 
 
 def test_the_cache_notices_a_change_and_mends_itself(read, frame, tmp_path):
@@ -163,3 +147,71 @@ def test_the_cache_notices_a_change_and_mends_itself(read, frame, tmp_path):
     assert prepare(config, None).arrays()[0].shape == (60, 5)
     assert read(frame.assign(age=frame["age"].to_numpy()[::-1])).fingerprint != first.fingerprint
     assert not first.folder.exists()
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.csv.bz2", "t.csv.xz", "t.zip", "t.xlsx"])
+def test_compressed_files_and_workbooks(read, frame, tmp_path, name):
+    path = tmp_path / name
+    frame.to_excel(path, index=False) if name.endswith("xlsx") else frame.to_csv(path, index=False)
+    whole = path.read_bytes()
+    assert read(whole, name).fingerprint == read(frame).fingerprint
+    with pytest.raises(DropsweepError, match=f"Cannot read .*{name}"):
+        read(whole[:-60], name)
+
+
+def test_the_sheet_that_names_the_target_is_read(read, frame, tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"About": ["these data"]}).to_excel(book, sheet_name="Read me")
+        frame.to_excel(book, sheet_name="Sales", index=False, startrow=2)
+    data = read((tmp_path / "book.xlsx").read_bytes(), "book.xlsx")
+    assert data.fingerprint == read(frame).fingerprint and "the sheet 'Sales'" in data.notes[-1]
+
+
+def test_the_size_limit_counts_unpacked_bytes(read):
+    with pytest.raises(DropsweepError, match="the limit is"):
+        read(gzip.compress(b"a,kind\n" * 1_000_000), "t.csv.gz", max_gib=0.01)
+
+
+@pytest.mark.parametrize("target", ["kind", "yes", "no"])
+def test_a_missing_header_is_named(read, frame, target):
+    with pytest.raises(DropsweepError, match=r"no header.*data\.header=false"):
+        read(frame.to_csv(index=False, header=False), target=target)
+
+
+@pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ","}, {"sep": " "}])
+@pytest.mark.parametrize("target", ["3", "-1"])
+def test_without_a_header_columns_go_by_number(read, frame, target, style):
+    bare = read(frame.to_csv(index=False, header=False, **style), "bare.csv", header=False, target=target)
+    assert bare.fingerprint == read(frame).fingerprint
+
+
+@pytest.mark.parametrize(("names", "target"), [("0 1 2 3", "3"), ("a b c yes", "yes"), ("9 4 c kind", "kind")])
+def test_a_header_may_look_a_little_like_data(read, frame, names, target):
+    renamed = frame.set_axis(names.split(), axis=1)
+    assert read(renamed, "renamed.csv", target=target).fingerprint == read(frame).fingerprint
+
+
+def test_a_header_may_be_longer_than_any_field(read, noise):
+    long_names = noise(40).rename(columns={name: name * 40_000 for name in "abcd"})
+    assert read(long_names).shape == (4,)
+
+
+def test_columns_of_bytes_or_lists_are_named_and_left_out(read, frame):
+    data = read(frame.assign(photo=[b"\xff\x00"] * 60, tags=[[1, 2]] * 60).to_parquet(), "t.parquet")
+    assert data.fingerprint == read(frame).fingerprint
+    assert [note.partition(",")[0] for note in data.notes[-2:]] == ["photo: left out", "tags: left out"]
+
+
+@pytest.mark.parametrize("negative", ["{}-", "({})", "\u2212{}"])
+def test_negative_numbers_as_accountants_write_them(read, frame, negative):
+    written = frame.assign(price=frame["price"].map(negative.format))
+    assert read(written, "written.csv").fingerprint == read(frame.assign(price=-frame["price"])).fingerprint
+
+
+@pytest.mark.parametrize("days", [4, 60])
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%d %b %Y", "%B %d, %Y"])
+def test_text_dates_are_left_out_whether_or_not_they_repeat(read, frame, form, days):
+    dated = frame.assign(when=pd.date_range("2024-01-20", periods=days).repeat(60 // days).strftime(form))
+    data = read(dated, "dated.csv")
+    assert data.fingerprint == read(frame).fingerprint and "when: left out, as it holds dates" in data.notes[-1]
+    assert "when" in read(dated, keep=["when"]).inputs()["encoding"]

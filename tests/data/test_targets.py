@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_diabetes
+
+from dropsweep import DropsweepError
+from dropsweep.config.data_schema import DatasetConfig
+from dropsweep.data.encoders import Encoder
+from dropsweep.data.sources import prepare
+
+RANDOM = np.random.default_rng(0)
+TARGETS = {
+    "prices": (RANDOM.normal(2e5, 5e4, 2000).round(2), "regression"),
+    "diabetes": (load_diabetes().target.astype(int), "regression"),
+    "ages": (RANDOM.integers(18, 70, 2000), "regression"),
+    "counts": (RANDOM.geometric(0.15, 2000), "regression"),
+    "wine quality": (np.repeat(range(3, 10), [20, 163, 1457, 2198, 880, 175, 5]), "classification"),
+    "a hundred classes": (RANDOM.integers(0, 100, 2000), "classification"),
+    "thirty classes and a rare one": (np.r_[np.arange(600) % 30, 30], "classification"),
+    "forty faces": (np.arange(280) % 40, "classification"),
+}
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_the_task_follows_the_target(read, noise, name):
+    values, task = TARGETS[name]
+    data = read(noise(len(values)).assign(kind=values))
+    assert data.task == task and "data.task=" in data.notes[0]
+    assert data.n_outputs == (1 if task == "regression" else len(set(values)))
+    np.testing.assert_allclose(Encoder.load(data.inputs()).inverse(data.arrays()[1]), values, rtol=1e-5)
+
+
+def test_the_user_may_name_the_task(npz):
+    x = RANDOM.normal(size=(3000, 2))
+    thousand = np.r_[np.arange(2990) % 1000, [0] * 10]
+    assert len(npz({"task": "classification"}, x=x, y=thousand).classes) == 1000
+    assert npz(x=x, y=thousand).task == "regression"
+    as_numbers, as_classes = (npz({"task": task}, x=x, y=thousand % 5) for task in ("regression", "auto"))
+    assert as_numbers.classes == () and as_numbers.fingerprint != as_classes.fingerprint
+
+
+def test_a_quantity_is_scaled_by_the_training_split(read, noise):
+    prices = TARGETS["prices"][0][:200]
+    written = [f"${price:,.2f}" for price in prices]
+    data = read(noise(202).assign(kind=[*written, "NA", "none"]), train_size=140)
+    targets, train = data.arrays()[1], data.rows()[0]
+    assert (targets.dtype, len(targets)) == (np.float32, 200)
+    np.testing.assert_allclose(targets, (prices - prices[train].mean()) / prices[train].std(), atol=1e-5)
+
+
+def test_a_dataset_may_give_quantities():
+    items = [(row, row[:1] + row[1]) for row in RANDOM.normal(size=(50, 3))]
+    assert prepare(DatasetConfig("dataset", train="items"), lambda node: items).task == "regression"
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "classes"),
+    [
+        (["hid", "hId", "had", "hAd"], {}, ("hAd", "hId", "had", "hid")),
+        (["yes", " Yes", "NO", "no"], {}, ("NO", "yes")),
+        (["AA", "Aa", "aa", "aa"], {"keep": ["kind"]}, ("AA", "Aa", "aa")),
+        (["null", "alternative"] * 2, {}, ("alternative", "null")),
+        (["null", "a", "b", "b"], {}, ("a", "b")),
+        (["null", "a", "b", "b"], {"keep": ["kind"]}, ("a", "b", "null")),
+        (["007", "010"] * 2, {}, ("007", "010")),
+    ],
+)
+def test_which_spellings_are_classes(read, noise, labels, options, classes):
+    data = read(noise(80).assign(kind=labels * 20), **options)
+    assert data.classes == classes
+    assert ("data.keep=['kind']" in "".join(data.notes)) == (len(classes) < len(set(labels)))
+
+
+def test_a_rare_class_is_trained_on_and_named(read, frame):
+    data = read(frame.assign(kind=["rare", "rare", *frame["kind"][2:]]))
+    assert data.rows()[0][:2].tolist() == [0, 1]
+    assert "not scored" in data.notes[-1] and "'rare' (2)" in data.notes[-1]
+
+
+def test_labels_that_differ_between_the_files_are_shown_side_by_side(read, noise, tmp_path):
+    noise(30, seed=1).assign(kind=lambda rows: rows["kind"] + ".").to_csv(tmp_path / "test.csv", index=False)
+    with pytest.raises(DropsweepError, match=r"training: 'no', 'yes'\n  test: +'no\.', 'yes\.'"):
+        read(noise(60), test_path=str(tmp_path / "test.csv"))
