@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,11 +11,11 @@ from torch import Tensor, nn
 from dropsweep.errors import DropsweepError
 from dropsweep.models.dropout import Dropout
 from dropsweep.models.layers import initialise
-from dropsweep.models.mlp import MLP
+from dropsweep.models.mlp import MLP, site_rates
 
 
 class CNN(nn.Module):
-    """Blocks of convolution, pooling and ReLU; `dropout1`; hidden layers, each with `dropout2`."""
+    """`dropout0`; blocks of convolution, pooling and ReLU; `dropout1`; hidden layers with `dropout2`, `dropout3`..."""
 
     def __init__(
         self,
@@ -26,6 +27,9 @@ class CNN(nn.Module):
         dropout2: float = 0.5,
         noise: str = "bernoulli",
         init: str = "default",
+        *,
+        dropout0: float = 0.0,
+        **later_rates: float | None,
     ) -> None:
         super().__init__()
         if len(input_shape) != 3:
@@ -33,6 +37,7 @@ class CNN(nn.Module):
                 f"model=cnn needs images, but an example of this data has shape {list(input_shape)}. Use model=mlp."
             )
         colours, *sides = input_shape
+        self.input_dropout = Dropout(dropout0, noise)
         self.blocks = nn.Sequential()
         for inputs, outputs in pairwise([colours, *channels]):
             # Pooling before ReLU gives the same values as after it, and leaves ReLU a quarter of the work.
@@ -40,12 +45,14 @@ class CNN(nn.Module):
             self.blocks.extend([nn.Conv2d(inputs, outputs, 3, padding=1), pool, nn.ReLU()])
             sides = [math.ceil(side / 2) for side in sides]
         self.dropout = Dropout(dropout1, noise)
-        self.head = MLP(channels[-1] * math.prod(sides), n_classes, hidden, dropout2, dropout2, noise)
+        rates = site_rates(1 + len(hidden), dropout1, dropout2, later_rates)
+        in_head: dict[str, Any] = {f"dropout{number}": rate for number, rate in enumerate(rates[1:], 1)}
+        self.head = MLP(channels[-1] * math.prod(sides), n_classes, hidden, noise=noise, **in_head)
         initialise(self, init)
         for weight in self.blocks.parameters():
             if weight.ndim == 4:
                 weight.data = weight.data.to(memory_format=torch.channels_last)
 
     def forward(self, x: Tensor) -> Tensor:
-        maps = self.blocks(x.to(memory_format=torch.channels_last))
+        maps = self.blocks(self.input_dropout(x).to(memory_format=torch.channels_last))
         return self.head(self.dropout(maps.permute(0, 2, 3, 1).flatten(1)))

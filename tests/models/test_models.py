@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from dropsweep import Dropout, dropout_layer
+from dropsweep.errors import DropsweepError
 from dropsweep.models import CNN, MLP, ScratchMLP
 
 rates = st.sampled_from([0.0, 0.2, 0.5, 0.9, 1.0])
@@ -71,9 +72,29 @@ def test_rates_go_to_their_layers_and_normal_init_is_the_textbooks():
     assert not model.output.bias.any()
 
 
-@pytest.mark.parametrize("rate", ["dropout1", "dropout2"])
-def test_each_rate_acts_on_the_cnn_in_training_only(rate):
-    model = CNN((3, 9, 7), 4, **{"dropout1": 0.0, "dropout2": 0.0, rate: 0.5})
+@pytest.mark.parametrize("rate", ["dropout0", "dropout1", "dropout2", "dropout3"])
+@pytest.mark.parametrize(("kind", "inputs", "depth"), [(CNN, (3, 9, 7), 2), (MLP, 189, 3), (ScratchMLP, 189, 3)])
+def test_each_rate_acts_in_training_only(rate, kind, inputs, depth):
+    model = kind(inputs, 4, hidden=[30] * depth, **{"dropout3": 0.0, "dropout1": 0.0, "dropout2": 0.0, rate: 0.5})
     images = torch.rand(5, 3, 9, 7)
     assert not torch.equal(model(images), model(images))
     assert torch.equal(model.eval()(images), model(images))
+
+
+def rates_of(model):
+    return [module.p for module in model.modules() if isinstance(module, Dropout)]
+
+
+def test_a_later_rate_follows_dropout2_unless_it_is_given():
+    rates = {"dropout0": 0.05, "dropout1": 0.1, "dropout2": 0.2, "dropout3": None, "dropout4": 0.0, "dropout9": None}
+    assert rates_of(MLP(5, 2, [4] * 5, **rates)) == [0.05, 0.1, 0.2, 0.2, 0.0, 0.2]
+    assert rates_of(CNN((1, 4, 4), 2, hidden=[4] * 4, **rates)) == [0.05, 0.1, 0.0, 0.2, 0.2, 0.0, 0.2]
+
+
+def test_a_rate_without_a_layer_is_refused():
+    with pytest.raises(DropsweepError, match=r"dropout3 has no layer.*last rate is dropout2"):
+        MLP(5, 2, dropout3=0.1)
+    with pytest.raises(DropsweepError, match=r"dropout4 has no layer.*last rate is dropout3"):
+        CNN((1, 4, 4), 2, hidden=[4, 4], dropout4=0.0)
+    with pytest.raises(DropsweepError, match=r"no setting model\.width"):
+        MLP(5, 2, width=3)
