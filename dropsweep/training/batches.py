@@ -35,14 +35,17 @@ class Split:
         order = self.rows
         if shuffler is not None:
             order = order[torch.randperm(len(order), generator=shuffler).to(order.device)]
-        scale = 1 / 255 if self.features.dtype == torch.uint8 else 1.0
-        stored = self.features.numpy() if self.features.is_cpu else None
         sizes = self.batch_sizes(size)
         for rows, labels in zip(order.split(sizes), self.labels[order].split(sizes), strict=True):
-            inputs = (
-                self.features[rows] * scale if stored is None else torch.from_numpy(gather(stored, rows.numpy(), scale))
-            )
-            yield inputs.view(-1, *self.shape), labels
+            yield self._inputs(rows).view(-1, *self.shape), labels
+
+    def _inputs(self, rows: Tensor) -> Tensor:
+        """Pixels are scaled to [0, 1]. Floats, and integers such as token IDs, stay as they are."""
+        if self.features.dtype != torch.uint8:
+            return self.features.index_select(0, rows)
+        if self.features.is_cpu:
+            return torch.from_numpy(gather(self.features.numpy(), rows.numpy(), 1 / 255))
+        return self.features[rows] * (1 / 255)
 
 
 @dataclass(frozen=True)

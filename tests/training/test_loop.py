@@ -2,6 +2,7 @@ import copy
 
 import pytest
 import torch
+from torch import nn
 from torch.nn import functional as F
 
 from dropsweep.config.data_schema import DataConfig, VisionConfig
@@ -9,7 +10,7 @@ from dropsweep.config.schema import AdamConfig, SGDConfig
 from dropsweep.data.sources import prepare
 from dropsweep.data.vision import DEBIAN_FASHION_MNIST
 from dropsweep.models import MLP
-from dropsweep.training.batches import load_splits
+from dropsweep.training.batches import Split, Splits, load_splits
 from dropsweep.training.loop import evaluate, train_epochs
 from dropsweep.training.optimizer import Optimizer
 
@@ -113,3 +114,38 @@ def test_the_home_case_agrees_with_stock_pytorch():
     assert last.test.loss - train.loss == pytest.approx(0.0597, abs=0.003)
     assert last.test.loss == pytest.approx(0.3465, abs=0.008)
     assert last.test.accuracy == pytest.approx(0.8746, abs=0.008)
+
+
+def splits_from(features, targets):
+    whole = Split(features, targets, torch.arange(len(targets)), tuple(features.shape[1:]))
+    return Splits(whole, whole, whole)
+
+
+@pytest.mark.parametrize("ending", [nn.Identity(), nn.Flatten(0)])
+def test_float_targets_are_fitted_by_squared_error(ending):
+    torch.manual_seed(0)
+    features = torch.randn(65, 3)
+    targets, model = features @ torch.tensor([1.0, -2.0, 0.5]), nn.Sequential(nn.Linear(3, 1), ending)
+    before = evaluate(model, splits_from(features, targets).test)
+    assert before.losses == pytest.approx((model(features).flatten() - targets).square().tolist(), abs=1e-5)
+    last, train = fit(model, splits_from(features, targets), SGDConfig("sgd", 0.2), 10, 16)
+    assert (last.running_accuracy, train.accuracy, train.outputs.shape) == (None, None, (65, 1))
+    assert train.loss < 1e-4 < 1 < before.loss
+
+
+@pytest.mark.parametrize("ending", [nn.Identity(), nn.Flatten(0)])
+def test_one_logit_serves_two_classes(ending):
+    torch.manual_seed(0)
+    features, model = torch.randn(65, 3), nn.Sequential(nn.Linear(3, 1), ending)
+    labels = (features[:, 0] > 0).long()
+    _, train = fit(model, splits_from(features, labels), SGDConfig("sgd", 1.0), 10, 16)
+    expected = F.binary_cross_entropy_with_logits(model(features).flatten(), labels.float())
+    assert train.loss == pytest.approx(expected.item(), rel=1e-5)
+    assert train.accuracy > 0.9 and train.outputs.shape == (65, 2)
+
+
+def test_token_ids_reach_the_model_as_they_are():
+    torch.manual_seed(0)
+    tokens = torch.randint(995, 1000, (40, 2))
+    model = nn.Sequential(nn.EmbeddingBag(1000, 8, mode="sum"), nn.Linear(8, 2))
+    assert fit(model, splits_from(tokens, (tokens == 999).any(1).long()), AdamConfig("adam", 0.1), 30)[1].accuracy == 1
