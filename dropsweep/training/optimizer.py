@@ -28,6 +28,10 @@ class Optimizer:
         self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.counts = [torch.zeros((), device=parameter.device) for parameter in self.parameters]
+        # Fused Adam walks a parameter's memory in step with its averages', so it would miss the gaps in a slice.
+        self.fused = all(
+            mean.stride() == parameter.stride() for mean, parameter in zip(self.means, self.parameters, strict=True)
+        )
 
     @torch.no_grad()
     def step(self) -> None:
@@ -46,8 +50,8 @@ class Optimizer:
             )  # fmt: skip
         elif isinstance(config, AdamConfig):
             adam(
-                parameters, gradients, means, squares, [], counts, fused=True, lr=lr, beta1=config.beta1,
-                beta2=config.beta2, eps=config.eps, weight_decay=config.weight_decay,
+                parameters, gradients, means, squares, [], counts, fused=self.fused, lr=lr,
+                beta1=config.beta1, beta2=config.beta2, eps=config.eps, weight_decay=config.weight_decay,
                 decoupled_weight_decay=config.name == "adamw", amsgrad=False, maximize=False,
             )  # fmt: skip
         for parameter in parameters:

@@ -149,3 +149,11 @@ def test_token_ids_reach_the_model_as_they_are():
     tokens = torch.randint(995, 1000, (40, 2))
     model = nn.Sequential(nn.EmbeddingBag(1000, 8, mode="sum"), nn.Linear(8, 2))
     assert fit(model, splits_from(tokens, (tokens == 999).any(1).long()), AdamConfig("adam", 0.1), 30)[1].accuracy == 1
+
+
+def test_adam_updates_a_strided_slice_and_nothing_around_it():
+    whole = torch.zeros(4, 6)
+    part = nn.Parameter(whole[:, ::2])
+    part.sum().backward()
+    Optimizer([part], AdamConfig("adam", 0.5), 1).step()
+    torch.testing.assert_close(whole, torch.tensor([-0.5, 0.0]).repeat(4, 3))
