@@ -1,4 +1,4 @@
-"""The forward and backward pass of a linear layer, with bias, ReLU and dropout mask in one sweep."""
+"""The forward and backward pass of a linear layer, with bias and ReLU in one sweep."""
 
 import numpy as np
 from numba import njit
@@ -7,21 +7,14 @@ from dropsweep.kernels.product import product
 
 
 @njit(cache=True)
-def forward(
-    inputs: np.ndarray, weight: np.ndarray, bias: np.ndarray, relu: bool, bits: np.ndarray, threshold: int, scale: float
-) -> np.ndarray:
-    """Units whose `bits` are below `threshold` are dropped and the rest scaled. Empty `bits` drop none."""
+def forward(inputs: np.ndarray, weight: np.ndarray, bias: np.ndarray, relu: bool) -> np.ndarray:
     out = product(inputs, False, weight, True)
-    zero, kept, lowest_kept = np.float32(0), np.float32(scale), np.int32(threshold)
+    zero = np.float32(0)
     for row in range(out.shape[0]):
         line = out[row]
         for unit in range(len(line)):
             value = line[unit] + bias[unit]
             line[unit] = zero if relu and value < zero else value  # written so that NaN passes
-        if bits.size:
-            draws = bits[row]
-            for unit in range(len(line)):
-                line[unit] *= kept if draws[unit] >= lowest_kept else zero
     return out
 
 
@@ -32,17 +25,16 @@ def backward(
     weight: np.ndarray,
     outputs: np.ndarray,
     relu: bool,
-    scale: float,
     for_inputs: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The gradients of the inputs (no rows unless asked for), the weight and the bias."""
-    zero, kept = np.float32(0), np.float32(scale)
+    zero = np.float32(0)
     delta, for_bias = np.empty_like(upstream), np.zeros(upstream.shape[1], np.float32)
     for row in range(delta.shape[0]):
         line, above, active = delta[row], upstream[row], outputs[row]
         for unit in range(len(line)):
-            # An output of zero was clipped or dropped; either way nothing flows back through it.
-            value = above[unit] * kept
+            # An output of zero was clipped, so nothing flows back through it.
+            value = above[unit]
             line[unit] = zero if relu and active[unit] == zero else value
             for_bias[unit] += line[unit]
     below = product(delta, False, weight, False) if for_inputs else np.empty((0, 0), np.float32)

@@ -2,44 +2,38 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from dropsweep.kernels import dense
-from dropsweep.models.dropout import Dropout, draw_bits, threshold_and_scale
-
-_NO_BITS = np.empty((0, 0), np.int16)
+from dropsweep.models.dropout import Dropout
 
 
 class _Kernel(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, relu: bool, p: float) -> Tensor:
-        threshold, scale = threshold_and_scale(p)
-        bits = draw_bits((len(inputs), len(bias)), inputs.device).numpy() if p else _NO_BITS
-        outputs = torch.from_numpy(
-            dense.forward(inputs.numpy(), weight.numpy(), bias.numpy(), relu, bits, threshold, scale)
-        )
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, relu: bool) -> Tensor:
+        outputs = torch.from_numpy(dense.forward(inputs.numpy(), weight.numpy(), bias.numpy(), relu))
         # Without ReLU the outputs are not needed again, and a user's next layer may overwrite them.
         ctx.save_for_backward(inputs, weight, outputs if relu else None)
-        ctx.relu, ctx.scale = relu, scale
+        ctx.relu = relu
         return outputs
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         (inputs, weight, outputs), upstream = ctx.saved_tensors, upstream.contiguous()
         if torch.is_grad_enabled():  # this gradient is to be differentiated in turn
-            delta = upstream * (outputs != 0) * ctx.scale if ctx.relu else upstream
-            return delta @ weight, delta.T @ inputs, delta.sum(0), None, None
+            delta = upstream * (outputs != 0) if ctx.relu else upstream
+            return delta @ weight, delta.T @ inputs, delta.sum(0), None
         arrays = [tensor.numpy() for tensor in (upstream, inputs, weight, outputs if ctx.relu else upstream)]
         for_inputs = ctx.needs_input_grad[0]
-        below, weight, bias = map(torch.from_numpy, dense.backward(*arrays, ctx.relu, ctx.scale, for_inputs))
-        return below if for_inputs else None, weight, bias, None, None
+        below, weight, bias = map(torch.from_numpy, dense.backward(*arrays, ctx.relu, for_inputs))
+        return below if for_inputs else None, weight, bias, None
 
 
 def is_plain(*tensors: Tensor) -> bool:
     """Whether these are ordinary CPU floats, with none of torch's compilers or transforms looking on."""
+    # Torch has no public test for a transform, and refuses `_Kernel` under one even on tensors that it has not wrapped.
     if torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu") or torch._C._are_functorch_transforms_active():
         return False
     return all(
@@ -64,7 +58,7 @@ class Linear(nn.Linear):
         if not _suits_kernel(input, weight, bias):
             return super().forward(input)
         rows = input if input.ndim == 2 else input.reshape(-1, input.shape[-1])
-        outputs = _Kernel.apply(rows.contiguous(), weight.contiguous(), bias, False, 0.0)
+        outputs = _Kernel.apply(rows.contiguous(), weight.contiguous(), bias, False)
         return outputs if input.ndim == 2 else outputs.view(*input.shape[:-1], -1)
 
 
@@ -79,9 +73,7 @@ class HiddenLayer(nn.Linear):
         dropout, weight, bias = self.dropout, self.weight, self.bias
         if inputs.ndim != 2 or not _suits_kernel(inputs, weight, bias):
             return dropout(F.relu(F.linear(inputs, weight, bias)))
-        if dropout.noise != "bernoulli":
-            return dropout(_Kernel.apply(inputs.contiguous(), weight, bias, True, 0.0))
-        return _Kernel.apply(inputs.contiguous(), weight, bias, True, dropout.p if self.training else 0.0)
+        return dropout(_Kernel.apply(inputs.contiguous(), weight.contiguous(), bias, True))
 
 
 def initialise(model: nn.Module, init: str) -> None:

@@ -98,3 +98,12 @@ def test_a_rate_without_a_layer_is_refused():
         CNN((1, 4, 4), 2, hidden=[4, 4], dropout4=0.0)
     with pytest.raises(DropsweepError, match=r"no setting model\.width"):
         MLP(5, 2, width=3)
+
+
+@pytest.mark.parametrize("kind", [MLP, ScratchMLP])
+def test_hooks_on_the_dropout_modules_fire(kind):
+    model, seen = kind(5, 2, [400], 0.5), []
+    model.hidden[0].dropout.register_forward_hook(lambda module, inputs, output: seen.append((*inputs, output)))
+    model(torch.ones(3, 5))
+    [(before, after)] = seen
+    assert 0 < after.count_nonzero() < before.count_nonzero()

@@ -42,6 +42,7 @@ MODELS = {
     "strided rows": lambda: Using(lambda net, x: net(x[::2, 1])),
     "second derivative": lambda: Using(with_input_gradient),
     "vmap": lambda: Using(lambda net, x: torch.vmap(net)(x)),
+    "vmap over something else": lambda: Using(lambda net, x: torch.vmap(lambda k: k * net(x))(torch.ones(2))),
     "autocast": lambda: Using(lambda net, x: torch.autocast("cpu")(net)(x)),
     "checkpoint": lambda: Using(lambda net, x: checkpoint(net, x, use_reentrant=False)),
     "compiled": lambda: Using(lambda net, x: torch.compile(net, backend="eager", fullgraph=True)(x)),
