@@ -3,10 +3,10 @@ BIN := .venv/bin
 
 .PHONY: demo test lint test-soak test-cluster
 
-demo: .venv/.demo .venv/.kernels
+demo: .venv/.demo
 	$(BIN)/dropsweep -m experiment=quickstart
 
-test: .venv/.dev .venv/.kernels
+test: .venv/.dev
 	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/.dev
@@ -31,8 +31,3 @@ $(BIN)/pip:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
 	touch $@ .venv/.demo
-
-# Numba notices a change to a kernel's own file, but not to the files that it calls into.
-.venv/.kernels: $(wildcard dropsweep/kernels/*.py) | $(BIN)/pip
-	rm -rf dropsweep/kernels/__pycache__
-	touch $@

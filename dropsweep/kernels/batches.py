@@ -1,14 +1,14 @@
 """What each training step needs before the model runs: its rows of the data, and random bits."""
 
 import numpy as np
-from numba import njit
 
+from dropsweep.kernels.jit import entry
 from dropsweep.kernels.vectors import prefetch
 
 ROWS_AHEAD = 4
 
 
-@njit(cache=True)
+@entry("(uint8[:, ::1], int64[::1], float64)")
 def gather(features: np.ndarray, rows: np.ndarray, scale: float) -> np.ndarray:
     """features[rows] * scale as float32, in one pass."""
     out, factor = np.empty((len(rows), features.shape[1]), np.float32), np.float32(scale)
@@ -23,7 +23,7 @@ def gather(features: np.ndarray, rows: np.ndarray, scale: float) -> np.ndarray:
     return out
 
 
-@njit(cache=True)
+@entry("(int64, int64)")
 def random_words(seed: int, count: int) -> np.ndarray:
     """The SplitMix64 stream. Each word depends on its position alone, so the loop vectorises."""
     words = np.empty(count, np.uint64)

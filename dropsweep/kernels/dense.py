@@ -1,12 +1,12 @@
 """The forward and backward pass of a linear layer, with bias and ReLU in one sweep."""
 
 import numpy as np
-from numba import njit
 
+from dropsweep.kernels.jit import entry
 from dropsweep.kernels.product import product
 
 
-@njit(cache=True)
+@entry("(float32[:, ::1], float32[:, ::1], float32[::1], boolean)")
 def forward(inputs: np.ndarray, weight: np.ndarray, bias: np.ndarray, relu: bool) -> np.ndarray:
     out = product(inputs, False, weight, True)
     zero = np.float32(0)
@@ -18,7 +18,7 @@ def forward(inputs: np.ndarray, weight: np.ndarray, bias: np.ndarray, relu: bool
     return out
 
 
-@njit(cache=True)
+@entry("(float32[:, ::1], float32[:, ::1], float32[:, ::1], float32[:, ::1], boolean, boolean)")
 def backward(
     upstream: np.ndarray,
     inputs: np.ndarray,

@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from dropsweep.kernels.jit import inner
 from dropsweep.kernels.vectors import (
     LANES,
     WIDE_REGISTERS,
@@ -28,7 +29,7 @@ SLAB = 128
 SPARSE_BELOW = 0.33 if WIDE_REGISTERS else 0.45
 
 
-@njit(cache=True)
+@inner
 def _aligned(size: int) -> np.ndarray:
     """Floats that start on a cache line, so that no vector load straddles two."""
     spare = np.empty(size + 16, np.float32)
@@ -36,7 +37,7 @@ def _aligned(size: int) -> np.ndarray:
     return spare[skip : skip + size]
 
 
-@njit(cache=True)
+@inner
 def _transpose_rows(source: np.ndarray, first: int, count: int, target: np.ndarray) -> None:
     """target[:, :count] = source[first : first + count].T"""
     depth, stride = target.shape
@@ -49,7 +50,7 @@ def _transpose_rows(source: np.ndarray, first: int, count: int, target: np.ndarr
             target[np.uint64(k), np.uint64(row)] = source[np.uint64(first + row), np.uint64(k)]
 
 
-@njit(cache=True)
+@inner
 def _copy_columns(source: np.ndarray, first: int, count: int, panel: np.ndarray) -> None:
     """panel[:, :count] = source[:, first : first + count]"""
     depth, stride = source.shape
@@ -63,7 +64,7 @@ def _copy_columns(source: np.ndarray, first: int, count: int, panel: np.ndarray)
                 panel[k, column] = source[k, first + column]
 
 
-@njit(cache=True)
+@inner
 def _count_nonzeros(matrix: np.ndarray, row_step: int) -> int:
     rows, depth = matrix.shape
     whole, count = depth - depth % LANES, 0
@@ -75,7 +76,7 @@ def _count_nonzeros(matrix: np.ndarray, row_step: int) -> int:
     return count
 
 
-@njit(cache=True)
+@inner
 def _compress(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Compressed sparse rows for each SLAB of columns in turn. A column is given as its offset in a panel."""
     rows, depth = matrix.shape
@@ -103,7 +104,7 @@ def _compress(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return starts, offsets, values
 
 
-@njit(cache=True)
+@inner
 def _sparse_panel(
     starts: np.ndarray, offsets: np.ndarray, values: np.ndarray, panel: np.ndarray, out: np.ndarray, first: int
 ) -> None:
@@ -125,7 +126,7 @@ def _sparse_panel(
             store(out, row * stride + first, add(even, odd))
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _dense_tiles(left: np.ndarray, panel: np.ndarray, column: int, out: np.ndarray, first: int, width: int) -> None:
     """`width` columns of the product, TILE_ROWS rows at a time. Inlined, which makes `width` a constant."""
     rows, stride = out.shape
@@ -151,7 +152,7 @@ def _dense_tiles(left: np.ndarray, panel: np.ndarray, column: int, out: np.ndarr
         store(out, r5 * stride + first + column, c5)
 
 
-@njit(cache=True)
+@inner
 def _dense_panel(left: np.ndarray, panel: np.ndarray, count: int, out: np.ndarray, first: int) -> None:
     """Six rows of the widest tile fill 24 of AVX-512's 32 registers, or 12 of AVX2's 16."""
     column = 0
@@ -167,7 +168,7 @@ def _dense_panel(left: np.ndarray, panel: np.ndarray, count: int, out: np.ndarra
             column += 16
 
 
-@njit(cache=True)
+@njit
 def product(left: np.ndarray, flip_left: bool, right: np.ndarray, flip_right: bool) -> np.ndarray:
     """left @ right, with each operand transposed first if its flag is set."""
     if flip_left:

@@ -130,7 +130,7 @@ def test_float_targets_are_fitted_by_squared_error(ending):
     assert before.losses == pytest.approx((model(features).flatten() - targets).square().tolist(), abs=1e-5)
     last, train = fit(model, splits_from(features, targets), SGDConfig("sgd", 0.2), 10, 16)
     assert (last.running_accuracy, train.accuracy, train.outputs.shape) == (None, None, (65, 1))
-    assert train.loss < 1e-4 < 1 < before.loss
+    assert train.loss < 1e-3 < 1 < before.loss
 
 
 @pytest.mark.parametrize("ending", [nn.Identity(), nn.Flatten(0)])

@@ -1,0 +1,34 @@
+"""How kernels are compiled, and kept on disk between runs."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+
+_SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()[:12]
+
+ENTRIES: list[tuple[Any, str]] = []  # each entry point, with the types of its arguments
+
+
+def entry(signature: str) -> Callable[[Callable[..., Any]], Any]:
+    """A kernel that Python calls. It is compiled on first use, together with every kernel that it calls."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        # Numba notices a change to a function's own file only, but it names the cache's files after the function.
+        function.__qualname__ += f"_{_SOURCES}"
+        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        try:
+            kernel = njit(function, cache=True, **options)
+        except RuntimeError:  # neither the package's folder nor the user's cache can be written
+            kernel = njit(function, **options)
+        ENTRIES.append((kernel, signature))
+        return kernel
+
+    return decorate
+
+
+def inner(function: Callable[..., Any]) -> Any:
+    """A kernel that only other kernels call. Leaving out its wrappers for Python saves compile time."""
+    return njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)

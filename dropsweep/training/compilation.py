@@ -1,0 +1,48 @@
+"""Getting the kernels ready before the first trial, with one process compiling them for all."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from numba.core import event
+
+import dropsweep.training.loop  # noqa: F401  # defines every kernel
+from dropsweep.kernels.jit import ENTRIES
+
+
+class _NotCachedError(Exception):
+    pass
+
+
+class _BeforeCompiling(event.Listener):
+    def __init__(self, action: Callable[[], None]) -> None:
+        self.action = action
+
+    def on_start(self, _: Any) -> None:
+        self.action()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+def _load_kernels(before_compiling: Callable[[], None]) -> None:
+    with event.install_listener("numba:compile", _BeforeCompiling(before_compiling)):
+        for kernel, signature in ENTRIES:
+            kernel.compile(signature)
+
+
+def _refuse() -> None:
+    raise _NotCachedError
+
+
+def compile_kernels(announce: Callable[[], None]) -> None:
+    """Load the kernels from disk. If they are not there, wait for whoever is compiling them, or `announce` and do it."""
+    try:
+        _load_kernels(_refuse)  # with no lock, so that workers load side by side
+    except _NotCachedError:
+        folder = ENTRIES[0][0].stats.cache_path  # None if there is nowhere to write
+        with FileLock(Path(folder, "kernels.lock")) if folder else nullcontext():
+            _load_kernels(cache(announce))
