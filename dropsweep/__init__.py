@@ -7,10 +7,10 @@ from dropsweep.errors import DropsweepError
 
 if TYPE_CHECKING:
     from dropsweep import plots
+    from dropsweep.analysis.selection import select_winner
     from dropsweep.api import run_sweep
     from dropsweep.models import Dropout, dropout_layer
     from dropsweep.storage.reading import load_history, load_results
-    from dropsweep.analysis.selection import select_winner
 
 __all__ = [
     "Dropout",

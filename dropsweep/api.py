@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from dropsweep.errors import DropsweepError
 from dropsweep.config.invocation import new_run_name
 from dropsweep.config.overrides import key_of, quoted
+from dropsweep.errors import DropsweepError
 
 
 def run_sweep(overrides: Sequence[str] = (), folder: str | Path | None = None) -> Path:

@@ -11,13 +11,13 @@ from hydra.core.config_store import ConfigStore
 from hydra.errors import HydraException
 from omegaconf.errors import OmegaConfBaseException
 
+from dropsweep.cli.task import PastHydra, StockSweep, task
+from dropsweep.config import invocation, usercode
 from dropsweep.config.messages import explain_config_error
 from dropsweep.config.overrides import with_open_keys, with_text_quoted
 from dropsweep.config.schema import NAMES, Config
 from dropsweep.errors import DropsweepError
 from dropsweep.imports import importing
-from dropsweep.config import invocation, usercode
-from dropsweep.cli.task import PastHydra, StockSweep, task
 from dropsweep.redaction import hide_storage_password, redact_logs_and_warnings
 
 _PACKAGE = Path(__file__).resolve().parents[1]

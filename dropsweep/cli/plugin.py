@@ -37,7 +37,10 @@ class DropoutSweeper(Sweeper):
             sampler_for(spec)  # to refuse a bad one now
         folder = Folder(Path(self.config.hydra.sweep.dir).expanduser().absolute())
         folder.open(Kind.SWEEP)
-        with folder.exclusive(), closing(executor_for(self.config, self.hydra_context, spec.options.n_jobs)) as executor:
+        with (
+            folder.exclusive(),
+            closing(executor_for(self.config, self.hydra_context, spec.options.n_jobs)) as executor,
+        ):
             with importing():  # only now, so that a config error is quick and the workers start meanwhile
                 from dropsweep.engine.sweep import sweep
 

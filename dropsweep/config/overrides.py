@@ -40,7 +40,13 @@ def escaped(value: Any) -> Any:
 
 def quoted(text: str) -> str:
     """Text as one string, whatever it holds."""
-    if re.fullmatch(r"[A-Za-z/][\w./-]*", text, re.ASCII) and text.lower() not in ("null", "true", "false", "inf", "nan"):
+    if re.fullmatch(r"[A-Za-z/][\w./-]*", text, re.ASCII) and text.lower() not in (
+        "null",
+        "true",
+        "false",
+        "inf",
+        "nan",
+    ):
         return text
     return '"' + re.sub(r'(\\*)("|\Z)', lambda found: 2 * found[1] + '\\"' * len(found[2]), escaped(text)) + '"'
 

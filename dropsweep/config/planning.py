@@ -1,28 +1,28 @@
 """From the overrides of a sweep to its spec."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from hydra.core.override_parser.types import Override
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 from optuna.distributions import BaseDistribution
 
 from dropsweep.config import ranges
 from dropsweep.config.composer import Composer
 from dropsweep.config.invocation import typed_overrides
 from dropsweep.config.overrides import key_of, with_open_keys, with_values
-from dropsweep.config.schema import BUILT_IN_MODELS, Config, flatten
+from dropsweep.config.schema import BUILT_IN_MODELS, Config
 from dropsweep.config.signatures import default_in_signature
-from dropsweep.config.sweeper_options import SweeperOptions, custom_distributions, read_options
+from dropsweep.config.spec import SweepSpec
+from dropsweep.config.sweeper_options import custom_distributions, read_options
 from dropsweep.core.columns import column_of, is_condition
-from dropsweep.core.sites import is_listed, sounds_like_rate
+from dropsweep.core.sites import is_listed
 from dropsweep.core.space import Space, combinations, extremes, nearest
 from dropsweep.core.trial import Point
 from dropsweep.core.values import canonical, is_number
 from dropsweep.errors import DropsweepError
-from dropsweep.config.spec import SweepSpec
 
 
 def open_sites(config: Config, composer: Composer, values: Point) -> list[str]:
@@ -127,8 +127,8 @@ def _own_values(
 def first_value(override: Override) -> Any:
     if not override.is_interval_sweep():
         return ranges.categorical(ranges.choices_of(override)).choices[0]
-    start = override.value().start  # type: ignore[union-attr]
-    return start if start % 1 else int(start)
+    interval: Any = override.value()
+    return interval.start if interval.start % 1 else int(interval.start)
 
 
 def _ignores_dropout2(composer: Composer, base: Point, distributions: dict[str, BaseDistribution]) -> bool:

@@ -51,7 +51,9 @@ def choices_of(override: Override) -> list[Any]:
 
 def categorical(values: Any) -> CategoricalDistribution:
     """Sorted, so that the order in which they were listed changes nothing."""
-    return CategoricalDistribution(sorted(values, key=lambda value: (isinstance(canonical(value), str), canonical(value))))
+    return CategoricalDistribution(
+        sorted(values, key=lambda value: (isinstance(canonical(value), str), canonical(value)))
+    )
 
 
 def distribution_of(override: Override, current: Any, is_grid: bool) -> BaseDistribution:

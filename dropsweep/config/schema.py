@@ -101,7 +101,11 @@ class Config:
 
 
 # The option of the model group that builds each of our own networks.
-BUILT_IN_MODELS = {"dropsweep.models.MLP": "mlp", "dropsweep.models.ScratchMLP": "scratch", "dropsweep.models.CNN": "cnn"}
+BUILT_IN_MODELS = {
+    "dropsweep.models.MLP": "mlp",
+    "dropsweep.models.ScratchMLP": "scratch",
+    "dropsweep.models.CNN": "cnn",
+}
 
 
 # The options of the optimizer and data groups, by their schema.

@@ -1,27 +1,17 @@
 """What a command asks for, checked once: the `SweepSpec` that the engine runs. A single run sweeps nothing."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 from typing import Any
 
-from hydra.core.override_parser.types import Override
-from omegaconf import DictConfig, OmegaConf
-from optuna.distributions import BaseDistribution
+from omegaconf import DictConfig
 
-from dropsweep.config import ranges
 from dropsweep.config.composer import Composer
-from dropsweep.config.invocation import typed_overrides
 from dropsweep.config.overrides import key_of
-from dropsweep.config.schema import BUILT_IN_MODELS, Config, flatten
-from dropsweep.config.signatures import default_in_signature
-from dropsweep.config.sweeper_options import SweeperOptions, custom_distributions, read_options
-from dropsweep.core.columns import column_of, is_condition
-from dropsweep.core.sites import is_listed, sounds_like_rate
-from dropsweep.core.space import Space, combinations, extremes, nearest
+from dropsweep.config.schema import Config
+from dropsweep.config.sweeper_options import SweeperOptions
+from dropsweep.core.space import Space, combinations, extremes
 from dropsweep.core.trial import Point, Role
-from dropsweep.core.values import canonical, is_number
-from dropsweep.errors import DropsweepError
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import fields, is_dataclass
+from typing import cast
 
 from omegaconf import MISSING, DictConfig, OmegaConf
 
 from dropsweep.config.data_schema import DATA_RULES
 from dropsweep.config.messages import unknown_key_message
 from dropsweep.config.rules import BELOW_ONE, NOT_NEGATIVE, POSITIVE, RATE, WIDTHS, Rule, one_of
-from dropsweep.config.schema import NAMES, Config, BUILT_IN_MODELS, flatten
+from dropsweep.config.schema import BUILT_IN_MODELS, NAMES, Config, flatten
 from dropsweep.core.objectives import OBJECTIVES
 from dropsweep.core.scores import SCORES
 from dropsweep.core.sites import is_listed, is_numbered
@@ -60,7 +61,11 @@ def validate(composed: DictConfig) -> Config:
     """Check a composed config, less its `hydra` node, and return it typed and resolved."""
     config = cast(Config, OmegaConf.to_object(composed))
     for prefix, node in [("", config), *((f"{name}.", child) for name, child in vars(config).items())]:
-        if is_dataclass(node) and config.is_used(prefix) and (extra := vars(node).keys() - {field.name for field in fields(node)}):
+        if (
+            is_dataclass(node)
+            and config.is_used(prefix)
+            and (extra := vars(node).keys() - {field.name for field in fields(node)})
+        ):
             raise DropsweepError(unknown_key_message(prefix + min(extra), list(flatten(config))))
 
     for group, node in (("optimizer", config.optimizer), ("data", config.data)):

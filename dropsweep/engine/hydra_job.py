@@ -5,7 +5,6 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from dropsweep.config.overrides import key_of
 from dropsweep.config.spec import spec_of_job
 from dropsweep.core.columns import is_condition
 from dropsweep.core.objectives import OBJECTIVES, WORST

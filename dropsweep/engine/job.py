@@ -49,7 +49,7 @@ class Job:
 
     def record(self, result: TrialResult, history: list[Row], seconds: float | None = None) -> Record:
         measured = {"state": result.state, "epochs_run": len(history), "seconds": seconds, "error": result.error}
-        twin = self.early_stop and self.early_stop.record(result.at_best_epoch or result, history, seconds and 0.0)
+        twin = self.early_stop.record(result.at_best_epoch or result, history, 0.0) if self.early_stop else None
         return Record(dict.fromkeys(TRAILING) | self.cells | result.metrics | measured, history, twin)
 
     def run(self, slot: int) -> Record | None:

@@ -122,7 +122,7 @@ class Engine:
         with self.folder.lock():
             stored = {record.number: record for record in self.folder.records()}
             if job.number in stored:  # it died after writing its row
-                return replace(stored[job.number], early_stop=job.early_stop and stored[job.early_stop.number])
+                return replace(stored[job.number], early_stop=stored[job.early_stop.number] if job.early_stop else None)
             record = job.record(TrialResult(State.FAILED, error=str(lost)), [])
             self.folder.add(record)
         return record

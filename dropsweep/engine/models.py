@@ -20,7 +20,9 @@ class Models:
     def __init__(self, run: Run, condition: Condition) -> None:
         self.run, self.folder, self.condition = run, run.folder, condition
         index = run.conditions.index(condition) + 1 if len(run.conditions) > 1 else None
-        self.winner, self.recommended = (SavedModel(run.folder, name, index) for name in (layout.WINNER, layout.RECOMMENDED))
+        self.winner, self.recommended = (
+            SavedModel(run.folder, name, index) for name in (layout.WINNER, layout.RECOMMENDED)
+        )
         self.records: dict[int, Record] = {}
         self.with_weights: set[int] = set()
 

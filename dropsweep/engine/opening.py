@@ -1,34 +1,26 @@
 """Opening a run: load the data, try the model, and compare both with what the folder already holds."""
 
 import platform
-import shlex
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
-from typing import Any
 
 from dropsweep.config import invocation
-from dropsweep.config.overrides import key_of, with_values
+from dropsweep.config.overrides import key_of
 from dropsweep.config.schema import Config, flatten
 from dropsweep.config.spec import SweepSpec
-from dropsweep.core.columns import LEADING, RULE_KEYS, column_of
-from dropsweep.core.sites import is_listed
-from dropsweep.core.trial import Point, Role, Row, Trial
+from dropsweep.core.columns import LEADING, column_of
+from dropsweep.core.trial import Record
 from dropsweep.core.values import as_text, ran_under
-from dropsweep.engine.job import Job
+from dropsweep.engine.run import Condition, Run, site_cells
 from dropsweep.errors import DropsweepError
 from dropsweep.executors.interface import Executor, WorkerLost
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.identity import Identity
-from dropsweep.storage.manifest import NO_DROPOUT, DataFacts, Kind, Manifest, Provenance
-from dropsweep.trainers.interface import Checked, Trainer
-from dropsweep.engine.run import Condition, Run, site_cells
+from dropsweep.storage.manifest import NO_DROPOUT, DataFacts, Kind, Manifest, Provenance, load_manifest
 from dropsweep.terminal import show
 from dropsweep.trainers.choice import trainer_for
-from dropsweep.core.trial import Record
-from dropsweep.storage.manifest import load_manifest
-from dropsweep.storage import layout
+from dropsweep.trainers.interface import Checked, Trainer
 
 _PACKAGES = ("dropsweep", "torch", "numba", "hydra-core", "optuna")
 
@@ -130,7 +122,9 @@ def _require_same_conditions(stored: list[DataFacts], facts: list[DataFacts], sp
     """The identity lets data move, but a row finds its condition by the values that were swept."""
     for before in stored:
         pairs = zip(spec.space.conditions, facts, strict=True)
-        if not any(ran_under(before.condition, values) and now.fingerprint == before.fingerprint for values, now in pairs):
+        if not any(
+            ran_under(before.condition, values) and now.fingerprint == before.fingerprint for values, now in pairs
+        ):
             raise DropsweepError(
                 f"{folder.path} holds trials under data.* values that this command does not sweep. "
                 "Give the same values as before, or choose another hydra.sweep.dir."

@@ -1,11 +1,7 @@
 """A run that is ready to train, and the job that it makes of each trial."""
 
-import platform
 import shlex
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
-from importlib.metadata import version
+from dataclasses import dataclass
 from typing import Any
 
 from dropsweep.config import invocation
@@ -13,17 +9,13 @@ from dropsweep.config.overrides import key_of, with_values
 from dropsweep.config.schema import Config, flatten
 from dropsweep.config.spec import SweepSpec
 from dropsweep.core.columns import LEADING, RULE_KEYS, column_of
-from dropsweep.core.sites import is_listed
 from dropsweep.core.trial import Point, Role, Row, Trial
-from dropsweep.core.values import as_text, ran_under
+from dropsweep.core.values import as_text
 from dropsweep.engine.job import Job
-from dropsweep.errors import DropsweepError
-from dropsweep.executors.interface import Executor, WorkerLost
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.identity import Identity
-from dropsweep.storage.manifest import NO_DROPOUT, DataFacts, Kind, Manifest, Provenance
-from dropsweep.trainers.interface import Checked, Trainer
-
+from dropsweep.storage.manifest import Manifest
+from dropsweep.trainers.interface import Trainer
 
 
 @dataclass(frozen=True)

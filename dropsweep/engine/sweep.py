@@ -93,5 +93,7 @@ def _explained(error: BaseException, run: Run) -> BaseException:
     if isinstance(error, STORAGE_ERRORS):
         error = DropsweepError(f"Cannot write to the study: {storage_cause(error)}")
     place = f"hydra.sweep.dir={quoted(shorter(run.folder.path))}"
-    error.add_note(f"Finished trials are saved. To resume:\n  {shlex.join(['dropsweep', *run.manifest.command, place])}")
+    error.add_note(
+        f"Finished trials are saved. To resume:\n  {shlex.join(['dropsweep', *run.manifest.command, place])}"
+    )
     return error

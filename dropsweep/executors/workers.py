@@ -28,16 +28,16 @@ def _serve(pipe: Connection, controller: int, environment: dict[str, str]) -> No
     exit_with(controller)
     os.environ.clear()
     os.environ.update(environment | ONE_THREAD)
+    reply: tuple[Any, Exception | None, str]
     while True:
         try:
             packed = pipe.recv_bytes()
         except (EOFError, ConnectionError):
             return
         try:
-            reply = cloudpickle.loads(packed)(), None
+            reply = cloudpickle.loads(packed)(), None, ""
         except Exception as error:
-            error.remote_traceback = traceback.format_exc()  # type: ignore[attr-defined]
-            reply = None, error
+            reply = None, error, traceback.format_exc()
         sys.stdout.flush()
         pipe.send_bytes(cloudpickle.dumps(reply))
 
@@ -61,11 +61,11 @@ class Workers(Executor):
             process, pipe = self._worker(slot)
             try:
                 pipe.send_bytes(packed)
-                value, error = cloudpickle.loads(pipe.recv_bytes())
+                value, error, trace = cloudpickle.loads(pipe.recv_bytes())
             except (EOFError, ConnectionError) as lost:
                 raise WorkerLost(f"the worker {describe_exit(process)}") from lost
         if error:
-            raise error from RuntimeError(f"In the worker:\n{error.remote_traceback}")
+            raise error from RuntimeError(f"In the worker:\n{trace}")
         return value
 
     def _worker(self, slot: int) -> tuple[Any, Connection]:

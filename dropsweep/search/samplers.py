@@ -12,9 +12,9 @@ from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial
 
 from dropsweep.config.messages import install_hint
+from dropsweep.core.trial import Point
 from dropsweep.errors import DropsweepError
 from dropsweep.imports import importing
-from dropsweep.core.trial import Point
 
 _WHITELIST = ("hydra_plugins.hydra_optuna_sweeper.*", "optuna.samplers.*", f"{__name__}.GPThenTPE")
 

@@ -46,7 +46,7 @@ class Identity:
         if changed:
             lines = [f"  {key}: was {was}, is now {now}" for key, (was, now) in changed.items()]
             more = [f"  and {len(lines) - _SHOWN} more"] * (len(lines) > _SHOWN)
-            head = f"{what} holds trials of another config, other code or other data, which these could not be compared with:"
+            head = f"{what} holds trials of another config or other data, which these could not be compared with:"
             tail = [*[_DATA_ADVICE] * ("the data" in changed), f"Undo the change, or choose another {other_key}."]
             raise DropsweepError("\n".join([head, *lines[:_SHOWN], *more, *tail]))
 

@@ -21,7 +21,7 @@ from dropsweep.storage.migrations import current_cells, is_format_1
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 _GUARD = "^'(?=[" + re.escape("".join(FORMULA_STARTS)) + "])"
-_ALLOWED = {"phase": list(Phase), "state": list(State)}
+_ALLOWED: dict[str, list[str]] = {"phase": list(Phase), "state": list(State)}
 
 
 def load_results(paths: Paths) -> pd.DataFrame:

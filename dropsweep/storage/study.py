@@ -69,7 +69,9 @@ class StoredStudy:
         if stored := attributes.get("dropsweep") or ("identity" in attributes and attributes):
             identity.require_same(current_study_attributes(stored, what)["identity"], what, "hydra.sweeper.study_name")
         elif self.study.trials:
-            raise DropsweepError(f"{what} was not made by dropsweep's sweeper. Choose another hydra.sweeper.study_name.")
+            raise DropsweepError(
+                f"{what} was not made by dropsweep's sweeper. Choose another hydra.sweeper.study_name."
+            )
         if "dropsweep" not in attributes:
             self.study.set_user_attr("dropsweep", {"format_version": FORMAT_VERSION, "identity": identity.values})
             self.study.set_user_attr("format_version", FORMAT_VERSION)  # where every release looks for it
@@ -114,7 +116,9 @@ class StoredStudy:
             self.storage.set_trial_user_attr(trial, "runs", runs)
             if is_complete and not math.isnan(shortfall):
                 optuna.trial.Trial(self.study, trial).set_constraint(FLOOR_CONSTRAINT, shortfall)
-            self.storage.set_trial_state_values(trial, _STATES.get(state, TrialState.FAIL), values if is_complete else None)
+            self.storage.set_trial_state_values(
+                trial, _STATES.get(state, TrialState.FAIL), values if is_complete else None
+            )
 
     def beat(self) -> None:
         """Tell other controllers of a shared study that our running trials are in hand."""

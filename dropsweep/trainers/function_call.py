@@ -70,7 +70,9 @@ def call(
         wanted = {name: value for name, value in offered.items() if name in parameters_of(function.func)[0]}
         returned = function.func(*function.args, **function.keywords, **wanted)
     except _Pruned:
-        return TrialResult(State.PRUNED, {name: reported[name] for name in ("test_loss", "test_score") if name in reported})
+        return TrialResult(
+            State.PRUNED, {name: reported[name] for name in ("test_loss", "test_score") if name in reported}
+        )
     except Refusal:
         raise
     except (Exception, SystemExit) as error:

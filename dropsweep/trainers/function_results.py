@@ -18,7 +18,7 @@ _EXAMPLE = (
     'A right one is:\n  return {"train_eval_loss": 0.21, "test_loss": 0.34, "test_score": 0.88, '
     '"holdout_loss": per_example_losses}\nOnly test_loss is required.'
 )
-# What a function may fill directly. Its own train_loss is usually a running mean with dropout on, so no gap is made of it.
+# A function's own train_loss is usually a running mean with dropout on, so it is not among these.
 _COLUMNS = {"train_eval_loss": "train_loss"} | {
     name: name for name in ("test_loss", "test_score", "train_score", "test_acc", "train_acc", "running_train_loss")
 }
@@ -49,7 +49,9 @@ def read_report(step: Any, numbers: dict[str, Any]) -> Row:
     if (count := _number("step", step, "report() got", advice)) % 1:
         raise Refusal(f"report() got the step {count:g}, which is not a whole number. {advice}")
     return {"epoch": int(count)} | {
-        name if HISTORY.get(name) == "float64" else _own_column(name, HISTORY): _number(name, value, "report() got", advice)
+        name if HISTORY.get(name) == "float64" else _own_column(name, HISTORY): _number(
+            name, value, "report() got", advice
+        )
         for name, value in numbers.items()
         if value is not None
     }

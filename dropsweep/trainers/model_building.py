@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import torch
@@ -13,6 +14,13 @@ from dropsweep.data.prepared import PreparedData
 from dropsweep.errors import DropsweepError
 from dropsweep.models.stand_ins import use_stand_ins
 from dropsweep.seeding import seed_everything
+from dropsweep.terminal import show
+from dropsweep.training.compilation import compile_kernels
+
+
+@cache
+def load_kernels() -> None:
+    compile_kernels(lambda: show("Compiling the kernels for this CPU. This happens once, and takes about 15 seconds."))
 
 
 def build_model(node: dict[str, Any], shape: tuple[int, ...], n_outputs: int, seed: int) -> nn.Module:

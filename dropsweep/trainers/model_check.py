@@ -17,7 +17,7 @@ from dropsweep.data.prepared import PreparedData
 from dropsweep.errors import DropsweepError, describe_error
 from dropsweep.seeding import seed_everything
 from dropsweep.trainers.interface import Checked
-from dropsweep.trainers.model_building import build_model, model_and_data
+from dropsweep.trainers.model_building import build_model, load_kernels, model_and_data
 from dropsweep.training.batches import load_splits
 from dropsweep.training.device import configure_torch, describe_device, gpus_in_use, select_device
 from dropsweep.training.losses import as_outputs, mean_loss
@@ -31,6 +31,8 @@ _RESHAPING = ("Squeeze", "Unsqueeze", "View", "Reshape", "Select", "Slice", "Clo
 def check_model(config: Config, data: PreparedData, searched: list[str], on_device: bool) -> Checked:
     configure_torch()
     device, is_own = select_device(config.device if on_device else "cpu"), config.target not in BUILT_IN_MODELS
+    if device.type == "cpu":
+        load_kernels()
     fitting = _trials_in_memory(config, data) if on_device and device.type == "cpu" else None
     without = _with_rates(config.model, dict.fromkeys(config.sites, 0.0))
     try:
@@ -97,7 +99,7 @@ def _behaviour(node: dict[str, Any], data: PreparedData, device: torch.device, s
     with torch.no_grad():
         scored = [model.eval()(inputs.clone()) for _ in range(2)]
     _require_shape(name, scored[0], len(targets), data)
-    if not torch.allclose(*scored, equal_nan=True):
+    if not torch.allclose(scored[0], scored[1], equal_nan=True):
         raise DropsweepError(
             f"{name} is random in eval mode, and the gap is measured with dropout off. "
             "Use nn.Dropout, or pass training=self.training to F.dropout."

@@ -14,7 +14,7 @@ from dropsweep.core.scores import SCORES, Score
 from dropsweep.core.trial import Examples, Row, State, TrialResult
 from dropsweep.data.prepared import PreparedData
 from dropsweep.trainers.interface import Request
-from dropsweep.trainers.model_building import model_and_data
+from dropsweep.trainers.model_building import load_kernels, model_and_data
 from dropsweep.training.batches import Splits, load_splits
 from dropsweep.training.device import configure_torch, select_device
 from dropsweep.training.loop import Epoch, Evaluation, evaluate, train_epochs
@@ -24,6 +24,8 @@ def train_model(config: Config, data: PreparedData, request: Request) -> TrialRe
     assert config.epochs and config.data.batch_size and config.objective.score
     configure_torch()
     device, score = select_device(config.device, request.slot), SCORES[config.objective.score]
+    if device.type == "cpu":
+        load_kernels()
     model, data = model_and_data(config.model, data, config.seed)
     splits, best, best_weights = load_splits(data, device), None, dict[str, Any]()
     epochs = train_epochs(
@@ -37,7 +39,9 @@ def train_model(config: Config, data: PreparedData, request: Request) -> TrialRe
             return _diverged(epoch)
         if stop and epoch.number < config.epochs:
             return TrialResult(State.PRUNED, cells)
-        if (config.checkpoint == "best" or request.also_at_best_epoch) and (not best or epoch.test.loss < best.test.loss):
+        if (config.checkpoint == "best" or request.also_at_best_epoch) and (
+            not best or epoch.test.loss < best.test.loss
+        ):
             best, best_weights = epoch, copy.deepcopy(model.state_dict())
 
     result = None if config.checkpoint == "best" else _scored(model, epoch, splits, data, score, request)
