@@ -8,7 +8,8 @@ from dropsweep.errors import DropsweepError
 if TYPE_CHECKING:
     from dropsweep import plots
     from dropsweep.analysis.selection import select_winner
-    from dropsweep.api import run_sweep
+    from dropsweep.api.running import run_sweep
+    from dropsweep.api.sweep import load
     from dropsweep.models import Dropout, dropout_layer
     from dropsweep.storage.reading import load_history, load_results
 
@@ -16,6 +17,7 @@ __all__ = [
     "Dropout",
     "DropsweepError",
     "dropout_layer",
+    "load",
     "load_history",
     "load_results",
     "plots",
@@ -29,7 +31,8 @@ _HOMES = {
     "dropout_layer": "models",
     "load_history": "storage.reading",
     "load_results": "storage.reading",
-    "run_sweep": "api",
+    "load": "api.sweep",
+    "run_sweep": "api.running",
     "select_winner": "analysis.selection",
 }
 

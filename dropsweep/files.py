@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from dropsweep.errors import DropsweepError
+
 # A spreadsheet would run a cell that starts with one of these, so we write an apostrophe first.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
@@ -36,6 +38,13 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=2) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise DropsweepError(f"{path} is damaged ({error}). Restore it from a copy.") from error
 
 
 def inert(text: str) -> str:

@@ -9,6 +9,9 @@ from dropsweep.redaction import redact
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def show(*lines: str, file: TextIO | None = None) -> None:
-    text = _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], redact("\n".join(lines)))
-    print(text, file=file, flush=True)
+    print(printable(redact("\n".join(lines))), file=file, flush=True)

@@ -42,6 +42,10 @@ def _run(arguments: list[str]) -> None:
 def dispatch(arguments: list[str]) -> None:
     if arguments[:1] == ["report"]:
         _report(arguments[1:])
+    elif arguments[:1] == ["predict"]:
+        from dropsweep.cli.predict import predict
+
+        predict(arguments[1:])
     elif arguments[:1] == ["-sc"] and arguments[-1].startswith("query="):
         from dropsweep.cli.completion import complete
 

@@ -5,7 +5,8 @@ import importlib.util
 import inspect
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,17 @@ def allow(entries: list[str]) -> None:
             raise DropsweepError(f"--allow {entry}: there is no such file or installed module.")
         resolved.append(str(path.absolute()) if path else entry)
     os.environ[ALLOW_VARIABLE] = os.pathsep.join(dict.fromkeys(resolved))
+
+
+@contextmanager
+def allowing(entries: list[str]) -> Iterator[None]:
+    """Trust that was given for one folder must not pass to the next that a program opens."""
+    before = allowed()
+    allow(entries)
+    try:
+        yield
+    finally:
+        os.environ[ALLOW_VARIABLE] = os.pathsep.join(before)
 
 
 def whitelist() -> list[str]:

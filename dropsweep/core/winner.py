@@ -67,9 +67,7 @@ class Decision:
 
     def rows_of(self, point: pd.Series, phase: Phase) -> pd.DataFrame:
         """The rows of a phase that have the point's settings."""
-        rows = self.rows[self.rows["phase"] == phase]
-        ours, wanted = rows[self.settings], point[self.settings]
-        return rows[((ours == wanted) | (ours.isna() & wanted.isna())).all(axis=1)]
+        return _matching(self.rows[self.rows["phase"] == phase], point, self.settings)
 
     def confirmation_rows(self, role: Role) -> pd.DataFrame:
         """The latest row on each seed, in order of seed. Its `role` cell may name another role of the same point."""
@@ -174,8 +172,19 @@ def _best(points: pd.DataFrame, column: str, sign: int) -> pd.Series | None:
 
 
 def _reference(rows: pd.DataFrame, settings: list[str], sites: list[str], objective: Objective) -> pd.Series | None:
-    points = _points(rows[(rows["state"] == State.COMPLETE) & ~_has_dropout(rows, sites)], settings)
-    return _best(points.drop(columns="whole"), *objective.quality)
+    rows = rows[(rows["state"] == State.COMPLETE) & ~_has_dropout(rows, sites)]
+    points = _points(rows, settings).drop(columns="whole")
+    if len(points) > 1:
+        # Only the best gets more seeds, so they are compared on the seeds that all have.
+        shared = rows[rows.groupby("seed")["seed"].transform("size") >= len(points)]
+        if (best := _best(_points(shared, settings), *objective.quality)) is not None:
+            points = _matching(points, best, settings)
+    return _best(points, *objective.quality)
+
+
+def _matching(rows: pd.DataFrame, point: pd.Series, settings: list[str]) -> pd.DataFrame:
+    ours, wanted = rows[settings], point[settings]
+    return rows[((ours == wanted) | (ours.isna() & wanted.isna())).all(axis=1)]
 
 
 def _beats(point: pd.Series, reference: pd.Series, objective: Objective, floor: Floor) -> bool:

@@ -1,8 +1,8 @@
 """The files that name and hold a finished sweep's models: optimization_results.yaml, winner/ and recommended/."""
 
-import json
 import re
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,9 @@ from omegaconf import OmegaConf
 from dropsweep.config.data_schema import READING_KEYS
 from dropsweep.config.overrides import escaped
 from dropsweep.config.schema import BUILT_IN_MODELS, Config, as_dict, flatten
+from dropsweep.core.trial import Phase
 from dropsweep.errors import DropsweepError
-from dropsweep.files import replacing, write_json, write_text
+from dropsweep.files import read_json, replacing, write_json, write_text
 from dropsweep.storage import layout
 from dropsweep.storage.folder import Folder
 
@@ -71,10 +72,43 @@ class SavedModel:
         write_text(self.experiment, _PACKAGE_LINE + config_yaml(_experiment(config)))
         if inputs is not None:
             own = trial / layout.INPUTS_FILE
-            write_json(self.inputs, json.loads(own.read_bytes()) if own.exists() else inputs)
+            write_json(self.inputs, read_json(own) if own.exists() else inputs)
         if (trial / layout.WEIGHTS_FILE).exists():
             with replacing(self.weights) as scratch:
                 shutil.copyfile(trial / layout.WEIGHTS_FILE, scratch)
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    weights: Path
+    inputs: dict[str, Any] | None  # None for a single run in format 1
+    config: dict[str, Any]
+
+
+def model_to_use(folder: Folder, condition: int | None) -> StoredModel:
+    """The recommended model, a single run's, or the winner of a sweep from before there were recommendations."""
+    homes = [folder.path / name for name in (layout.RECOMMENDED, layout.WINNER) if (folder.path / name).is_dir()]
+    home = next(iter(homes), folder.path)
+    numbered = sorted((int(path.name) for path in home.glob("*/") if path.name.isdecimal()) if homes else ())
+    if condition not in (numbered or [None]):
+        choices = (
+            f"conditions {', '.join(map(str, numbered))}. Choose one with --condition" if numbered else "one model"
+        )
+        raise DropsweepError(f"{folder.path} holds {choices}.")
+    home /= str(condition or "")
+    if not homes and (singles := [each for each in folder.records() if each.phase == Phase.SINGLE]):
+        home = folder.trial(singles[-1].number)
+    configs = [*home.glob("experiment/*.yaml"), *home.glob(layout.CONFIG_FILE)]
+    config = read_config(configs[0]) if configs else {}
+    if config.get("trainer"):
+        raise DropsweepError(f"{folder.path} was trained by a function, whose model only that function knows.")
+    if not (isinstance(config.get("model"), dict) and (home / layout.WEIGHTS_FILE).exists()):
+        raise DropsweepError(
+            f"{folder.path} has no trained model. A run that completes leaves one, and so does a sweep by "
+            "dropsweep's own sweeper when it ends."
+        )
+    inputs = home / layout.INPUTS_FILE
+    return StoredModel(home / layout.WEIGHTS_FILE, read_json(inputs) if inputs.exists() else None, config)
 
 
 def _experiment(config: Config) -> dict[str, Any]:

@@ -11,6 +11,7 @@ FIGURES = "figures"
 TRIALS = "trials"
 WINNER = "winner"
 RECOMMENDED = "recommended"
+GIVEN = "given"  # the data or function that `run_sweep` was given, in files named by their contents
 
 # In a trial's folder; the first two also in WINNER and RECOMMENDED.
 WEIGHTS_FILE = "weights.pt"

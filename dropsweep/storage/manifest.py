@@ -1,13 +1,12 @@
 """sweep.json: what a run was, as far as its tables do not say."""
 
-import json
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
 from dropsweep.errors import DropsweepError
-from dropsweep.files import write_json
+from dropsweep.files import read_json, write_json
 from dropsweep.storage.layout import MANIFEST_FILE
 from dropsweep.storage.migrations import FORMAT_VERSION, current_manifest
 
@@ -72,7 +71,7 @@ def load_manifest(folder: Path) -> Manifest | None:
     if not path.exists():
         return None
     try:
-        stored = current_manifest(json.loads(path.read_bytes()), str(path))
+        stored = current_manifest(read_json(path), str(path))
         stored["kind"] = Kind(stored["kind"])
         stored["data"] = [DataFacts(**facts) for facts in stored["data"]]
         stored["provenance"] = [Provenance(**entry) for entry in stored["provenance"]]

@@ -1,0 +1,1 @@
+"""What Python programs call: running a sweep, and using a finished one."""
