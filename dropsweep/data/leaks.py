@@ -77,9 +77,9 @@ def rows_are_alike(values: pd.Series, others: pd.DataFrame, strata: np.ndarray) 
 
     Patient 17 is no more like patient 18 than like any other, but a length of 17 is much like one of 18.
     """
-    numbers = pd.DataFrame({name: as_array(column) for name, column in others.iloc[:, :_SAMPLE].items()})
-    if numbers.empty or (values.value_counts() > 1).sum() < MIN_ROWS:
+    if others.empty or (values.value_counts() > 1).sum() < MIN_ROWS:
         return False
+    numbers = pd.DataFrame({name: as_array(column) for name, column in others.iloc[:, :_SAMPLE].items()})
     ranks = pd.Series(as_array(values)).rank(method="dense")
     same, neighbouring = (numbers.groupby(by).var().mean() for by in (ranks, [ranks // 8, strata]))
     return bool((same / neighbouring).fillna(1).median() < 0.5)
@@ -87,7 +87,15 @@ def rows_are_alike(values: pd.Series, others: pd.DataFrame, strata: np.ndarray) 
 
 def are_codes(values: pd.Series) -> bool:
     """Like P017."""
-    return is_text(values) and values.cat.categories.str.match(r".*[a-z].*\d|\d.*[a-z]").all()
+    return (
+        is_text(values)
+        and values.cat.categories.str.match(r".*[a-z].*\d|\d.*[a-z]").sum() > 0.9 * values.cat.categories.size
+    )
+
+
+def stems(codes: pd.Series) -> pd.Series:
+    """S01 for S01_1, S01_2 and S01_3.wav."""
+    return codes.astype("str").str.replace(r"[\W_]+[a-z]?\d+(\.\w+)?$", "", regex=True).astype("category")
 
 
 def copies_target(column: np.ndarray, target: Target, rows: np.ndarray) -> bool:

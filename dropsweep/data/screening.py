@@ -12,6 +12,8 @@ from dropsweep.data.targets import Target
 from dropsweep.data.wording import listed, naming
 from dropsweep.errors import DropsweepError
 
+_ROW_ID = "nearly every row differs, like an ID"
+
 
 @dataclass
 class Screening:
@@ -27,7 +29,8 @@ class Screening:
         return self.values.drop(columns=[*self.left_out, *self.dropped])
 
     def notes(self) -> list[str]:
-        return [f"{name}: left out, as {why}; {naming('keep', name)} keeps it" for name, why in self.left_out.items()]
+        reasons = {name: why for name, why in self.left_out.items() if name not in self.dropped}
+        return [f"{name}: left out, as {why}; {naming('keep', name)} keeps it" for name, why in reasons.items()]
 
     def copies(self, policy: str, notes: list[str]) -> np.ndarray | None:
         columns = [leaks.as_array(column) for _, column in self.features.items()]
@@ -44,27 +47,35 @@ class Screening:
             elif leaks.is_text(column) and are_dates(column):
                 self.left_out[name] = "it holds dates (data.time can split by them)"
             elif leaks.is_row_id(name, column.iloc[self.train]):
-                self.left_out[name] = "nearly every row differs, like an ID"
+                self.left_out[name] = _ROW_ID
 
     def leave_out_repeated_ids(self, copies: np.ndarray | None) -> list[str]:
         """Returns the columns that name groups of rows."""
         # Copies of a row agree in everything, which would make any column look like such an ID.
         rows = self.train if copies is None else self.train[~pd.Series(copies[self.train]).duplicated()]
         found = []
-        for name, column in self.values.items():
-            if name not in self.trusted and leaks.may_be_id(column) and not leaks.is_saved_index(name):
-                if self._names_groups(name, column.iloc[rows], rows):
+        for name, column in list(self.values.items()):
+            if name in self.trusted or not leaks.may_be_id(column) or leaks.is_saved_index(name):
+                continue
+            if leaks.is_text(column) and are_dates(column):
+                continue
+            is_feature = name not in self.left_out and name not in self.dropped
+            if self._names_groups(name, column.iloc[rows], rows):
+                found.append(name)
+                self.left_out[name] = "it is an ID that repeats"
+            elif is_feature and copies is not None and leaks.is_row_id(name, column.iloc[rows]):
+                self.left_out[name] = _ROW_ID
+            elif not is_feature and leaks.are_codes(column):
+                stems = leaks.stems(column)
+                if leaks.fixes_target(stems.iloc[rows], self.target.values[rows]):
                     found.append(name)
-                elif copies is not None and name not in self.dropped and leaks.is_row_id(name, column.iloc[rows]):
-                    self.left_out.setdefault(name, "nearly every row differs, like an ID")
-        self.left_out |= {name: "it is an ID that repeats" for name in found if name not in self.dropped}
+                    self.left_out[name] = f"it starts with an ID that repeats, such as {stems.dropna().iloc[0]!r}"
+                    self.values[name] = stems
         return found
 
     def _names_groups(self, name: str, column: pd.Series, rows: np.ndarray) -> bool:
         if leaks.is_group_by_name(name, column):
             return True
-        if leaks.is_text(column) and are_dates(column):
-            return False
         fixes_target, are_codes = leaks.fixes_target(column, self.target.values[rows]), leaks.are_codes(column)
         if not (fixes_target or are_codes) or leaks.copies_target(leaks.as_array(self.values[name]), self.target, rows):
             return False

@@ -61,7 +61,8 @@ def _with_exact_names(config: TableConfig, columns: list[str], path: Path) -> Ta
     def find(key: str, names: list[str]) -> list[str]:
         return find_columns([from_the_end.get(str(name), str(name)) for name in names], columns, f"data.{key}", path)
 
-    single = {key: find(key, [name])[0] for key in ("target", "group", "time") if (name := getattr(config, key))}
+    asked = {key: getattr(config, key) for key in ("target", "group", "time")}
+    single = {key: find(key, [name])[0] for key, name in asked.items() if name is not None}
     lists = {key: find(key, getattr(config, key)) for key in ("drop", "keep", "categorical", "numeric")}
     if single["target"] in (single.get("group"), single.get("time")):
         raise DropsweepError(f"The target '{single['target']}' cannot also be data.group or data.time.")
@@ -143,7 +144,7 @@ def _screen_and_divide(
         groups = number_groups(screening.values[group])
     if groups is not None:
         way_back = "as data.group asks" if config.group else "unless data.keep names it, or data.group another column"
-        notes.append(f"{group}: the rows of each of its {groups.max() + 1:,} values stay in one split, {way_back}")
+        notes.append(f"{group}: each of its {groups.max() + 1:,} groups of rows stays in one split, {way_back}")
     if times is not None:
         notes.append(f"{config.time}: the latest rows are test and holdout, as data.time asks")
         if repeated and not group:

@@ -96,7 +96,7 @@ def test_a_repeated_id_is_no_feature_and_its_rows_stay_together(read, visits, sp
     data = read(visits.assign(who=(visits["who"] + 0x4E00).map(spelling.format)), **options)
     assert used(data) == list("abcd") and straddling(data, visits["who"]) == 0
     assert np.array_equal(data.groups(), visits["who"])
-    assert "who: the rows of each of its 40 values stay in one split" in data.notes[-1]
+    assert "who: each of its 40 groups of rows stays in one split" in data.notes[-1]
 
 
 def test_an_id_is_known_by_its_name_or_its_codes_even_if_the_labels_vary(read, visits, noise):
@@ -105,6 +105,11 @@ def test_an_id_is_known_by_its_name_or_its_codes_even_if_the_labels_vary(read, v
         visits.assign(who=visits["who"].map("P{}".format), kind=noise(400)["kind"]),
     ):
         assert straddling(read(rows), visits["who"]) == 0
+
+
+def test_recordings_numbered_within_a_speaker_stay_together(read, visits):
+    data = read(visits.assign(who=[f"phon_S{row // 10:02}_{row % 10}" for row in range(400)]))
+    assert straddling(data, visits["who"]) == 0 and "such as 'phon_s00'" in "".join(data.notes)
 
 
 def test_keep_makes_an_id_an_ordinary_column(read, visits):

@@ -53,7 +53,8 @@ def test_scaling_and_categories_come_from_the_training_rows_alone(read, frame, t
 
 def test_a_test_file_may_lack_just_the_dropped_columns(read, frame, tmp_path):
     frame.drop(columns="city").to_csv(tmp_path / "test.csv", index=False)
-    data = read(frame.assign(Age=frame["age"] + 1), test_path=str(tmp_path / "test.csv"), drop=["CITY", "Age"])
+    options = {"test_path": str(tmp_path / "test.csv"), "drop": ["CITY", "Age"], "copies": "apart"}
+    data = read(frame.assign(Age=frame["age"] + 1), **options)
     features = data.arrays()[0]
     assert list(data.inputs()["encoding"]) == ["price", "age"] and np.array_equal(features[:60], features[60:])
 

@@ -68,7 +68,7 @@ class TableEncoder:
         # The training file's decimal mark says little about a file that another program wrote.
         usual = self.reading.get("decimal")
         alike = table.delimiter in (None, self.reading.get("delimiter"))
-        style = NumberStyle(options.get("decimal"), usual if alike else None, usual == "comma", "decimal")
+        style = NumberStyle(options.get("decimal"), usual if alike else None, doubt_points=usual == "comma")
         numbers = read_numbers(cells[numeric], style, self.reading.get("lenient", []), required=True)[0]
         values = {name: numbers[name] if name in numbers else as_categories(cells[name]) for name in names}
         return Examples(pd.DataFrame(values, copy=False), notes=table.notes + self._note_unseen(values))

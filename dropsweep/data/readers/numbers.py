@@ -41,7 +41,6 @@ class NumberStyle:
     stated: str | None  # by the user
     usual: str | None = None  # counts if nothing in the table shows the decimal mark
     doubt_points: bool = False  # whether 1.234 is in doubt even in a column without a comma
-    option: str = "data.decimal"
 
 
 def _plain(cells: pd.Series) -> dict[str, pd.Series]:
@@ -75,8 +74,7 @@ def read_numbers(
             readings[name] = found
 
     shown = {next(iter(found)) for found in readings.values() if len(found) == 1}
-    marks = {style.stated} if style.stated else shown or {style.usual}
-    mark = next(iter(marks)) if len(marks) == 1 else None
+    mark = style.stated or (None if len(shown) > 1 else next(iter(shown), style.usual))
     numbers = {}
     for name, found in readings.items():
         first, *others = found.values()
@@ -90,42 +88,38 @@ def read_numbers(
             row = (found["point"] - found["comma"]).abs().idxmax()
             raise DropsweepError(
                 f"Column '{name}', row {row}: '{frame[name][row]}' could be {found['point'][row]:g} or "
-                f"{found['comma'][row]:g}. Say which with {style.option}=point or {style.option}=comma."
+                f"{found['comma'][row]:g}. Say which with data.decimal=point or data.decimal=comma."
             )
         if np.isinf(numbers[name].to_numpy()).any():
             raise DropsweepError(f"Column '{name}', row {np.isinf(numbers[name]).idxmax()}: the value is infinite.")
     return numbers, mark
 
 
-def _mostly_numbers(cells: pd.Series, is_number: pd.Series) -> bool:
+def _mostly_numbers(is_number: pd.Series, counts: np.ndarray) -> bool:
     """By cells or, since one word like "unknown" may fill many cells, by distinct values."""
-    distinct = cells[is_number].nunique()
-    return bool(
-        is_number.mean() >= _MOSTLY or (distinct > MAX_DISTINCT_VALUES and distinct >= _MOSTLY * cells.nunique())
-    )
+    by_values = is_number.sum() > MAX_DISTINCT_VALUES and is_number.mean() >= _MOSTLY
+    return bool(by_values or counts[is_number].sum() >= _MOSTLY * counts.sum())
 
 
 def _readings(name: str, cells: pd.Series, lenient: bool, required: bool) -> dict[str, pd.Series]:
     """The column's values under each decimal style that fits it. Empty for a column of text."""
-    tidy = _tidy(cells)
+    codes, spellings = pd.factorize(cells)
+    tidy = _tidy(pd.Series(spellings))
+    counts = np.bincount(codes[codes >= 0], minlength=len(spellings))[tidy.index]
     fits = {style: tidy.str.fullmatch(_pattern(*marks)) for style, marks in _STYLES.items()}
-    best = max(fit.sum() for fit in fits.values())
-    if best < len(tidy) and not lenient:
-        if not required and not _mostly_numbers(tidy, fits["point"] | fits["comma"]):
+    best = max(fits.values(), key=lambda fit: counts[fit].sum())
+    if not best.all() and not lenient:
+        if not required and not _mostly_numbers(fits["point"] | fits["comma"], counts):
             return {}
-        row = max(fits.values(), key=lambda fit: fit.sum()).idxmin()
+        row = cells.index[(codes == best.idxmin()).argmax()]
         ways = f", or use {naming('numeric', name)} to count such cells as missing, or {naming('categorical', name)}"
         raise DropsweepError(
             f"Column '{name}' holds numbers, but row {row} has {cells[row][:80]!r}. "
             f"Mend the cell{' or empty it' if required else ways}."
         )
-    return {
-        style: tidy[fits[style]]
-        .str.replace(f"[{thousands}'\u2019]", "", regex=True)
-        .str.replace(decimal, ".")
-        .astype("float64[pyarrow]")
-        .astype("float64")
-        .reindex(cells.index)
-        for style, (decimal, thousands) in _STYLES.items()
-        if fits[style].sum() == best
-    }
+    readings = {}
+    for style, (decimal, thousands) in _STYLES.items():
+        if counts[fits[style]].sum() == counts[best].sum():
+            plain = tidy[fits[style]].str.replace(f"[{thousands}'\u2019]", "", regex=True).str.replace(decimal, ".")
+            readings[style] = plain.astype("float64[pyarrow]").astype("float64").reindex(codes).set_axis(cells.index)
+    return readings
