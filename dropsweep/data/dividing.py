@@ -61,6 +61,8 @@ def divide(
                 f"left out {seen.sum():,} of {len(seen):,} test examples, which have a copy, or others of their "
                 "group, in the training data"
             )
+    if np.ptp(turns[turns != splits.UNUSED]) == 0:
+        notes.append("there is no holdout, as the test examples are all of one time or one group")
     if given is None:
         _note_lone_classes(target, is_test, notes)
     return Split(is_test, turns, groups)

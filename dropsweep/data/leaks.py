@@ -119,6 +119,16 @@ def copies_target(column: np.ndarray, target: Target, rows: np.ndarray) -> bool:
     return few_values and 2 * filled.sum() > len(rows) and _one_to_one(values[filled], labels[filled])
 
 
+def marked_class(column: np.ndarray, labels: np.ndarray) -> int | None:
+    """The class, if there is one, whose rows have one value while all other rows have another."""
+    if len(pd.unique(column[:_SAMPLE])) > 2 or len(pd.unique(column)) != 2:
+        return None
+    for side in (column == column[0], column != column[0]):
+        if side.any() and np.array_equal(side, labels == labels[side.argmax()]):
+            return int(labels[side.argmax()])
+    return None
+
+
 def _one_to_one(values: np.ndarray, labels: np.ndarray) -> bool:
     codes = pd.factorize(values)[0]
     allowed = _SLIPS * (len(labels) - np.bincount(labels).max())

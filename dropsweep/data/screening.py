@@ -105,10 +105,17 @@ class Screening:
         return str(widest)
 
     def refuse_target_copies(self, kept: list[str], target_name: str) -> None:
-        for name, column in self.features.items():
-            if name not in kept and leaks.copies_target(leaks.as_array(column), self.target, self.train):
-                raise DropsweepError(
-                    f"The column '{name}' is a copy of the target '{target_name}', so any model would look perfect. "
-                    f"Leave it out with {naming('drop', name)}. If it really is known before the target is, keep it "
-                    f"with {naming('keep', name)}."
-                )
+        columns = {name: leaks.as_array(column) for name, column in self.features.items() if name not in kept}
+        found = [name for name, column in columns.items() if leaks.copies_target(column, self.target, self.train)]
+        if not found and len(self.target.labels) > 2 and len(self.train) >= leaks.MIN_ROWS:
+            # Feathers mark the birds and no more. A column for each class is the target, one-hot.
+            labels = self.target.values[self.train]
+            marks = {name: leaks.marked_class(column[self.train], labels) for name, column in columns.items()}
+            if len(set(marks.values()) - {None}) >= len(self.target.labels) - 1:
+                found = [name for name, marked in marks.items() if marked is not None]
+        if found:
+            raise DropsweepError(
+                f"{' with '.join(map(repr, found))} is a copy of the target '{target_name}', so any model would look "
+                f"perfect. Leave it out with {naming('drop', *found)}. If it really is known before the target is, "
+                f"keep it with {naming('keep', *found)}."
+            )

@@ -54,8 +54,9 @@ def draw_test_groups(strata: np.ndarray, share: float, min_rows: int, groups: np
 
 
 def draw_latest(times: np.ndarray, share: float) -> np.ndarray:
-    """Mark the latest rows. Those of one time stay together, and the earliest are never marked."""
-    return cut_holdout(latest_first(times), share)[1]
+    """Mark the latest rows, and two times if there are three, for the test split and the holdout need one each."""
+    turns = latest_first(times)
+    return cut_holdout(turns, share)[1] | (turns < min(2, turns.max()))
 
 
 def latest_first(times: np.ndarray) -> np.ndarray:

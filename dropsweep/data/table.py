@@ -49,6 +49,8 @@ def decode_table(files: list[Path], config: TableConfig) -> Decoded:
     reading |= {"encoding": config.encoding, "decimal": decimal, "lenient": config.numeric}
     encoder = TableEncoder.fit(values, ~split.is_test, reading)
     (width,) = encoder.shape
+    if not width:
+        raise DropsweepError(f"{files[0]} has no column to learn from: no training row has a value in any.")
     check_size(4 * len(values) * width, f"{len(values):,} rows of {width:,} features", config.max_gib)
     may_be_ids = all(not is_text(column) and are_ids(column.to_numpy()) for _, column in values.items())
     ids = values.to_numpy() if may_be_ids else None
@@ -88,6 +90,9 @@ def _labelled_rows(
         cells = pd.concat([cells.astype(mixed), rows.astype(mixed)])
 
     name = config.target
+    if name in config.numeric:  # any other text counts as missing, whichever the decimal mark is
+        numbers = read_numbers(cells[[name]], NumberStyle(config.decimal or "point"), [name])[0]
+        cells[name] = cells[name].where(numbers[name].notna())
     labelled = has_label(cells[name], name in config.categorical, name in config.keep, notes).to_numpy()
     for path, rows in zip(files, np.split(labelled, [n_train]), strict=False):
         if not rows.any():

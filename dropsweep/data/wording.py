@@ -7,6 +7,7 @@ def listed(names: Sequence[object], most: int = 30) -> str:
     return ", ".join(map(str, names[:most])) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
-def naming(key: str, column: str) -> str:
-    """The override that puts a column in one of the lists, as it is typed in a shell."""
-    return f"\"data.{key}=['{column}']\""
+def naming(key: str, *columns: str) -> str:
+    """The override that puts columns in one of the lists, as it is typed in a shell."""
+    quoted = ",".join(f"'{column}'" for column in columns)
+    return f'"data.{key}=[{quoted}]"'

@@ -173,6 +173,13 @@ def test_a_copy_of_the_target_stops_the_run(read, noise, copy):
     assert read(rows, drop=["outcome"]).fingerprint == read(noise(300), "clean.csv").fingerprint
 
 
+def test_the_target_in_one_hot_columns_stops_the_run_but_one_telling_column_does_not(read, noise):
+    rows = noise(90).assign(kind=["bird", "fish", "frog"] * 30)
+    with pytest.raises(DropsweepError, match=r"data\.drop=\['fish','frog'\]"):
+        read(rows.join(pd.get_dummies(rows["kind"], drop_first=True)))
+    assert "feathers" in used(read(rows.assign(feathers=rows["kind"] == "bird")))
+
+
 def test_a_copy_of_a_quantity_or_in_an_array_stops_the_run(read, noise, npz):
     rows = noise(300)
     with pytest.raises(DropsweepError, match="'log' is a copy"):
@@ -184,7 +191,9 @@ def test_a_copy_of_a_quantity_or_in_an_array_stops_the_run(read, noise, npz):
     assert npz({"keep": [4]}, x=x, y=x[:, 4]).shape == (5,)
 
 
-@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%y", "%d %b %Y", "%Y-%m-%dT%H:%M+01:00"])
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%y", "%d %b %Y", "%m/%d/%Y %I:%M %p", "%Y-%m-%dT%H:%M+01:00"]
+)
 def test_the_latest_rows_are_test_and_holdout(read, noise, form):
     days = pd.date_range("2023-11-05", periods=200).repeat(2)[np.random.default_rng(0).permutation(400)]
     data = read(noise(400).assign(day=days.strftime(form)), time="day")
@@ -199,12 +208,20 @@ def test_the_latest_rows_are_test_and_holdout(read, noise, form):
         (["01/02/2024", "02/01/2024", "03/01/2024"], "day or the month first"),
         (["2024-01-02", "2024-01-03", "soon"], "'soon' in row 3"),
         (["2024-01-02", "2024-01-03", None], "empty in row 3"),
+        (["24-01-20", "23-02-21", "22-03-22"], "order of the rows depends"),
         (["2024-01-02"] * 3, "too few examples, or times"),
     ],
 )
 def test_times_that_give_no_order_are_refused(read, noise, days, message):
     with pytest.raises(DropsweepError, match=message):
         read(noise(60).assign(day=days * 20), time="day")
+
+
+def test_the_test_split_and_the_holdout_get_a_time_each(read, noise):
+    years = np.repeat([2020, 2021, 2022, 2023], 20)
+    data = read(noise(80).assign(year=years), time="year")
+    assert [set(years[rows]) for rows in data.rows()] == [{2020, 2021}, {2022}, {2023}]
+    assert "there is no holdout" in read(noise(80).assign(year=years // 2), time="year").notes[-1]
 
 
 def test_time_and_group_together_part_no_group(read, visits):

@@ -116,6 +116,7 @@ def with_stray_quotes(frame, column, rows):
         (lambda f: f.to_csv(index=False) + "1,2\n", {}, "Line 62 .* has 2 fields"),
         (lambda f: f.to_csv(index=False).encode("cp1252"), {}, "data.encoding=cp1252"),
         (lambda f: f.rename(columns={"age": "price"}), {}, "two columns named 'price'"),
+        (lambda f: f[["kind"]].assign(z="?"), {"categorical": ["z"]}, "no column to learn from"),
         (lambda f: f[:0], {}, "no rows"),
         (lambda f: "", {}, "no header"),
         (lambda f: f, {"max_gib": 1e-7}, "the limit is 1e-07 GiB"),

@@ -47,6 +47,13 @@ def test_a_quantity_is_scaled_by_the_training_split(read, noise):
     np.testing.assert_allclose(targets, (prices - prices[train].mean()) / prices[train].std(), atol=1e-5)
 
 
+def test_text_among_quantities_stops_the_run_or_is_skipped_on_request(read, noise):
+    rows = noise(61).assign(kind=["about 3", *TARGETS["prices"][0][:60]])
+    with pytest.raises(DropsweepError, match=r"row 1 has 'about 3'.*data\.numeric"):
+        read(rows)
+    assert read(rows, numeric=["kind"]).fingerprint == read(rows[1:], "clean.csv").fingerprint
+
+
 def test_a_dataset_may_give_quantities():
     items = [(row, row[:1] + row[1]) for row in RANDOM.normal(size=(50, 3))]
     assert prepare(DatasetConfig("dataset", train="items"), lambda node: items).task == "regression"

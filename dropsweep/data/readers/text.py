@@ -1,6 +1,7 @@
 """Columns of text: categories, and dates."""
 
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -66,11 +67,14 @@ def read_times(cells: pd.Series) -> np.ndarray:
     return orders[0][codes]
 
 
-def _date_formats(example: str) -> set[str]:
+def _date_formats(example: str) -> list[str]:
+    """Every format that the example may be in. Where the year comes first, the month is next."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # that the day cannot be where we asked
-        guesses = {guess_datetime_format(example, dayfirst=first) for first in (False, True)}
-    short_years = {mark.join(parts) for mark in "/.-" for parts in (("%d", "%m", "%y"), ("%m", "%d", "%y"))}
-    month_names = {form.replace("%B", "%b") for form in guesses if form}  # "May" is both
-    return {"ISO8601", "%d-%b-%y", *short_years} | {
-        form for form in guesses | month_names if form and not form.startswith(("%Y-%d", "%Y/%d", "%Y.%d"))
-    }
+        guesses = {guess_datetime_format(example, dayfirst=first) or "ISO8601" for first in (False, True)}
+    guesses |= {form.replace("%B", "%b") for form in guesses}  # "May" is both
+    # pandas guesses neither years of two digits nor every 12-hour clock.
+    orders = (("%d", "%m"), ("%m", "%d"), ("%d", "%b"))
+    days = [mark.join((*order, year)) for mark, order, year in product("/.-", orders, ("%y", "%Y"))]
+    guesses |= set(map("".join, product(days, ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"))))
+    forms = [form for form in guesses | {"ISO8601", "%y-%m-%d", "%H:%M", "%H:%M:%S"} if form[:2] + form[3:5] != "%Y%d"]
+    return [form for form in sorted(forms) if pd.notna(pd.to_datetime(example, format=form, errors="coerce"))]
