@@ -77,8 +77,8 @@ def _problems(decision: Decision, history: pd.DataFrame, manifest: Manifest | No
     yield from _edges(decision, manifest)
     curves = history[history["trial"].isin(decision.rows_of(reference, Phase.REFERENCE)["trial"])]
     losses = curves.groupby("epoch")["test_loss"].mean().dropna()
-    longer = [f"epochs={max(10, 3 * int(rows['epochs_run'].max()))}"] * built_in
     if _is_falling(losses, built_in) and reference["gap"] < NOT_PULLED_AWAY * reference["test_loss"]:
+        longer = [f"epochs={max(10, 3 * len(losses))}"] * built_in
         end = f"{'epoch' if built_in else 'step'} {losses.index[-1]}"
         yield "too_short", f"Training looks too short: the reference's test loss had not settled by {end}.", *longer
     elif _hardly_overfits(decision, reference):
@@ -87,7 +87,7 @@ def _problems(decision: Decision, history: pd.DataFrame, manifest: Manifest | No
             f"{reference['test_loss']:.3f} on test data), so dropout has little to fix. It would matter more in "
             "longer training."
         )
-        yield "hardly_overfits", message, *longer
+        yield "hardly_overfits", message, *[f"epochs={3 * rows['epochs_run'].max()}"] * built_in
 
     seeds = decision.points["seeds"].max() if len(decision.points) else 1
     noise = seed_noise(decision, "test_score")[0] / math.sqrt(seeds)

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from dropsweep.analysis.remarks import ROLE_NAMES
 from dropsweep.analysis.units import unit_of
@@ -73,7 +73,7 @@ def styled(draw: Callable[P, Plot]) -> Callable[P, Plot]:
             figure = draw(*args, **kwargs)
             pairs = (pair for axes in figure.axes for pair in zip(*axes.get_legend_handles_labels(), strict=True))
             if entries := {name: handle for handle, name in pairs}:
-                figure.legend(entries.values(), entries.keys(), loc="lower center", ncols=6 if figure.is_wide else 3)
+                figure.legend(entries.values(), entries.keys(), loc="lower center", ncols=8 if figure.is_wide else 3)
         return figure
 
     return drawn
@@ -83,7 +83,7 @@ def panels(
     title: str, rows: int = 1, columns: int = 1, height: float = 2.8, between: float = 0.9, right: float = 0.2
 ) -> tuple[Plot, np.ndarray]:
     """Sizes are in inches. Margins are fixed, because a layout engine would draw everything twice."""
-    width, left, top, bottom, below = WIDE if columns > 1 else NARROW, 0.85, 0.6, 1.15, 0.7
+    width, left, top, bottom, below = WIDE if columns > 1 else NARROW, 0.85, 0.6, 0.95 if columns > 1 else 1.3, 0.7
     total = top + rows * height + (rows - 1) * below + bottom
     figure = Plot(figsize=(width, total))
     figure.suptitle(title, x=0.1 / width, y=1 - 0.1 / total, ha="left", fontsize=11, fontweight="bold")
@@ -100,7 +100,7 @@ def label(axis: Axis, decision: Decision, column: str) -> None:
     unit = unit_of(decision, column)
     axis.set_label_text("gap (test loss \u2212 train loss)" if column == "gap" else unit.label)
     if unit.is_share:
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
 
 
 def count_along(axis: Axis, name: str) -> None:

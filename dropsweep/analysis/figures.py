@@ -2,14 +2,15 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from dropsweep.analysis.drawing import (
     BLUE,
     GREEN,
     ORANGE,
     PURPLE,
-    RED,
     Plot,
     count_along,
     label,
@@ -24,7 +25,7 @@ from dropsweep.core.trial import Phase, Role, State
 from dropsweep.core.winner import Decision
 
 ZOOM = 0.08  # how far below the floor the trade-off still shows a score
-_CURVES = {Role.REFERENCE: ORANGE, Role.WINNER: RED, Role.BEST_LOSS: PURPLE}
+_CURVES = {Role.REFERENCE: ORANGE, Role.WINNER: BLUE, Role.BEST_LOSS: PURPLE}
 
 
 @styled
@@ -61,10 +62,14 @@ def learning_curves(decision: Decision, history: pd.DataFrame, reference_name: s
             name = f"{ROLE_NAMES.get(role, reference_name)}, {split}"
             if _curve(axes, epochs, column, label=name, color=_CURVES[role], linestyle=line) and split == "train":
                 axes.set_title("train: the running mean, with dropout on")
+    # The first epochs' high losses would squeeze the part where the curves part ways.
+    later = [value for line in axes.lines for value in line.get_ydata()[len(line.get_ydata()) // 10 :]]
+    if later and min(later) < max(later):
+        axes.set_ylim(min(later) - 0.05 * np.ptp(later), max(later) + 0.15 * np.ptp(later))
     return figure
 
 
-def _curve(axes: Any, epochs: pd.DataFrame, column: str, **style: Any) -> bool:
+def _curve(axes: Axes, epochs: pd.DataFrame, column: str, **style: Any) -> bool:
     """The mean over trials at each epoch that has a value. False if none has."""
     if len(curve := epochs.groupby("epoch")[column].mean().dropna()):
         axes.plot(curve, marker="." if len(curve) <= 20 else None, **style)

@@ -10,9 +10,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from dropsweep.analysis.drawing import BLUE, GREY, Plot, dots, label, mark_roles, mark_trials, panels, styled
+from dropsweep.analysis.drawing import BLUE, Plot, dots, label, mark_roles, mark_trials, panels, styled
 from dropsweep.analysis.settings import short_name, value_text
-from dropsweep.analysis.surface import Surface, is_quantity, is_wide
+from dropsweep.analysis.surface import KNOWN, Surface, is_quantity, is_wide
 from dropsweep.analysis.units import unit_of
 from dropsweep.core.trial import Phase, State
 from dropsweep.core.winner import Decision
@@ -77,7 +77,7 @@ def rate_map(decision: Decision, surface: Surface, around: pd.Series | None, ref
                 _paint(axes, decision, surface, around, column, x, y, with_key=axes is row[-1])
             mark_trials(axes, decision, decision.points, x, y, colour="white")
             for state, marker in _UNFINISHED.items():
-                style = {"marker": marker, "facecolors": "none", "edgecolors": GREY, "linewidths": 0.8}
+                style = {"marker": marker, "facecolors": "none", "edgecolors": "black", "linewidths": 0.6}
                 dots(axes, searched[searched["state"] == state], x, y, state, len(searched), **style)
             mark_roles(axes, decision.roles, x, y, reference_name)
             axes.use_sticky_edges = False
@@ -91,19 +91,22 @@ def _paint(
     across, up = np.meshgrid(_span(decision, x), _span(decision, y))
     moved = {x: across.ravel(), y: up.ravel()}
     guess = surface.guess(column, around, moved)
-    unknown = ~guess.known.reshape(across.shape)
     levels = MaxNLocator(12).tick_values(*_worth_showing(decision, column))
-    values = np.ma.array(guess.middle.reshape(across.shape), mask=unknown)
+    values = guess.middle.reshape(across.shape)
     colours = "YlGnBu_r" if column == "test_score" else "YlGnBu"
     filled = axes.contourf(across, up, values, levels, cmap=colours, extend="both", alpha=0.8)
     if with_key:
-        axes.figure.colorbar(filled, cax=axes.inset_axes((1.04, 0, 0.05, 1)), ticks=MaxNLocator(5))
+        axes.figure.colorbar(filled, cax=axes.inset_axes((1.04, 0, 0.05, 1)), ticks=levels[::2])
     if decision.floor.level is not None and surface.has("test_score"):
         scores = surface.guess("test_score", around, moved).middle.reshape(across.shape)
-        shortfall = np.ma.array(decision.floor.shortfall(scores), mask=unknown)
-        if shortfall.count() and shortfall.min() < 0 < shortfall.max():
-            axes.contour(across, up, shortfall, [0], colors="black", linestyles="--", linewidths=1.3)
+        shortfall = decision.floor.shortfall(scores)
+        if shortfall.min() < 0 < shortfall.max():
+            axes.contour(across, up, shortfall, [0], colors="black", linestyles="--", linewidths=1.3, zorder=1.2)
             axes.plot([], [], color="black", linestyle="--", linewidth=1.3, label="floor")
+    veil = np.ones((*across.shape, 4))
+    veil[..., 3] = np.clip(guess.doubt / KNOWN - 0.7, 0, 0.9).reshape(across.shape)
+    extent = (across.min(), across.max(), up.min(), up.max())
+    axes.imshow(veil, extent=extent, origin="lower", aspect="auto", interpolation="bilinear", zorder=1.5)
 
 
 @styled
@@ -142,4 +145,4 @@ def _band(axes: Axes, decision: Decision, surface: Surface, around: pd.Series, c
     values = _span(decision, name)
     guess = surface.guess(column, around, {name: values})
     axes.fill_between(values, guess.low, guess.high, color=BLUE, alpha=0.15, linewidth=0, label="95% band")
-    axes.plot(values, np.where(guess.known, guess.middle, np.nan), color=BLUE, label="fit")
+    axes.plot(values, guess.middle, color=BLUE, label="fit")

@@ -12,11 +12,12 @@ import pandas as pd
 from dropsweep.analysis.settings import searched
 from dropsweep.core.winner import Decision
 
-MAX_POINTS = 150
+MAX_POINTS = 120
 WIDE = 20  # a range that spans this factor is read on a log scale
 _LENGTHS = (0.3, 0.6, 1.2, 2.5, 6.0)  # as shares of a setting's range
-_NOISES = (0.002, 0.01, 0.04, 0.15, 0.5)  # as shares of the variance
-_KNOWN = 0.5  # the largest standard error that counts as knowing, as a share of the trials' spread
+_NOISES = (0.0003, 0.002, 0.01, 0.06, 0.4)  # as shares of the variance
+_OFFSETS = (0.01, 0.04, 0.2, 5.0)  # as shares of a measure's range
+KNOWN = 0.7  # the largest doubt that counts as knowing
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,11 @@ class Guess:
     middle: np.ndarray
     low: np.ndarray  # of a 95% band
     high: np.ndarray
-    known: np.ndarray  # false far from every completed trial
+    doubt: np.ndarray  # the standard error as a share of the trials' spread: large far from every trial
+
+    @property
+    def known(self) -> np.ndarray:
+        return self.doubt <= KNOWN
 
 
 def is_wide(values: pd.Series) -> bool:
@@ -43,39 +48,46 @@ def _kernel(left: np.ndarray, right: np.ndarray, lengths: np.ndarray) -> np.ndar
 
 
 class _Fit:
-    """Of one measure, where smaller is better."""
+    """Of one measure, where smaller is better.
+
+    It is fitted on a log scale that starts some way below the best value. Close below, that keeps a few collapsed
+    models from bending the surface everywhere; far below, the scale is linear. The likelihood chooses.
+    """
 
     def __init__(self, x: np.ndarray, values: np.ndarray) -> None:
-        # On a log scale above the best value, or one collapsed model would bend the surface everywhere.
-        self.base = values.min() - max(np.median(values) - values.min(), 0.1 * values.std(), 1e-9)
-        logs = np.log(values - self.base)
-        self.x, self.centre, self.spread = x, logs.mean(), max(logs.std(), 1e-9)
-        self.y = (logs - self.centre) / self.spread
-        self.shape = np.array([*[_LENGTHS[2]] * x.shape[1], _NOISES[1]])  # a length for each setting, and the noise
-        for _, index in product(range(2), range(len(self.shape))):
-            tries = np.tile(self.shape, (len(_LENGTHS), 1))
-            tries[:, index] = _LENGTHS if index < x.shape[1] else _NOISES
-            self.shape = min(tries, key=self._misfit)
-        self.inverse = np.linalg.inv(self._covariance(self.shape))
+        self.x, self.values = x, values
+        starts = product(_LENGTHS[1::2], _NOISES[::2], _OFFSETS[1::2])
+        shape = min(([*[length] * x.shape[1], noise, offset] for length, noise, offset in starts), key=self._misfit)
+        for index, choices in enumerate([*[_LENGTHS] * x.shape[1], _NOISES, _OFFSETS]):
+            shape = min(([*shape[:index], choice, *shape[index + 1 :]] for choice in choices), key=self._misfit)
+        self.lengths, (self.base, logs) = np.array(shape[:-2]), self._logs(shape[-1])
+        self.centre, self.y = logs.mean(), logs - logs.mean()
+        self.inverse = np.linalg.inv(self._covariance(shape))
 
-    def _covariance(self, shape: np.ndarray) -> np.ndarray:
-        return _kernel(self.x, self.x, shape[:-1]) + shape[-1] * np.eye(len(self.x))
+    def _logs(self, offset: float) -> tuple[float, np.ndarray]:
+        base = self.values.min() - offset * max(np.ptp(self.values), 1e-9)
+        return base, np.log(self.values - base)
 
-    def _misfit(self, shape: np.ndarray) -> float:
-        """Minus twice the log likelihood, at the likeliest overall variance."""
-        covariance = self._covariance(shape)
-        squares = self.y @ np.linalg.solve(covariance, self.y)
-        return len(self.y) * np.log(squares + 1e-12) + np.linalg.slogdet(covariance)[1]
+    def _covariance(self, shape: list[float]) -> np.ndarray:
+        return _kernel(self.x, self.x, np.array(shape[:-2])) + shape[-2] * np.eye(len(self.x))
+
+    def _misfit(self, shape: list[float]) -> float:
+        """Minus twice the log posterior of lengths, noise and offset, at the likeliest overall variance."""
+        _, logs = self._logs(shape[-1])
+        root = np.linalg.cholesky(self._covariance(shape))
+        squares = (np.linalg.solve(root, logs - logs.mean()) ** 2).sum()
+        prior = 2 * (np.log(np.divide(shape[:-2], _LENGTHS[2])) ** 2).sum()
+        return len(logs) * np.log(squares + 1e-20) + 2 * np.log(root.diagonal()).sum() + 2 * logs.sum() + prior
 
     def guess(self, x: np.ndarray, sign: int) -> Guess:
-        near = _kernel(x, self.x, self.shape[:-1])
+        near = _kernel(x, self.x, self.lengths)
         weights, variance = near @ self.inverse, self.y @ self.inverse @ self.y / len(self.y)
         error = np.sqrt(variance * np.maximum(0, 1 - (weights * near).sum(1)))
         middle, low, high = (
-            sign * (self.base + np.exp(self.centre + self.spread * (weights @ self.y + sign * side * error)))
+            sign * (self.base + np.exp(self.centre + weights @ self.y + sign * side * error))
             for side in (0, -1.96, 1.96)
         )
-        return Guess(middle, low, high, error <= _KNOWN)
+        return Guess(middle, low, high, error / max(self.y.std(), 1e-9))
 
 
 class Surface:

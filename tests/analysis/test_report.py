@@ -4,12 +4,13 @@ import shutil
 import subprocess
 from html import escape
 
+import numpy as np
 import pandas as pd
 import pytest
-from support import references, row, table
+from support import ROOT, references, row, table
 
-from dropsweep import DropsweepError, plots
-from dropsweep.report.conclusion import write_report
+from dropsweep import DropsweepError, plots, select_winner
+from dropsweep.analysis.conclusion import report, write_report
 
 MARKUP = "<img src=x onerror=document.title=1></script>$\\bad{$"
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -52,7 +53,7 @@ def test_the_plots_show_the_rules_numbers():
     ]
     tradeoff = plots.tradeoff(results)
     assert drawn(tradeoff, "Pareto front") == [[0.86, 0.08], [0.875, 0.12], [0.885, 0.18]]
-    assert drawn(tradeoff, "accuracy floor")[0][0] == pytest.approx(0.87)
+    assert drawn(tradeoff, "floor")[0][0] == pytest.approx(0.87)
     assert [gap for _, gap in drawn(plots.search_progress(results), "best so far")] == [0.12] * 3
     curves = plots.learning_curves(results, history())
     assert (drawn(curves, "no dropout, test"), drawn(curves, "winner, test")) == (
@@ -66,14 +67,51 @@ def test_the_plots_show_the_rules_numbers():
         plots.gap_map(pd.concat([results, table(ROWS, "another")]))
 
 
-def test_another_tolerance_and_a_comparison_need_only_the_tables(cli):
-    saved(cli.folder / "a", "first")
-    saved(cli.folder / "b", "second", references(0.05) + ROWS[3:])
-    assert "dropout1=0.7 dropout2=0.6 leads" in cli.run("report", "a", "--tolerance", "0.03").stdout
-    assert len(list(cli.folder.glob("a/figures/*.png"))) == 4
-    cli.run("report", "a", "b")
-    overview = (cli.folder / "comparison.html").read_text().partition("</table>")[0]
-    assert re.search(r"first.*dropout1=0\.5.*second.*No dropout", overview, re.DOTALL)
+def test_another_tolerance_and_a_comparison_need_only_the_tables(tmp_path, capsys):
+    saved(tmp_path / "a", "first")
+    saved(tmp_path / "b", "second", references(0.05) + ROWS[3:])
+    report(tmp_path / "a", tolerance=0.03)
+    assert re.search(r"winner +5 +dropout1=0.7 dropout2=0.6", capsys.readouterr().out)
+    assert len(list(tmp_path.glob("a/figures/*.png"))) == 5
+    report([tmp_path / "a", tmp_path / "b"])
+    overview = (tmp_path / "comparison.html").read_text().partition("</table>")[0]
+    assert re.search(r"first.*dropout1=0\.5.*second.*keep no dropout", overview, re.DOTALL)
+
+
+def test_frames_from_a_bare_read_csv_bring_their_own_rule(tmp_path):
+    old = pd.read_csv(ROOT / "tests/format_1/results.csv")
+    assert select_winner(old)[["dropout1", "floor"]].iloc[0].tolist() == pytest.approx([0.36, 0.606])
+    assert drawn(plots.tradeoff(old), "floor")[0][0] == pytest.approx(0.606)
+    assert len(drawn(plots.training(pd.read_csv(ROOT / "tests/format_1/history.csv")), "test accuracy")) == 20
+    rule = {"objective.name": "accuracy", "objective.tolerance": 0.03}
+    new = pd.read_csv(saved(tmp_path, rows=[each | rule for each in ROWS]) / "results.csv")
+    assert [select_winner(new, objective=name)["dropout1"][0] for name in (None, "gap")] == [0.1, 0.7]
+
+
+def test_the_fitted_curve_follows_the_landscape(simulate):
+    results = table(simulate(gain=0.3, trials=30, sites=("model.drop",)).rows)
+    figure = plots.gap_map(results)
+    rates, losses = figure.axes[1].lines[0].get_data()
+    assert losses == pytest.approx(1 - 0.3 * (1 - (rates / 0.4 - 1) ** 2), abs=0.02)
+
+
+@pytest.mark.parametrize(("count", "maps"), [(1, 0), (5, 1)])
+def test_any_number_of_sites_under_any_name(simulate, tmp_path, capsys, count, maps):
+    sites = [f"trainer.drop_{name}" for name in "abcde"[:count]]
+    sweep = simulate(gain=0.3, trials=40, sites=sites, score=None)
+    for each in sweep.rows:
+        each |= dict.fromkeys(["train_loss", "gap", "test_score", "holdout_score"], np.nan)
+    report(sweep.save(tmp_path))
+    verdict, *rest = capsys.readouterr().out.strip().splitlines()
+    assert verdict.startswith("Verdict: Use about") and all(f"{site}=" in verdict for site in sites)
+    assert not re.search(r"\bnan\b|dropout1|accuracy", " ".join(rest))
+    images = re.findall(r"base64,([^\"]+)", (tmp_path / "report.html").read_text())
+    assert len(set(images)) == len(images) == 2 + maps
+
+
+def test_control_characters_do_not_reach_the_terminal(tmp_path, capsys):
+    report(saved(tmp_path, rows=[*references(), row("search", 0.3, 0.9, 0, 0, state="failed", error="\x1b[2J")]))
+    assert "1 x \\x1b[2J" in capsys.readouterr().out
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")

@@ -1,87 +1,187 @@
+import json
+import subprocess
+import sys
+
 import numpy as np
-import pandas as pd
 import pytest
-from scipy import stats
 from support import references, row, table
 
-from dropsweep.results.checks import run_checks
-from dropsweep.results.confirmation import confirm, ties
-from dropsweep.results.manifest import DataFacts, Manifest
-from dropsweep.results.rule import decide
-from dropsweep.results.verdict import verdict
+from dropsweep.analysis.conclusion import conclude, report
+from dropsweep.analysis.confirmation import Measure
+from dropsweep.analysis.findings import Finding, analyse, verdict_of
+from dropsweep.analysis.noise import ties
+from dropsweep.analysis.remarks import coverage, remarks
+from dropsweep.analysis.verdict import first_line
+from dropsweep.core.trial import Examples, Role
+from dropsweep.core.winner import decide
+from dropsweep.storage.manifest import DataFacts, Kind, Manifest
 
 
-def simulated(seed, gap_effect=0.0, loss_effect=0.0):
-    """A search whose winner is picked from noise, and then its confirmation."""
-    random = np.random.default_rng(seed)
-
-    def trial(phase, rate, seed):
-        gap, loss = random.normal([0.2 + gap_effect * (rate > 0), 0.5 + loss_effect * (rate > 0)], 0.01)
-        scores = {"train_loss": loss - gap, "holdout_loss": loss, "holdout_acc": random.normal(0.88, 0.002)}
-        return row(phase, rate, rate, random.normal(gap, 0.002), random.normal(0.88, 0.002), seed, **scores)
-
-    search = [trial("search", (n + 1) / 25, 0) for n in range(20)]
-    winner = min(search, key=lambda each: each["gap"])["dropout1"]
-    confirmation = [trial("confirm", rate, 1000 + n) for rate in (0.0, winner) for n in range(5)]
-    return decide(table([trial("reference", 0.0, n) for n in range(3)] + search + confirmation))[0]
+def manifest(**fields):
+    return Manifest("made up", Kind.SWEEP, ["-m"], "gap", 0.01, fields.pop("data", []), "cpu", {}, **fields)
 
 
-def sentence(decision):
-    return verdict(decision, confirm(decision))
+def test_without_an_effect_a_change_is_rarely_recommended(simulate):
+    names = [simulate(seed, size=100, trials=6).finding().recommendation.name for seed in range(100)]
+    assert sum(name not in ("reference", "undecided") for name in names) <= 5
 
 
-def test_without_an_effect_a_gain_is_claimed_as_rarely_as_the_level_promises():
-    claims = sum("no dropout: smaller gap" in sentence(simulated(seed)) for seed in range(400))
-    assert 3 <= claims <= 19  # one tail of a 95% interval: 10 expected
+def test_a_planted_effect_is_found(simulate):
+    names = [simulate(seed, gain=0.1).finding().recommendation.name for seed in range(15)]
+    assert set(names) <= {"best_loss", "winner"}
 
 
-def test_a_planted_effect_is_found():
-    assert sum("no dropout: smaller gap" in sentence(simulated(seed, -0.04)) for seed in range(50)) >= 47
-
-
-def test_a_cost_is_named_beside_the_gain():
-    assert sentence(simulated(0, -0.1, 0.1)).endswith("smaller gap, but worse loss.")
-    assert sentence(simulated(0)).endswith("no detectable difference in gap.")
-
-
-def test_the_interval_is_the_paired_t_interval_on_the_holdout():
-    decision = simulated(1, -0.04)
-    winner, reference = (
-        decision.rows_of(point, "confirm")["holdout_loss"] for point in (decision.winner, decision.reference)
+def test_the_first_line_gives_round_rates_and_the_gain(simulate):
+    finding = simulate(gain=0.3, trials=40).finding()
+    assert first_line(finding).startswith(
+        "Use about model.dropout1=0.4 model.dropout2=0.4: on new examples the loss is 29% lower"
     )
-    change = confirm(decision).changes["loss"]
-    assert (change.low, change.high) == pytest.approx(tuple(stats.ttest_rel(winner, reference).confidence_interval()))
+    for leeway in finding.leeways.values():  # the true loss is within 2% from 0.28 to 0.52
+        assert 0.25 <= leeway.low <= 0.35 and 0.45 <= leeway.high <= 0.55
+    assert finding.command(finding.model_role) == f"dropsweep {finding.decision.model_trial(Role.BEST_LOSS)}"
 
 
-def test_nothing_is_claimed_without_confirmation_and_close_trials_tie():
-    search = [row("search", rate, 0.5, gap, 0.88) for rate, gap in ((0.5, 0.1), (0.4, 0.102), (0.1, 0.15))]
-    (decision,) = decide(table(references() + search))
-    assert "not been confirmed" in sentence(decision)
+def test_stopping_early_is_recommended_when_it_is_the_better_cure(simulate):
+    finding = simulate(gain=0.1, stop=0.3).finding()
+    assert first_line(finding).startswith("Stop early, at about epoch 4 of 10 (checkpoint=best), and keep no dropout")
+    assert finding.params() == {"model.dropout1": 0, "model.dropout2": 0, "checkpoint": "best"}
+
+
+def test_no_dropout_is_kept_only_if_the_holdout_rules_out_a_gain(simulate):
+    assert first_line(simulate(size=5000, seed_noise=0.001).finding()).startswith("Keep no dropout: nothing")
+    assert first_line(simulate(size=40).finding()).startswith("Too few examples to tell: 40 independent holdout")
+    assert first_line(simulate(size=5000, seed_noise=0.05).finding()).startswith("Too few seeds to tell: 5")
+
+
+@pytest.mark.parametrize("gain", [-0.5, 0.5])
+@pytest.mark.parametrize("holdout", [{"size": 9}, {"size": 900, "groups": np.arange(900) % 9}])
+def test_nine_examples_or_groups_never_give_a_confident_verdict(simulate, gain, holdout):
+    finding = simulate(gain=gain, **holdout).finding()
+    assert finding.recommendation.name == "undecided"
+    assert first_line(finding).startswith("Too few examples to tell: 9 ")
+
+
+def test_two_positives_never_give_a_confident_verdict(simulate):
+    sweep = simulate(gain=0.5)
+    sweep.examples = {
+        n: Examples(each.loss, each.score, None, np.arange(400) < 2) for n, each in sweep.examples.items()
+    }
+    assert "400 independent holdout examples, 2 outside the commonest class" in first_line(sweep.finding())
+
+
+def test_a_gain_that_costs_too_much_score_on_the_holdout_is_named_and_not_recommended(simulate):
+    finding = simulate(gain=0.3, score_cost=0.03, size=5000, seed_noise=0.001).finding()
+    assert finding.recommendation.name == "reference"
+    assert first_line(finding).endswith("without costing more than 1 point of accuracy.")
+    assert 'The "lowest loss" loses 3 points of accuracy on the holdout, which exceeds' in " ".join(remarks(finding))
+
+
+def test_under_the_accuracy_objective_the_score_decides(simulate):
+    assert simulate(gain=0.3).finding(objective="accuracy").recommendation.name != "best_loss"
+    assert "accuracy is 3.1 points higher" in first_line(
+        simulate(gain=0.3, score_cost=-0.03).finding(objective="accuracy")
+    )
+
+
+def test_a_setting_that_diverged_on_a_seed_is_not_recommended(simulate):
+    sweep = simulate(gain=0.3)
+    next(each for each in sweep.rows if each.get("role") == "best_loss")["state"] = "diverged"
+    assert sweep.finding().model_role != Role.BEST_LOSS
+    assert "1 more seed(s) diverged or failed" in " ".join(remarks(sweep.finding()))
+
+
+def test_intervals_over_seeds_alone_are_trusted_less(simulate):
+    ours = simulate(gain=0.3, by_example=False).finding()
+    assert (ours.recommendation.name, ours.model_role) == ("undecided", Role.BEST_LOSS)
+    assert "seeds only" in coverage(ours)
+    function = {"by_example": False, "score": None, "size": 50_000, "seed_noise": 0.0001}
+    assert "on the examples scored here" in first_line(simulate(gain=0.3, **function).finding())
+    assert "too small to trust" in first_line(simulate(gain=0.02, seed=1, **function).finding())
+
+
+def test_the_test_split_is_said_to_flatter(simulate):
+    assert "flatters" in coverage(simulate(gain=0.3, holdout=False).finding())
+    assert "flatters" not in coverage(simulate(gain=0.3).finding())
+
+
+@pytest.mark.parametrize("seeds", [0, 1])
+def test_nothing_is_claimed_without_confirmation(simulate, seeds):
+    finding = simulate(gain=0.3, seeds=seeds).finding()
+    assert (finding.recommendation.name, finding.model_role) == ("undecided", Role.BEST_LOSS)
+    assert "not been confirmed" in first_line(finding) and "best guess" in first_line(finding)
+
+
+def test_one_set_of_runs_in_two_roles_is_one_candidate(simulate):
+    finding = simulate(gain=0.3, trials=1).finding()
+    assert [each.roles for each in finding.comparisons] == [(Role.WINNER, Role.BEST_LOSS), (Role.EARLY_STOP,)]
+
+
+def test_the_gap_is_the_holdout_loss_less_the_train_loss(simulate):
+    finding = simulate(gain=0.3).finding()
+    winner, reference = (
+        finding.decision.confirmation_rows(role).eval("holdout_loss - train_loss").mean()
+        for role in (Role.WINNER, Role.REFERENCE)
+    )
+    assert finding.comparisons[0].changes[Measure.GAP].mean == pytest.approx(winner - reference)
+
+
+def test_a_second_look_at_the_holdout_is_counted(simulate):
+    sweep = simulate(gain=0.3)
+    sweep.add("search", np.array([0.4, 0.4]), 0, stop=0.05)
+    assert "looked at" not in " ".join(remarks(sweep.finding()))
+    sweep.confirm("best_loss", np.array([0.4, 0.4]))
+    assert "looked at 2 times" in " ".join(remarks(sweep.finding()))
+
+
+def test_close_trials_tie_and_a_grids_cell_without_dropout_hides_none():
+    cells = ((0.5, 0.1), (0.4, 0.102), (0.1, 0.15), (0.0, 0.1))
+    (decision,) = decide(table(references() + [row("search", rate, rate, gap, 0.88) for rate, gap in cells]))
     assert ties(decision)["dropout1"].tolist() == [0.4]
 
 
-def checks(rows, losses=(0.6, 0.5, 0.5, 0.5, 0.5), pairs=None):
-    manifest = Manifest(
-        "made up", "sweep", ["-m", "epochs=5"], "gap", 0.01, [DataFacts({}, "", 1, 1, 1, 10, 0.1)], "cpu", {},
-        ranges={"model.dropout1": [0.0, 0.9]}, identity={"optimizer.lr": 0.5, "sweep.pairs": pairs},
-    )  # fmt: skip
-    history = pd.DataFrame({"trial": 0, "epoch": range(1, len(losses) + 1), "test_loss": losses})
-    return {check.name: check.command for check in run_checks(decide(table(rows))[0], history, manifest)}
+def test_the_configs_own_rates_are_compared():
+    search = [row("search", 0.2, 0.5, 0.15, 0.88), row("search", 0.5, 0.5, 0.1, 0.88)]
+    (decision,) = decide(table(references() + search))
+    own = manifest(own_point={"model.dropout1": 0.2, "model.dropout2": 0.5})
+    assert remarks(Finding(decision, [], own)) == [
+        "Your config's own rates (dropout1=0.2 dropout2=0.5) had a test loss of 0.4500, against 0.4000 for the model to use."
+    ]
 
 
-def test_each_check_shows_only_when_it_applies():
-    good = [row("search", 0.5, 0.5, 0.01, 0.88)]
-    noisy = [row("reference", 0.0, 0.0, 0.2, acc, seed) for seed, acc in enumerate((0.86, 0.88, 0.9))]
-    assert checks(references() + good) == {}
-    assert checks([*references(), row("search", 0.895, 0.5, 0.1, 0.88)]) == {
-        "edge": "dropsweep -m epochs=5 'model.dropout1=interval(0,0.99)'"
-    }
-    assert checks([*references(), row("search", 0.9, 0.5, 0.1, 0.88)], pairs=[[0.9, 0.5]]) == {}
-    assert checks(references(gap=0.015) + good) == {"hardly_overfits": "dropsweep -m epochs=30"}
-    assert checks(noisy + good) == {"seed_noise": "dropsweep -m epochs=5 'seed=range(0,3)'"}
-    assert checks(references() + good + [row("search", rate, 0.1, 0, 0, state="diverged") for rate in (0.1, 0.2)]) == {
-        "diverged": "dropsweep -m epochs=5 optimizer.lr=0.05"
-    }
-    assert list(checks(references(acc=0.1) + good)) == ["learned_nothing"]
-    assert checks(references() + good, (0.9, 0.8, 0.7, 0.6, 0.5)) == {}
-    assert checks(references(gap=0.015) + good, (0.9, 0.8, 0.7, 0.6, 0.5)) == {"too_short": "dropsweep -m epochs=15"}
+def test_only_the_end_of_a_sweep_writes_the_verdict(simulate, tmp_path, capsys):
+    sweep = simulate(gain=0.3)
+    conclude(sweep.save(tmp_path))
+    assert capsys.readouterr().out.lstrip().startswith("Verdict: Use about")
+    stored = (tmp_path / "verdict.json").read_text()
+    verdict, point = json.loads(stored), sweep.finding().decision.best_loss
+    assert list(verdict) == ["recommendation", "params", "score", "changes"]
+    assert (verdict["recommendation"], verdict["score"]) == ("best_loss", "accuracy")
+    assert verdict["params"] == pytest.approx(
+        {"model.dropout1": point["dropout1"], "model.dropout2": point["dropout2"]}
+    )
+    assert list(verdict["changes"]) == ["winner", "best_loss", "early_stop"]
+    loss = verdict["changes"]["best_loss"]["loss"]
+    assert loss["low"] < loss["change"] < loss["high"] < 0
+    report(tmp_path, tolerance=0.5, objective="test_loss")
+    assert (tmp_path / "verdict.json").read_text() == stored
+
+
+def test_conditions_follow_the_manifest_and_json_has_no_nan(simulate, tmp_path):
+    sweep = simulate(gain=0.3, by_example=False)
+    rows = [each | {"data.train_size": size, "train_loss": np.nan} for size in (100, 900) for each in sweep.rows]
+    table(rows).to_csv(tmp_path / "results.csv", index=False)
+    manifest(data=[DataFacts({"data.train_size": size}) for size in ("900", "100")]).save(tmp_path)
+    first, second = json.loads(json.dumps(verdict_of(*analyse(tmp_path / "results.csv")), allow_nan=False))[
+        "conditions"
+    ]
+    assert (first["condition"], second["condition"]) == ({"data.train_size": 900}, {"data.train_size": 100})
+    assert (first["recommendation"], first["model"], first["changes"]["winner"]["gap"]) == (
+        "undecided",
+        "best_loss",
+        None,
+    )
+
+
+def test_the_findings_need_no_heavy_library():
+    probe = "import sys, dropsweep.analysis.findings; print({'matplotlib', 'torch', 'sklearn', 'scipy.stats'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "set()"
