@@ -118,7 +118,7 @@ def mark_trials(axes: Axes, decision: Decision, points: pd.DataFrame, x: str, y:
     name = "trial" if decision.floor.level is None else "at or above the floor"
     edges = {"edgecolors": "black", "linewidths": 0.5 * (len(points) < 200)}
     dots(axes, points[points["eligible"]], x, y, name, len(points), color=colour, **edges)
-    dots(axes, points[~points["eligible"]], x, y, "below the floor", len(points), color=GREY, marker="x", linewidths=1)
+    dots(axes, points[~points["eligible"]], x, y, "below the floor", len(points), color="black" if colour == "white" else GREY, marker="x", linewidths=1)
 
 
 def mark_roles(axes: Axes, points: dict[Role, pd.Series], x: str, y: str, reference_name: str) -> None:

@@ -60,7 +60,7 @@ class Finding:
     def own_rows(self) -> pd.DataFrame:
         """The search rows at the config's own rates."""
         rows = self.decision.rows[self.decision.rows["phase"] == Phase.SEARCH].sort_values("trial")
-        own = getattr(self.manifest, "own_point", None)
+        own = self.manifest.own_point if self.manifest else {}
         first = next((row for _, row in rows.iterrows() if ran_under(row, own)), None) if own else None
         return rows.iloc[:0] if first is None else self.decision.rows_of(first, Phase.SEARCH)
 

@@ -27,15 +27,18 @@ def leeways(decision: Decision, surface: Surface, point: pd.Series) -> dict[str,
     if not surface.has(column):
         return {}
     unnoticed = decision.tolerance / 2 if column == "test_score" else WORTHWHILE * abs(point[column])
+    if decision.reference is not None:  # a small gain must not be given away whole
+        unnoticed = min(unnoticed, sign * (decision.reference[column] - point[column]) / 2)
     margin = np.fmax(unnoticed, 2 * seed_noise(decision, column)[0])
     found = {}
     for site in (name for name in surface.leader if name in decision.sites):
         tried, own = 100 * surface.points[site], round(100 * point[site])
-        rates = np.arange(round(tried.min(skipna=True)), round(tried.max()) + 1)
+        rates = np.arange(round(tried.min()), round(tried.max()) + 1)
         rates = np.union1d(rates, [own])
         here, moved = int(rates.searchsorted(own)), {site: rates / 100}
         guess = surface.guess(column, point, moved)
-        good = guess.known & (sign * (guess.middle - guess.middle[here]) <= margin)
+        cautious = (guess.middle + (guess.high if sign > 0 else guess.low)) / 2
+        good = guess.known & (sign * (cautious - cautious[here]) <= margin)
         if surface.has("test_score"):
             scores = surface.guess("test_score", point, moved).middle
             good &= ~Floor(scores[here] - decision.tolerance).excludes(scores)

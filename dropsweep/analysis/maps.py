@@ -93,8 +93,8 @@ def _paint(
     guess = surface.guess(column, around, moved)
     levels = MaxNLocator(12).tick_values(*_worth_showing(decision, column))
     values = guess.middle.reshape(across.shape)
-    colours = "YlGnBu_r" if column == "test_score" else "YlGnBu"
-    filled = axes.contourf(across, up, values, levels, cmap=colours, extend="both", alpha=0.8)
+    colours = "viridis" if column == "test_score" else "viridis_r"
+    filled = axes.contourf(across, up, values, levels, cmap=colours, extend="both", alpha=0.7)
     if with_key:
         axes.figure.colorbar(filled, cax=axes.inset_axes((1.04, 0, 0.05, 1)), ticks=levels[::2])
     if decision.floor.level is not None and surface.has("test_score"):

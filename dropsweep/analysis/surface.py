@@ -9,7 +9,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from dropsweep.analysis.noise import seed_noise
 from dropsweep.analysis.settings import searched
+from dropsweep.core.trial import State
 from dropsweep.core.winner import Decision
 
 MAX_POINTS = 120
@@ -17,6 +19,7 @@ WIDE = 20  # a range that spans this factor is read on a log scale
 _LENGTHS = (0.3, 0.6, 1.2, 2.5, 6.0)  # as shares of a setting's range
 _NOISES = (0.0003, 0.002, 0.01, 0.06, 0.4)  # as shares of the variance
 _OFFSETS = (0.01, 0.04, 0.2, 5.0)  # as shares of a measure's range
+_ABOVE_NOISE = 10  # seed deviations; a scale that starts nearer would magnify the noise of the best trials
 KNOWN = 0.7  # the largest doubt that counts as knowing
 
 
@@ -54,8 +57,9 @@ class _Fit:
     models from bending the surface everywhere; far below, the scale is linear. The likelihood chooses.
     """
 
-    def __init__(self, x: np.ndarray, values: np.ndarray) -> None:
+    def __init__(self, x: np.ndarray, values: np.ndarray, noise: float) -> None:
         self.x, self.values = x, values
+        self.nearest = np.nanmax([_ABOVE_NOISE * noise, 0.01 * abs(values.min()), 1e-9])
         starts = product(_LENGTHS[1::2], _NOISES[::2], _OFFSETS[1::2])
         shape = min(([*[length] * x.shape[1], noise, offset] for length, noise, offset in starts), key=self._misfit)
         for index, choices in enumerate([*[_LENGTHS] * x.shape[1], _NOISES, _OFFSETS]):
@@ -65,7 +69,7 @@ class _Fit:
         self.inverse = np.linalg.inv(self._covariance(shape))
 
     def _logs(self, offset: float) -> tuple[float, np.ndarray]:
-        base = self.values.min() - offset * max(np.ptp(self.values), 1e-9)
+        base = self.values.min() - max(offset * np.ptp(self.values), self.nearest)
         return base, np.log(self.values - base)
 
     def _covariance(self, shape: list[float]) -> np.ndarray:
@@ -102,7 +106,7 @@ class Surface:
             points = points.sample(MAX_POINTS, random_state=0)
         if reference is not None and (points[fixed] == reference[fixed]).all(axis=None):
             points = pd.concat([points, pd.DataFrame([reference.to_dict()])])
-        self.points = points
+        self.decision, self.points = decision, points
         self.is_fitted = bool(self.settings) and len(points) >= len(self.settings) + 3
         self._fits: dict[str, _Fit] = {}
 
@@ -123,8 +127,18 @@ class Surface:
     def _fit(self, column: str) -> tuple[_Fit, int]:
         sign = -1 if column == "test_score" else 1
         if column not in self._fits:
-            self._fits[column] = _Fit(self._features(self.points), sign * self.points[column].to_numpy(float))
+            points = pd.concat([self.points, self._hopeless()]) if column == "test_score" else self.points
+            noise, _ = seed_noise(self.decision, column)
+            self._fits[column] = _Fit(self._features(points), sign * points[column].to_numpy(float), noise)
         return self._fits[column], sign
+
+    def _hopeless(self) -> pd.DataFrame | None:
+        """Trials that were pruned below the floor. They have no final score, but they show where the floor runs."""
+        rows, floor = self.decision.rows, self.decision.floor
+        if floor.level is None:
+            return None
+        pruned = rows[(rows["state"] == State.PRUNED) & floor.excludes(rows["test_score"])].head(MAX_POINTS // 2)
+        return pruned[self.settings].assign(test_score=floor.level - self.decision.tolerance)
 
     def guess(self, column: str, around: pd.Series, moved: dict[str, np.ndarray]) -> Guess:
         """A measure where some settings take the `moved` values, and the others stay as they are at a point."""
