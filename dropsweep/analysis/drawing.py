@@ -83,7 +83,7 @@ def panels(
     title: str, rows: int = 1, columns: int = 1, height: float = 2.8, between: float = 0.9, right: float = 0.2
 ) -> tuple[Plot, np.ndarray]:
     """Sizes are in inches. Margins are fixed, because a layout engine would draw everything twice."""
-    width, left, top, bottom, below = WIDE if columns > 1 else NARROW, 0.85, 0.6, 0.95 if columns > 1 else 1.3, 0.7
+    width, left, top, bottom, below = WIDE if columns > 1 else NARROW, 0.85, 0.6, 0.95 if columns > 1 else 1.3, 0.8
     total = top + rows * height + (rows - 1) * below + bottom
     figure = Plot(figsize=(width, total))
     figure.suptitle(title, x=0.1 / width, y=1 - 0.1 / total, ha="left", fontsize=11, fontweight="bold")
@@ -92,7 +92,7 @@ def panels(
     spacing |= {"wspace": between / each, "hspace": below / height}
     grid = figure.subplots(rows, columns, squeeze=False, gridspec_kw=spacing)
     for axes in grid.flat:
-        axes.locator_params(nbins=5)
+        axes.locator_params(nbins=5 if columns <= 3 else 4, steps=[1, 2, 5, 10])
     return figure, grid
 
 
@@ -118,7 +118,17 @@ def mark_trials(axes: Axes, decision: Decision, points: pd.DataFrame, x: str, y:
     name = "trial" if decision.floor.level is None else "at or above the floor"
     edges = {"edgecolors": "black", "linewidths": 0.5 * (len(points) < 200)}
     dots(axes, points[points["eligible"]], x, y, name, len(points), color=colour, **edges)
-    dots(axes, points[~points["eligible"]], x, y, "below the floor", len(points), color="black" if colour == "white" else GREY, marker="x", linewidths=1)
+    dots(
+        axes,
+        points[~points["eligible"]],
+        x,
+        y,
+        "below the floor",
+        len(points),
+        color="black" if colour == "white" else GREY,
+        marker="x",
+        linewidths=1,
+    )
 
 
 def mark_roles(axes: Axes, points: dict[Role, pd.Series], x: str, y: str, reference_name: str) -> None:

@@ -12,6 +12,7 @@ from dropsweep.core.floor import Floor
 from dropsweep.core.winner import Decision
 
 _STEPS = (10, 5, 1)  # in hundredths, as are all rates here
+_BEYOND = 5
 
 
 @dataclass(frozen=True)
@@ -28,17 +29,20 @@ def leeways(decision: Decision, surface: Surface, point: pd.Series) -> dict[str,
         return {}
     unnoticed = decision.tolerance / 2 if column == "test_score" else WORTHWHILE * abs(point[column])
     if decision.reference is not None:  # a small gain must not be given away whole
-        unnoticed = min(unnoticed, sign * (decision.reference[column] - point[column]) / 2)
+        unnoticed = np.clip(sign * (decision.reference[column] - point[column]) / 2, 0, unnoticed)
     margin = np.fmax(unnoticed, 2 * seed_noise(decision, column)[0])
+    # A fit can be too smooth, so no range goes far beyond the trials that really did about as well.
+    near = decision.points[sign * (decision.points[column] - point[column]) <= 2 * margin]
     found = {}
     for site in (name for name in surface.leader if name in decision.sites):
         tried, own = 100 * surface.points[site], round(100 * point[site])
-        rates = np.arange(round(tried.min()), round(tried.max()) + 1)
-        rates = np.union1d(rates, [own])
+        low = max(tried.min(), 100 * near[site].min() - _BEYOND)
+        high = min(tried.max(), 100 * near[site].max() + _BEYOND)
+        rates = np.union1d(np.arange(round(low), round(high) + 1), [own])
         here, moved = int(rates.searchsorted(own)), {site: rates / 100}
         guess = surface.guess(column, point, moved)
         cautious = (guess.middle + (guess.high if sign > 0 else guess.low)) / 2
-        good = guess.known & (sign * (cautious - cautious[here]) <= margin)
+        good = guess.known & (sign * (cautious - guess.middle[here]) <= margin)
         if surface.has("test_score"):
             scores = surface.guess("test_score", point, moved).middle
             good &= ~Floor(scores[here] - decision.tolerance).excludes(scores)

@@ -39,8 +39,8 @@ def _held(surface: Surface, around: pd.Series | None, moved: int) -> str:
     return f" (fitted with the other settings as in trial {around['trial']})" if around is not None and is_cut else ""
 
 
-def _span(decision: Decision, name: str) -> np.ndarray:
-    values = decision.rows[name]
+def _span(decision: Decision, name: str, among: pd.DataFrame | None = None) -> np.ndarray:
+    values = (decision.rows if among is None else among)[name]
     spaced = np.geomspace if name not in decision.sites and is_wide(values) else np.linspace
     return spaced(values.min(), values.max(), _GRID)
 
@@ -142,7 +142,7 @@ def effects(
 
 
 def _band(axes: Axes, decision: Decision, surface: Surface, around: pd.Series, column: str, name: str) -> None:
-    values = _span(decision, name)
+    values = _span(decision, name, surface.points)
     guess = surface.guess(column, around, {name: values})
     axes.fill_between(values, guess.low, guess.high, color=BLUE, alpha=0.15, linewidth=0, label="95% band")
     axes.plot(values, guess.middle, color=BLUE, label="fit")

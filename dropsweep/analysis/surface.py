@@ -4,7 +4,6 @@ Written on NumPy because importing scikit-learn's would double the time that a r
 """
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -14,11 +13,11 @@ from dropsweep.analysis.settings import searched
 from dropsweep.core.trial import State
 from dropsweep.core.winner import Decision
 
-MAX_POINTS = 120
+MAX_POINTS = 100
 WIDE = 20  # a range that spans this factor is read on a log scale
 _LENGTHS = (0.3, 0.6, 1.2, 2.5, 6.0)  # as shares of a setting's range
 _NOISES = (0.0003, 0.002, 0.01, 0.06, 0.4)  # as shares of the variance
-_OFFSETS = (0.01, 0.04, 0.2, 5.0)  # as shares of a measure's range
+_OFFSETS = (0.02, 0.2, 5.0)  # as shares of a measure's range
 _ABOVE_NOISE = 10  # seed deviations; a scale that starts nearer would magnify the noise of the best trials
 KNOWN = 0.7  # the largest doubt that counts as knowing
 
@@ -60,13 +59,18 @@ class _Fit:
     def __init__(self, x: np.ndarray, values: np.ndarray, noise: float) -> None:
         self.x, self.values = x, values
         self.nearest = np.nanmax([_ABOVE_NOISE * noise, 0.01 * abs(values.min()), 1e-9])
-        starts = product(_LENGTHS[1::2], _NOISES[::2], _OFFSETS[1::2])
-        shape = min(([*[length] * x.shape[1], noise, offset] for length, noise, offset in starts), key=self._misfit)
-        for index, choices in enumerate([*[_LENGTHS] * x.shape[1], _NOISES, _OFFSETS]):
-            shape = min(([*shape[:index], choice, *shape[index + 1 :]] for choice in choices), key=self._misfit)
+        shape = min(map(self._likeliest, _OFFSETS), key=self._misfit)
         self.lengths, (self.base, logs) = np.array(shape[:-2]), self._logs(shape[-1])
         self.centre, self.y = logs.mean(), logs - logs.mean()
         self.inverse = np.linalg.inv(self._covariance(shape))
+
+    def _likeliest(self, offset: float) -> list[float]:
+        """A length for each setting, the noise and the offset. The noise and each length are chosen in turn."""
+        count = self.x.shape[1]
+        shape = [*[_LENGTHS[2]] * count, _NOISES[2], offset]
+        for index, choices in [(count, _NOISES), *enumerate([_LENGTHS] * count), (count, _NOISES)]:
+            shape = min(([*shape[:index], choice, *shape[index + 1 :]] for choice in choices), key=self._misfit)
+        return shape
 
     def _logs(self, offset: float) -> tuple[float, np.ndarray]:
         base = self.values.min() - max(offset * np.ptp(self.values), self.nearest)

@@ -48,10 +48,11 @@ def contenders(finding: Finding) -> Table:
     named = {ROLE_NAMES.get(role, role): point for role, point in decision.roles.items() if role != Role.EARLY_STOP}
     if len(own) and (own["state"] == State.COMPLETE).all():
         named["your config"] = own.iloc[0].to_dict() | own[list(shown)].mean().to_dict()
-    rows = [
-        [name, str(point["trial"]), settings, *(unit.level(point[column]) for column, unit in shown.items())]
-        for (name, point), settings in zip(named.items(), describe_points(decision, [*named.values()]), strict=True)
-    ]
+    names: dict[tuple[str, ...], list[str]] = {}  # one point may have several
+    for (name, point), settings in zip(named.items(), describe_points(decision, [*named.values()]), strict=True):
+        cells = (str(point["trial"]), settings, *(unit.level(point[column]) for column, unit in shown.items()))
+        names.setdefault(cells, []).append(name)
+    rows = [[", ".join(each), *cells] for cells, each in names.items()]
     return [["", "trial", "settings", *(unit.label for unit in shown.values())], *rows] if rows else []
 
 

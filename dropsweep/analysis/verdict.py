@@ -96,16 +96,16 @@ def _doubt(finding: Finding) -> str:
         lack = "there is no holdout" if change.units else f"{split} results come as means, not by example"
         return f"Undecided: a gain of {_size(decision, candidate, candidate.gain)} is too small to trust when {lack}"
     detectable = _size(decision, candidate, candidate.gain - candidate.least)
-    reach = f"could only have shown a gain in {label} of over {detectable}"
+    reach = f"only a gain in {label} of over {detectable} would have shown"
     if doubt == Doubt.FEW_SEEDS:
-        return f"Too few seeds to tell: {change.seeds} (confirm.seeds) {reach}"
+        return f"Too few seeds to tell: with confirm.seeds={change.seeds}, {reach}"
     examples = f"{change.units:.0f} independent {split} examples"
     if doubt == Doubt.TINY_HOLDOUT:
         classes = candidate.comparison.classes
         if classes is not None:
             examples += f", {len(classes) - pd.Series(classes).value_counts().max()} outside the commonest class,"
         return f"Too few examples to tell: {examples} settle nothing, and could not show a gain under {detectable}"
-    return f"Too few examples to tell: {examples} {reach}"
+    return f"Too few examples to tell: with {examples}, {reach}"
 
 
 def single_line(analysis: Analysis) -> str:

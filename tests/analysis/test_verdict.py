@@ -49,8 +49,8 @@ def test_stopping_early_is_recommended_when_it_is_the_better_cure(simulate):
 
 def test_no_dropout_is_kept_only_if_the_holdout_rules_out_a_gain(simulate):
     assert first_line(simulate(size=5000, seed_noise=0.001).finding()).startswith("Keep no dropout: nothing")
-    assert first_line(simulate(size=40).finding()).startswith("Too few examples to tell: 40 independent holdout")
-    assert first_line(simulate(size=5000, seed_noise=0.05).finding()).startswith("Too few seeds to tell: 5")
+    assert first_line(simulate(size=40).finding()).startswith("Too few examples to tell: with 40 independent holdout")
+    assert first_line(simulate(size=5000, seed_noise=0.05).finding()).startswith("Too few seeds to tell: with confirm.seeds=5")
 
 
 @pytest.mark.parametrize("gain", [-0.5, 0.5])
