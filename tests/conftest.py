@@ -2,7 +2,10 @@ import os
 
 import pytest
 from hypothesis import settings
+from fakes import FakeTrainer
 from support import Cli
+
+from dropsweep.executors.interface import Executor
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -18,3 +21,13 @@ def cli(tmp_path):
     runner = Cli(tmp_path)
     yield runner
     runner.kill_all()
+
+
+@pytest.fixture
+def fake(monkeypatch):
+    """Makes `cli.run` train nothing, start no process and draw no report."""
+    trainer = FakeTrainer()
+    monkeypatch.setattr("dropsweep.engine.opening.trainer_for", lambda config, earlier: trainer)
+    monkeypatch.setattr("dropsweep.executors.choice.Workers", lambda slots, jobs: Executor())
+    monkeypatch.setattr("dropsweep.analysis.conclusion.write_page", lambda analyses, path: None)
+    return trainer

@@ -1,11 +1,15 @@
 """Running the real command, and making tables without training."""
 
+import importlib
+import io
+import logging
 import os
 import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
+from unittest import mock
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +17,8 @@ import optuna
 import pandas as pd
 import psutil
 
+from dropsweep.cli.main import status_of
+from dropsweep.config import usercode
 from dropsweep.core.columns import RESULTS
 
 ROOT = Path(__file__).parent.parent
@@ -26,21 +32,57 @@ MOODY = [*QUICK, *SMALL, *OWN_MODELS, "model._target_=moody.Moody"]
 METRICS = ["train_loss", "test_loss", "gap", "train_acc", "test_acc", "running_train_loss"]
 
 
+def _checked(done, ok):
+    assert "Traceback" not in done.stderr, done.stderr
+    assert (done.returncode == 0) == ok, done.stdout + done.stderr
+    return done
+
+
+@contextmanager
+def _as_a_new_command(environment):
+    """Afterwards, forget what a command leaves in its process: the user's files may differ next time."""
+    root = logging.getLogger()
+    with (
+        mock.patch.dict(os.environ, environment), mock.patch.object(sys, "argv", []),
+        mock.patch.object(sys, "path", [*sys.path]), mock.patch.object(root, "handlers", []),
+        mock.patch.object(root, "level", root.level),
+    ):  # fmt: skip
+        try:
+            yield
+        finally:
+            for entry in usercode.allowed():
+                if Path(entry).is_absolute():
+                    sys.modules.pop(Path(entry).stem, None)
+            usercode._load.cache_clear()
+            importlib.invalidate_caches()
+
+
 class Cli:
     def __init__(self, folder):
         self.folder, self.out, self.started = folder, folder / "out", []
 
     def run(self, *arguments, ok=True, **environment):
+        """In this process, which saves its imports. Workers are real processes all the same."""
+        stdout, stderr = io.StringIO(), io.StringIO()
+        with (
+            _as_a_new_command(environment), chdir(self.folder), redirect_stdout(stdout), redirect_stderr(stderr),
+        ):  # fmt: skip
+            try:
+                status = status_of(list(map(str, arguments)))
+            except SystemExit as leaving:
+                status = leaving.code or 0
+        return _checked(subprocess.CompletedProcess(arguments, status, stdout.getvalue(), stderr.getvalue()), ok)
+
+    def refusal(self, *arguments, **environment):
+        return self.run(*arguments, ok=False, **environment).stderr
+
+    def spawn(self, *arguments, ok=True, **environment):
+        """In a process of its own, for what only that can show."""
         done = subprocess.run(
             [*COMMAND, *arguments], cwd=self.folder, capture_output=True, text=True, timeout=300,
             env=os.environ | environment,
         )  # fmt: skip
-        assert "Traceback" not in done.stderr, done.stderr
-        assert (done.returncode == 0) == ok, done.stdout + done.stderr
-        return done
-
-    def refusal(self, *arguments, **environment):
-        return self.run(*arguments, ok=False, **environment).stderr
+        return _checked(done, ok)
 
     def start(self, *arguments):
         process = subprocess.Popen(

@@ -1,4 +1,4 @@
-"""Telling whether a function is still the same. Its pickle cannot: that differs from one start of Python to the next."""
+"""Telling whether a function is still the same. Its pickle differs from one start of Python to the next."""
 
 import functools
 import hashlib

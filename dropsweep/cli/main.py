@@ -34,12 +34,19 @@ def _run(arguments: list[str]) -> None:
     parser.add_argument("--version", action="version", version=f"dropsweep {version('dropsweep')}")
     options, for_hydra = parser.parse_known_args(arguments)
 
-    from dropsweep.cli.app import run_app
+    is_ours = not any(word.startswith(("hydra/sweeper=", "hydra/launcher=")) for word in for_hydra)
+    if is_ours and {"-m", "--multirun"} & set(for_hydra):
+        from dropsweep.executors.forkserver import start_server
+
+        start_server()  # torch takes longest, so it loads while Hydra reads the command
+
+    with importing():
+        from dropsweep.cli.app import run_app
 
     run_app(for_hydra, options.allow)
 
 
-def dispatch(arguments: list[str]) -> None:
+def _dispatch(arguments: list[str]) -> None:
     if arguments[:1] == ["report"]:
         _report(arguments[1:])
     elif arguments[:1] == ["predict"]:
@@ -54,15 +61,11 @@ def dispatch(arguments: list[str]) -> None:
         _run(arguments)
 
 
-def main() -> None:
+def status_of(arguments: list[str]) -> int:
+    """Run the command, and show any error that the user can mend as a message."""
     show_traceback = os.environ.get("HYDRA_FULL_ERROR") == "1"
-    # Read once, when SciPy loads. Its idle threads would spin on the workers' cores after each fit of the sampler.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    interrupts.listen()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a column's name must not crash an ASCII terminal
     try:
-        dispatch(sys.argv[1:])
+        _dispatch(arguments)
     except (DropsweepError, OSError, KeyboardInterrupt) as error:
         if show_traceback:
             raise
@@ -75,4 +78,14 @@ def main() -> None:
             place = f": {error.filename}" if error.filename else ""
             message = f"{error.strerror}{place}. Check the folder's permissions and free space."
         show(f"dropsweep: {message}", *getattr(error, "__notes__", []), file=sys.stderr)
-        sys.exit(status)
+        return status
+    return 0
+
+
+def main() -> None:
+    # Read once, when SciPy loads. Its idle threads would spin on the workers' cores after each fit of the sampler.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    interrupts.listen()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a column's name must not crash an ASCII terminal
+    sys.exit(status_of(sys.argv[1:]))

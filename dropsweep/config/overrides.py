@@ -12,7 +12,7 @@ from dropsweep.core.values import as_text
 
 _PATHS = ("data.path", "data.test_path", "data.root", "hydra.sweep.dir", "hydra.run.dir")
 _NAMES = ("data.target", "data.features", "data.group", "data.time")
-_NAME_LISTS = ("data.drop", "data.categorical", "data.numeric")
+_NAME_LISTS = ("data.drop", "data.categorical", "data.numeric", "data.keep")
 _OPEN_ROOTS = ("model.", "trainer.")
 
 

@@ -1,0 +1,62 @@
+"""A trainer that makes its results up, so that the engine can be tested in-process in no time."""
+
+import zlib
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from dropsweep.core.trial import Examples, State, TrialResult
+from dropsweep.storage.manifest import DataFacts
+from dropsweep.trainers.interface import Checked
+
+EXAMPLES = np.random.default_rng(0).normal(0, 0.1, 400)
+
+
+def more_dropout_less_gap(config):
+    """Train loss, test loss and score. The test loss is lowest at a total rate of 0.6."""
+    total = sum(config.sites.values())
+    test_loss = 0.4 + 0.2 * (total - 0.6) ** 2
+    return test_loss - 0.3 / (1 + 2 * total), test_loss, 0.9 - 0.02 * total**2
+
+
+@dataclass
+class FakeTrainer:
+    outcome: object = more_dropout_less_gap  # may raise
+    trained: list = field(default_factory=list)
+    owns_loop = True
+
+    def settle(self, config):
+        objective = replace(config.objective, score="accuracy", tolerance=config.objective.tolerance or 0.01)
+        return replace(config, objective=objective)
+
+    def facts(self, config):
+        return DataFacts({}, "made up", 1000, 400, 400, 10, "accuracy", 0.1)
+
+    def describe(self, config):
+        return []
+
+    def inputs(self):
+        return {}
+
+    def check(self, config, searched, on_device):
+        return Checked("nothing")
+
+    def train(self, config, request):
+        self.trained.append(config)
+        random = np.random.default_rng(zlib.crc32(repr((config.seed, config.sites, config.optimizer.lr)).encode()))
+        train_loss, test_loss, score = np.array(self.outcome(config)) + random.normal(0, 0.0005, 3)
+        for epoch in range(1, config.epochs + 1):
+            cells = {"test_loss": test_loss, "test_score": score}
+            if request.after_epoch({"epoch": epoch, **cells}) and epoch < config.epochs:
+                return TrialResult(State.PRUNED, cells)
+        metrics = cells | {"train_loss": train_loss, "gap": test_loss - train_loss, "train_score": 0.99}
+        result = TrialResult(State.COMPLETE, {name: float(value) for name, value in metrics.items()})
+        if request.scores_holdout:
+            noise = EXAMPLES + random.normal(0, 0.02, len(EXAMPLES))
+            result.examples = Examples(test_loss + noise, score - noise / 10)
+            result.metrics |= {"holdout_loss": result.examples.loss.mean(), "holdout_score": result.examples.score.mean()}
+        if request.keeps_weights:
+            result.weights, result.inputs = repr((config.sites, config.seed)).encode(), {}
+        if request.also_at_best_epoch:
+            result.at_best_epoch = replace(result, metrics=result.metrics | {"best_epoch": config.epochs})
+        return result
