@@ -73,8 +73,10 @@ def _compare(
         else:
             changes[measure] = loss_change(before, after, examples[0].groups, cross_entropy=classes is not None)
         on_holdout |= {measure} if held.all() else set()
+    if Measure.LOSS not in changes:
+        return None
     broken = len(reference.index.intersection(candidate.index)) - len(seeds)
-    return Comparison(roles, changes, on_holdout, classes, broken, (candidate["state"] == State.DIVERGED).any())
+    return Comparison(roles, changes, on_holdout, classes, broken, State.DIVERGED in set(candidate["state"]))
 
 
 def _stacked(arrays: list[np.ndarray | None]) -> np.ndarray | None:

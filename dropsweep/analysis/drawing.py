@@ -93,6 +93,8 @@ def panels(
     grid = figure.subplots(rows, columns, squeeze=False, gridspec_kw=spacing)
     for axes in grid.flat:
         axes.locator_params(nbins=5 if columns <= 3 else 4, steps=[1, 2, 5, 10])
+        axes.xaxis.set_label_coords(0.5, -0.28 / height)
+        axes.yaxis.set_label_coords(-0.55 / each, 0.5)
     return figure, grid
 
 

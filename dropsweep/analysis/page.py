@@ -35,8 +35,9 @@ def _plots(finding: Finding, history: pd.DataFrame) -> Iterator[tuple[str, Plot]
     around = decision.winner if finding.model_role == Role.WINNER else decision.best_loss
     if len(surface.sites) > 1:
         yield "gap_map", maps.rate_map(decision, surface, around, finding.reference_name)
-    for start in range(0, len(surface.settings) * (len(decision.points) > 1), MAX_EFFECTS):
-        names = surface.settings[start : start + MAX_EFFECTS]
+    moved = [name for name in surface.settings if decision.points[name].nunique(dropna=False) > 1]
+    for start in range(0, len(moved), MAX_EFFECTS):
+        names = moved[start : start + MAX_EFFECTS]
         name = f"effects_from_{start + 1}" if start else "effects"
         yield name, maps.effects(decision, surface, around, finding.reference_name, names)
     if decision.points["test_score"].notna().any():

@@ -56,7 +56,7 @@ class Candidate:
 
     @property
     def is_open(self) -> bool:
-        return self.within_tolerance and self.most >= self.worthwhile
+        return self.within_tolerance and (self.most >= self.worthwhile or self.least > 0)
 
 
 @dataclass(frozen=True)

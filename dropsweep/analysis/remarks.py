@@ -13,7 +13,7 @@ from dropsweep.core.trial import Role, State
 ROLE_NAMES = {Role.WINNER: "winner", Role.BEST_LOSS: "lowest loss", Role.EARLY_STOP: "early stop"}
 
 
-def beyond_tolerance(finding: Finding) -> Iterator[str]:
+def _beyond_tolerance(finding: Finding) -> Iterator[str]:
     decision, unit = finding.decision, unit_of(finding.decision, Measure.SCORE)
     for comparison in finding.comparisons:
         score = comparison.changes.get(Measure.SCORE)
@@ -30,7 +30,7 @@ def remarks(finding: Finding) -> list[str]:
     decision, said = finding.decision, []
     if ranges := [f"{key_of_column(site)} {each.low:g} to {each.high:g}" for site, each in finding.leeways.items()]:
         said.append(f"About as good{', changing one at a time' * (len(ranges) > 1)}: {', '.join(ranges)}.")
-    said += [*_own_rates(finding), *beyond_tolerance(finding)]
+    said += [*_own_rates(finding), *_beyond_tolerance(finding)]
     confirmed = {role for comparison in finding.comparisons for role in comparison.roles}
     if confirmed and decision.winner is not None and Role.WINNER not in confirmed:
         (winner,) = describe_points(decision, [decision.winner])

@@ -10,7 +10,7 @@ import pandas as pd
 
 from dropsweep.analysis.noise import seed_noise
 from dropsweep.analysis.settings import searched
-from dropsweep.core.trial import State
+from dropsweep.core.trial import Phase, State
 from dropsweep.core.winner import Decision
 
 MAX_POINTS = 100
@@ -101,8 +101,9 @@ class _Fit:
 class Surface:
     def __init__(self, decision: Decision) -> None:
         points, names = decision.points, searched(decision)
+        rows = decision.rows[decision.rows["phase"] == Phase.SEARCH]
         # Of settings that are tied to each other, the first stands for all.
-        self.leader = {name: next(other for other in names if points[other].equals(points[name])) for name in names}
+        self.leader = {name: next(other for other in names if rows[other].equals(rows[name])) for name in names}
         self.settings = list(dict.fromkeys(self.leader.values()))
         self.sites = [name for name in self.settings if name in decision.sites]
         reference, fixed = decision.reference, [name for name in decision.settings if name not in names]

@@ -6,13 +6,13 @@ import pandas as pd
 
 from dropsweep.analysis.confirmation import Measure
 from dropsweep.analysis.findings import Analysis, Finding
-from dropsweep.analysis.recommendation import WORTHWHILE, Candidate, Doubt, judged_by
-from dropsweep.analysis.remarks import beyond_tolerance
+from dropsweep.analysis.recommendation import WORTHWHILE, Candidate, Doubt, judge, judged_by
 from dropsweep.analysis.settings import describe, describe_points, params
 from dropsweep.analysis.units import unit_of
 from dropsweep.core.columns import key_of_column
 from dropsweep.core.trial import Role, State
 from dropsweep.core.winner import Decision, decide_condition
+from dropsweep.storage.manifest import NO_DROPOUT
 
 
 def first_line(finding: Finding) -> str:
@@ -74,7 +74,9 @@ def _gain(finding: Finding, candidate: Candidate) -> str:
 def _no_gain(finding: Finding) -> str:
     decision, measure = finding.decision, judged_by(finding.decision)
     text = f"nothing that was tried improves the {unit_of(decision, measure).label} by as much as {WORTHWHILE:.0%}"
-    if measure == Measure.LOSS and any(beyond_tolerance(finding)):
+    candidates = judge(decision, finding.comparisons)
+    text += " on the examples scored here" * any(each.flattered for each in candidates)
+    if any(each.most >= each.worthwhile for each in candidates):
         score = unit_of(decision, Measure.SCORE)
         text += f" without costing more than {score.amount(decision.tolerance)} of {score.label}"
     return text
@@ -86,6 +88,8 @@ def _doubt(finding: Finding) -> str:
         return "Undecided: no run without dropout has completed, so there is nothing to compare with"
     if doubt == Doubt.NOT_STORED:
         return "Undecided: no results by example are stored with these tables, so luck cannot be ruled out"
+    if candidate is None and decision.best_loss is None:
+        return "Undecided: no trial with dropout has completed"
     if candidate is None:
         return "Undecided: the search's leaders have not been confirmed on two or more fresh seeds (confirm.seeds)"
     change, measure = candidate.change, judged_by(decision)
@@ -111,7 +115,9 @@ def _doubt(finding: Finding) -> str:
 def single_line(analysis: Analysis) -> str:
     """The last single run in a sentence."""
     decision, row = decide_condition(analysis.results.tail(1), {}), analysis.results.iloc[-1]
-    rates = describe_points(decision, [row])[0] or "no dropout"
+    rates = describe_points(decision, [row])[0] or (
+        analysis.manifest.reference_name if analysis.manifest else NO_DROPOUT
+    )
     if row["state"] != State.COMPLETE:
         return f"The run with {rates} {row['state']}: {row['error']}."
     measured = [

@@ -8,7 +8,7 @@ from support import table
 
 from dropsweep.analysis.confirmation import compare
 from dropsweep.analysis.findings import Finding
-from dropsweep.core.trial import Examples
+from dropsweep.core.trial import Examples, State, TrialResult
 from dropsweep.core.winner import decide
 from dropsweep.storage.folder import Folder
 
@@ -80,7 +80,7 @@ class Simulation:
         table(self.rows).to_csv(folder / "results.csv", index=False)
         for trial, examples in self.examples.items():
             Folder(folder).claim(trial)
-            Folder(folder).save_examples(trial, examples)
+            Folder(folder).save_files(trial, TrialResult(State.COMPLETE, examples=examples))
         return folder
 
 

@@ -8,7 +8,7 @@ from dropsweep.storage.manifest import DataFacts, Kind, Manifest
 
 def checks(rows, losses=(0.6, 0.5, 0.5, 0.5, 0.5), pairs=None, chance=0.1):
     manifest = Manifest(
-        "made up", Kind.SWEEP, ["-m", "epochs=5"], "gap", 0.01, [DataFacts({}, "", 1, 1, 1, 10, "accuracy", chance)], "cpu", {},
+        "made up", Kind.SWEEP, ["-m", "epochs=5"], "gap", 0.01, [DataFacts(chance_score=chance)], "cpu", {},
         ranges={"model.dropout1": [0.0, 0.9]}, identity={"optimizer.lr": [0.5], "sweep.pairs": [pairs]},
     )  # fmt: skip
     history = pd.DataFrame({"trial": 0, "epoch": range(1, len(losses) + 1), "test_loss": losses})

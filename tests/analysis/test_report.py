@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -11,6 +12,8 @@ from support import ROOT, references, row, table
 
 from dropsweep import DropsweepError, plots, select_winner
 from dropsweep.analysis.conclusion import report, write_report
+from dropsweep.analysis.findings import analyse, verdict_of
+from dropsweep.analysis.summary import summarise
 
 MARKUP = "<img src=x onerror=document.title=1></script>$\\bad{$"
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -71,7 +74,7 @@ def test_another_tolerance_and_a_comparison_need_only_the_tables(tmp_path, capsy
     saved(tmp_path / "a", "first")
     saved(tmp_path / "b", "second", references(0.05) + ROWS[3:])
     report(tmp_path / "a", tolerance=0.03)
-    assert re.search(r"winner +5 +dropout1=0.7 dropout2=0.6", capsys.readouterr().out)
+    assert re.search(r"winner.* 5 +dropout1=0.7 dropout2=0.6", capsys.readouterr().out)
     assert len(list(tmp_path.glob("a/figures/*.png"))) == 5
     report([tmp_path / "a", tmp_path / "b"])
     overview = (tmp_path / "comparison.html").read_text().partition("</table>")[0]
@@ -137,3 +140,32 @@ def test_the_page_renders_offline_sorts_and_keeps_markup_as_text(tmp_path):
     assert 'data-order="5,3,4,0,1,2,6" data-shown="true,true,true,true,true"' in dom
     assert f"<h1>{escape(MARKUP)}</h1>" in dom
     assert f"1 x {escape(MARKUP)}</pre>" in dom
+
+
+def ragged(sweep):
+    """A simulated sweep that was cut short, broke here and there, and lacks some measures."""
+    random = sweep.random
+    lacking = [
+        names
+        for names in (["train_loss", "gap"], ["test_score", "holdout_score"], ["holdout_loss"], ["holdout_score"])
+        if random.random() < 0.25
+    ]
+    breaking, rows = random.choice([0, 0.3, 0.9]), []
+    for each in sweep.rows[: random.integers(1, 2 * len(sweep.rows))]:
+        each = each | {name: np.nan for names in lacking for name in names}
+        if random.random() < breaking:
+            each["state"] = random.choice(["pruned", "diverged", "failed"])
+            each |= dict.fromkeys(
+                ["train_loss", "gap", *["test_loss", "test_score"] * (each["state"] != "pruned")], np.nan
+            )
+        rows.append(each)
+    sweep.rows = rows
+    return sweep
+
+
+def test_any_ragged_sweep_has_a_summary_and_a_verdict(simulate, tmp_path):
+    for seed in range(12):
+        sweep = ragged(simulate(seed, gain=0.3, trials=seed % 7, size=50, score=[None, "auc"][seed % 2]))
+        (analysis,) = analyse(sweep.save(tmp_path / str(seed)) / "results.csv")
+        assert not re.search(r"\b(nan|None)\b", " ".join(summarise(analysis)))
+        assert "NaN" not in json.dumps(verdict_of(analysis))

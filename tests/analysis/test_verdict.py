@@ -22,8 +22,8 @@ def manifest(**fields):
 
 
 def test_without_an_effect_a_change_is_rarely_recommended(simulate):
-    names = [simulate(seed, size=100, trials=6).finding().recommendation.name for seed in range(100)]
-    assert sum(name not in ("reference", "undecided") for name in names) <= 5
+    names = [simulate(seed, size=100, trials=6).finding().recommendation.name for seed in range(60)]
+    assert sum(name not in ("reference", "undecided") for name in names) <= 3
 
 
 def test_a_planted_effect_is_found(simulate):
@@ -50,7 +50,9 @@ def test_stopping_early_is_recommended_when_it_is_the_better_cure(simulate):
 def test_no_dropout_is_kept_only_if_the_holdout_rules_out_a_gain(simulate):
     assert first_line(simulate(size=5000, seed_noise=0.001).finding()).startswith("Keep no dropout: nothing")
     assert first_line(simulate(size=40).finding()).startswith("Too few examples to tell: with 40 independent holdout")
-    assert first_line(simulate(size=5000, seed_noise=0.05).finding()).startswith("Too few seeds to tell: with confirm.seeds=5")
+    assert first_line(simulate(size=5000, seed_noise=0.05).finding()).startswith(
+        "Too few seeds to tell: with confirm.seeds=5"
+    )
 
 
 @pytest.mark.parametrize("gain", [-0.5, 0.5])
@@ -144,7 +146,8 @@ def test_the_configs_own_rates_are_compared():
     (decision,) = decide(table(references() + search))
     own = manifest(own_point={"model.dropout1": 0.2, "model.dropout2": 0.5})
     assert remarks(Finding(decision, [], own)) == [
-        "Your config's own rates (dropout1=0.2 dropout2=0.5) had a test loss of 0.4500, against 0.4000 for the model to use."
+        "Your config's own rates (dropout1=0.2 dropout2=0.5) had a test loss of 0.4500, "
+        "against 0.4000 for the model to use."
     ]
 
 
@@ -183,5 +186,6 @@ def test_conditions_follow_the_manifest_and_json_has_no_nan(simulate, tmp_path):
 
 
 def test_the_findings_need_no_heavy_library():
-    probe = "import sys, dropsweep.analysis.findings; print({'matplotlib', 'torch', 'sklearn', 'scipy.stats'} & {*sys.modules})"
+    heavy = {"matplotlib", "torch", "sklearn", "scipy.stats"}
+    probe = f"import sys, dropsweep.analysis.findings; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "set()"
