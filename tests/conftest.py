@@ -1,8 +1,8 @@
 import os
 
 import pytest
-from hypothesis import settings
 from fakes import FakeTrainer
+from hypothesis import settings
 from support import Cli
 
 from dropsweep.executors.interface import Executor

@@ -54,7 +54,10 @@ class FakeTrainer:
         if request.scores_holdout:
             noise = EXAMPLES + random.normal(0, 0.02, len(EXAMPLES))
             result.examples = Examples(test_loss + noise, score - noise / 10)
-            result.metrics |= {"holdout_loss": result.examples.loss.mean(), "holdout_score": result.examples.score.mean()}
+            result.metrics |= {
+                "holdout_loss": result.examples.loss.mean(),
+                "holdout_score": result.examples.score.mean(),
+            }
         if request.keeps_weights:
             result.weights, result.inputs = repr((config.sites, config.seed)).encode(), {}
         if request.also_at_best_epoch:

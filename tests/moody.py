@@ -60,3 +60,50 @@ def search_momentum(config, trial):
 def data_that_swallows_a_signal():
     weakref.finalize(set(), signal.raise_signal, signal.SIGTERM)  # runs at once, where no exception gets out
     return [([float(index)], index % 2) for index in range(40)]
+
+
+def squashed(in_features, n_classes, dropout1):
+    return nn.Sequential(nn.Flatten(), nn.Dropout(dropout1), nn.Linear(in_features, n_classes), nn.Softmax(dim=1))
+
+
+def one_logit(in_features, dropout1, squash=False):
+    return nn.Sequential(nn.Dropout(dropout1), nn.Linear(in_features, 1), *[nn.Sigmoid()] * squash, nn.Flatten(0))
+
+
+def embedded(n_classes, dropout1):
+    return nn.Sequential(nn.EmbeddingBag(30, 16, mode="max"), nn.Dropout(dropout1 / 4), nn.Linear(16, n_classes))
+
+
+def body():
+    return nn.Sequential(nn.Flatten(), nn.Linear(784, 10))
+
+
+def wrapper(body, dropout1):
+    return nn.Sequential(body)
+
+
+def three_rates(in_features, n_classes, attn_dropout=0.1, mlp_dropout=0.2, p=0.3, lr_drop_factor=0.5, drop_last=True):
+    return nn.Sequential(
+        nn.Flatten(), nn.Dropout(attn_dropout), nn.Linear(in_features, 16), nn.ReLU(), nn.Dropout(mlp_dropout),
+        nn.Linear(16, 16), nn.Dropout(p), nn.Linear(16, n_classes),
+    )  # fmt: skip
+
+
+def third_rate(in_features, n_classes, dropout1, dropout2, drop_path=0.3):
+    return three_rates(in_features, n_classes, dropout1, dropout2, drop_path)
+
+
+def search_a_condition(config, trial):
+    trial.suggest_int("data.batch_size", 10, 20)
+
+
+def search_a_stranger(config, trial):
+    trial.suggest_float("optimizer.stranger", 0.1, 0.5)
+
+
+def search_by_chance(config, trial):
+    trial.suggest_float("optimizer.momentum", 0.1, 0.5 + trial.number / 100)
+
+
+def search_and_fail(config, trial):
+    raise KeyError("width")

@@ -9,8 +9,8 @@ import subprocess
 import sys
 import time
 from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
-from unittest import mock
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import optuna

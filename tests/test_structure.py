@@ -1,66 +1,49 @@
-"""Imports point one way, the stored formats stay readable, and the worked analysis runs."""
+"""Imports point one way, and the worked analysis runs."""
 
 import ast
 import re
-import shutil
+from graphlib import TopologicalSorter
 
 import pytest
-import torch
 from support import ROOT
 
-import dropsweep
-from dropsweep.models import MLP
-
 LAYERS = [
-    "errors",
-    "files",
-    "imports",
-    "interrupts",
-    "redaction",
-    "seeding",
-    "config",
-    "kernels",
-    "data",
-    "models",
-    "training",
-    "results",
-    "report",
-    "jobs",
-    "sweep",
-    "plots",
-    "api",
-    "app",
-    "completion",
-    "cli",
-]
-FORMAT_1 = [
-    "-m", "data=fashion_sample", "data.train_size=400", "data.batch_size=50", "epochs=20", "optimizer.lr=0.2",
-    "model.hidden=[16,16]", "objective.tolerance=0.1", "confirm.seeds=2", "hydra.sweeper.n_jobs=1",
+    "redaction", "errors", "files", "imports", "interrupts", "processes", "seeding", "terminal",
+    "core", "config", "storage", "kernels", "data", "models", "training",
+    "trainers", "search", "executors", "analysis", "engine", "plots", "api", "cli",
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize("layer", LAYERS)
+def imports_of(file):
+    nodes = list(ast.walk(ast.parse(file.read_text())))
+    names = [f"{node.module}.{each.name}" for node in nodes if isinstance(node, ast.ImportFrom) for each in node.names]
+    return names + [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+
+
+IMPORTS = {
+    ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): imports_of(file)
+    for file in (ROOT / "dropsweep").rglob("*.py")
+    if not (file.parent.name == "dropsweep" and file.name.startswith("__"))
+}
+
+
+@pytest.mark.parametrize("layer", sorted({module.split(".")[1] for module in IMPORTS}))
 def test_a_layer_imports_only_those_before_it(layer):
-    package = ROOT / "dropsweep"
-    files = [*package.glob(f"{layer}.py"), *package.glob(f"{layer}/*.py")]
-    nodes = [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
-    modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-    modules += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    ours = {module.split(".")[1] for module in modules if module.startswith("dropsweep.")}
-    assert files and ours <= set(LAYERS[: LAYERS.index(layer) + 1])
-    assert layer == "sweep" or not any(module.startswith("optuna") for module in modules)
+    names = {name for module, names in IMPORTS.items() if module.split(".")[1] == layer for name in names}
+    assert {name.split(".")[1] for name in names if name.startswith("dropsweep.")} <= {
+        *LAYERS[: LAYERS.index(layer) + 1]
+    }
+    libraries = {name.split(".")[0] for name in names}
+    assert layer != "core" or not libraries & {"torch", "hydra", "omegaconf", "pathlib"}
+    assert layer == "search" or not any(name.startswith(("optuna.samplers", "optuna.pruners")) for name in names)
 
 
-def test_a_sweep_stored_in_format_1_opens_and_extends(cli):
-    """tests/format_1 was written by FORMAT_1 with two trials. Never regenerate it: users have such folders."""
-    shutil.copytree(ROOT / "tests" / "format_1", cli.out)
-    stored = cli.lines()
-    assert (len(dropsweep.load_results(cli.out)), len(dropsweep.load_history(cli.out))) == (9, 180)
-    MLP(784, 10, [16, 16]).load_state_dict(torch.load(cli.out / "winner/weights.pt", weights_only=True))
-    cli.run(*FORMAT_1, "hydra.sweeper.n_trials=3", "hydra.sweep.dir=out")
-    assert cli.lines()[: len(stored)] == stored
-    assert len(cli.results("search")) == 3
-    cli.assert_study_agrees()
+def test_no_modules_import_each_other_in_a_circle():
+    def module_of(name):
+        return name if name in IMPORTS else name.rpartition(".")[0]
+
+    graph = {module: {module_of(name) for name in names} & IMPORTS.keys() for module, names in IMPORTS.items()}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(IMPORTS)
 
 
 def test_the_worked_analysis_runs_as_written(tmp_path, monkeypatch):

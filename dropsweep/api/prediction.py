@@ -29,7 +29,9 @@ def predict(stored: StoredModel, rows: Any, reading: dict[str, Any]) -> pd.DataF
     inputs, data = stored.inputs or _inputs_from_training_data(stored), stored.config.get("data", {})
     if "reading" not in inputs and "numeric" in data:  # format 1 kept these in the config alone
         inputs = inputs | {"reading": {"lenient": data["numeric"]}}
-        reading = {key: data[key] for key in ("decimal", "encoding")} | {k: v for k, v in reading.items() if v is not None}
+        reading = {key: data[key] for key in ("decimal", "encoding")} | {
+            k: v for k, v in reading.items() if v is not None
+        }
     encoder = Encoder.load(inputs)
     examples = encoder.read(rows, **reading)
     for note in examples.notes:

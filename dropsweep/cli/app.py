@@ -4,6 +4,7 @@ import os
 import sys
 import traceback
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import hydra
@@ -25,6 +26,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
 
+@cache
 def register_schema() -> None:
     """Store the schemas outside any group, so that --help and tab completion offer only what is in conf/."""
     store = ConfigStore.instance()

@@ -27,7 +27,9 @@ def predict(arguments: list[str]) -> None:
     reading.add_argument("--features", help="the name of the array in an .npz file")
     # A message about a file names the key that a sweep would take, so that spelling works here too.
     as_flags = {"data.header=true": "--header", "data.header=false": "--no-header"}
-    arguments = [re.sub(r"^data\.(encoding|decimal|features)=", r"--\1=", as_flags.get(word, word)) for word in arguments]
+    arguments = [
+        re.sub(r"^data\.(encoding|decimal|features)=", r"--\1=", as_flags.get(word, word)) for word in arguments
+    ]
     options = vars(parser.parse_intermixed_args(arguments))
     folder, source, output, allow = (options.pop(name) for name in ("folder", "source", "output", "allow"))
 

@@ -100,8 +100,7 @@ def spec_of_sweep(master: DictConfig, config_loader: Any) -> SweepSpec:
     sites = [key for key in distributions if key_of(key) in config.sites]
     grid = _grid(listed, swept, custom) if is_grid else None
     space = Space(distributions, seeds or [config.seed], list(combinations(conditions)), grid, sites)
-    has_own_rates = all(base[key] == own[key] for key in sites) and any(base[key] for key in sites)
-    spec = SweepSpec(composer, space, composer.config(condition | base), base, has_own_rates, options, 0, notes)
+    spec = SweepSpec(composer, space, composer.config(condition | base), base, own, options, 0, notes)
     _validate_values(spec)
     return replace(spec, n_points=_count_points(spec))
 

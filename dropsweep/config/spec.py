@@ -20,7 +20,7 @@ class SweepSpec:
     space: Space
     config: Config  # of the first condition, at `base`; the keys that steer a sweep are read from it
     base: Point = field(default_factory=dict)  # each searched key as near to the config's value as its range allows
-    has_own_rates: bool = False  # whether the rates in `base` are the config's own, and not all 0
+    own: Point = field(default_factory=dict)  # and that value itself
     options: SweeperOptions = field(default_factory=SweeperOptions)
     n_points: int = 0  # for each condition
     notes: list[str] = field(default_factory=list)
@@ -32,7 +32,9 @@ class SweepSpec:
 
     @property
     def starts_at_own_rates(self) -> bool:
-        return self.has_own_rates and self.space.grid is None and self.config.sweep.name == "search"
+        rates = [self.base[site] for site in self.space.sites]
+        is_sampled = self.space.grid is None and self.config.sweep.name == "search"
+        return is_sampled and any(rates) and rates == [self.own[site] for site in self.space.sites]
 
     @property
     def variants(self) -> list[Point]:

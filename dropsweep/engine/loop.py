@@ -1,10 +1,10 @@
 """The loop that keeps every slot busy with the trials that its schedules ask for."""
 
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from functools import partial
+from time import sleep
 from typing import Any
 
 from dropsweep.config.overrides import with_open_keys
@@ -54,7 +54,7 @@ class Engine:
             if not self.running:
                 if not any(schedule.waits_for_others() for schedule in self.schedules):
                     return
-                time.sleep(POLL_SECONDS)
+                sleep(POLL_SECONDS)
             for future in sorted(wait(self.running, POLL_SECONDS, FIRST_COMPLETED).done, key=list(self.running).index):
                 self._collect(future)
 
@@ -100,7 +100,7 @@ class Engine:
             record = future.result()
         except WorkerLost as lost:
             # A signal to the whole job may reach a worker first. That is an interruption, not a failure.
-            time.sleep(SIGNAL_GRACE_SECONDS)
+            sleep(SIGNAL_GRACE_SECONDS)
             if job.trial.replay_of is not None or not self.folder.has_started(job.number):
                 self.false_starts += 1
                 if self.false_starts >= FALSE_STARTS * self.executor.slots:

@@ -11,7 +11,7 @@ from dropsweep.config.schema import Config, flatten
 from dropsweep.config.spec import SweepSpec
 from dropsweep.core.columns import LEADING, column_of
 from dropsweep.core.trial import Record
-from dropsweep.core.values import as_text, ran_under
+from dropsweep.core.values import as_text, canonical, ran_under
 from dropsweep.engine.run import Condition, Run, site_cells
 from dropsweep.errors import DropsweepError
 from dropsweep.executors.interface import Executor, WorkerLost
@@ -47,6 +47,7 @@ def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) ->
     first, device = conditions[0].config, checks[0].device
     labels = _labels(spec.composer.fixed, first)
     versions = {"python": platform.python_version()} | {package: version(package) for package in _PACKAGES}
+    is_own_config = all(canonical(value) == canonical(spec.own[key]) for key, value in spec.base.items())
     manifest = Manifest(
         name=folder.path.resolve().name,
         kind=kind,
@@ -58,7 +59,7 @@ def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) ->
         versions=versions,
         reference_name="the sites at 0" if any(check.is_still_random for check in checks) else NO_DROPOUT,
         ranges=spec.space.ranges(),
-        own_point=spec.base if spec.starts_at_own_rates else {},
+        own_point=spec.base if spec.starts_at_own_rates and is_own_config else {},
         planned_trials=spec.n_trials,
         labels=labels,
         identity={"run": invocation.run_name()} if kind == Kind.STOCK else identity.values,

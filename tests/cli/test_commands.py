@@ -10,9 +10,10 @@ from support import COMMAND, OWN_MODELS, ROOT, SMALL, TINY
 from dropsweep.models import MLP
 
 COLUMNS = (
-    "sweep trial phase state dropout1 dropout2 seed data data.train_size data.batch_size epochs optimizer.lr "
-    "model.hidden epochs_run train_loss test_loss gap train_acc test_acc running_train_loss holdout_loss "
-    "holdout_acc seconds error command"
+    "sweep trial phase state dropout1 dropout2 seed model.dropout0 data data.train_size data.batch_size epochs "
+    "optimizer.lr model.hidden objective.name objective.score objective.tolerance role epochs_run best_epoch "
+    "train_loss test_loss gap train_score test_score train_acc test_acc running_train_loss holdout_loss "
+    "holdout_score holdout_acc seconds error command"
 )
 
 
@@ -21,7 +22,7 @@ def imports_torch(stderr):
 
 
 def test_a_single_run_prints_each_epoch_and_leaves_its_files(cli):
-    done = cli.run(*TINY, PYTHONPROFILEIMPORTTIME="1")
+    done = cli.spawn(*TINY, PYTHONPROFILEIMPORTTIME="1")
     assert imports_torch(done.stderr)
     (folder,) = (cli.folder / "outputs").iterdir()
     results, history = cli.results(folder=folder), pd.read_csv(folder / "history.csv")
@@ -34,46 +35,68 @@ def test_a_single_run_prints_each_epoch_and_leaves_its_files(cli):
     assert (folder / "figures" / "training.png").exists()
     MLP(784, 10, [24, 24]).load_state_dict(torch.load(folder / "trials/0/weights.pt", weights_only=True))
 
-    report = cli.run("report", str(folder), PYTHONPROFILEIMPORTTIME="1")
+    report = cli.spawn("report", str(folder), PYTHONPROFILEIMPORTTIME="1")
     assert f"gap {result.gap:.4f}" in " ".join(report.stdout.split())
     assert not imports_torch(report.stderr)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        ("model.dropout1=1.5", "model.dropout1 must be between 0 and 1; got 1.5"),
-        ("-m epochs=0", "epochs must be greater than 0"),
-        ("epochs=many", "epochs: Value 'many'"),
-        ("model.dropuot1=0.1", "Did you mean model.dropout1?"),
-        ("dropout1=0.1", "Did you mean model.dropout1?"),
-        ("+dropout1=0.1", "Did you mean model.dropout1?"),
-        ("optimizer=adm", "Choose from: adam, adamw, sgd"),
-        ("optimizer.name=adam", "Choose with optimizer=NAME"),
-        ("data=csv", "Add data.path=... data.target=..."),
-        ("data=npz data.path=absent.npz", "there is no file at"),
-        ("model.dropout1=0,0.5", "add --multirun"),
-        ("-m model.dropout1=interval(0,1.2)", "between 0 and 1; got 1.2"),
-        ("-m optimizer.lrr=interval(0.1,1)", "Did you mean optimizer.lr?"),
-        ("-m optimizer=sgd,adam optimizer.momentum=0,0.9", "Unknown key 'optimizer.momentum'"),
-        ("-m model.hidden=[64] model.dropout2=interval(0,0.5)", "model.dropout2 has no effect"),
-        ("-m objective.tolerance=0.01,0.02", "objective.tolerance cannot be swept"),
-        ("-m seed=interval(0,9)", "seed needs a list of values"),
-        ("-m sweep=grid model.dropout1=interval(0,1)", "not in a grid"),
-        ("-m hydra.sweeper.n_trials=0", "n_trials must be 1 or more"),
-        ("-m hydra.sweeper.n_trials=1000000", "The limit is 100,000"),
-        ("-m hydra/sweeper/sampler=motpe", "removed in Optuna"),
-        ("-m hydra.sweep.dir=/dev/null/out", "Cannot write to /dev/null/out"),
-        ("hydra.run.dir=/dev/null/out", "/dev/null/out"),
-        ("--allow absent.py", "no such file"),
-        ("report absent", "No results.csv at absent"),
-    ],
-)
-def test_bad_input_is_refused_without_torch(cli, arguments, message):
-    stderr = cli.refusal(*arguments.split(), PYTHONPROFILEIMPORTTIME="1")
-    assert message in stderr.partition("dropsweep: ")[2]
-    assert not imports_torch(stderr)
+BAD_INPUT = [
+    ("model.dropout1=1.5", "model.dropout1 must be between 0 and 1; got 1.5"),
+    ("-m epochs=0", "epochs must be greater than 0"),
+    ("epochs=many", "epochs: Value 'many'"),
+    ("model.dropuot1=0.1", "Did you mean model.dropout1?"),
+    ("dropout1=0.1", "Did you mean model.dropout1?"),
+    ("+dropout1=0.1", "Did you mean model.dropout1?"),
+    ("optimizer=adm", "Choose from: adam, adamw, sgd"),
+    ("optimizer.name=adam", "Choose with optimizer=NAME"),
+    ("data=csv", "Add data.path=... data.target=..."),
+    ("data=npz data.path=absent.npz", "there is no file at"),
+    ("model.dropout1=0,0.5", "add --multirun"),
+    ("-m model.dropout1=interval(0,1.2)", "between 0 and 1; got 1.2"),
+    ("-m optimizer.lrr=interval(0.1,1)", "Did you mean optimizer.lr?"),
+    ("-m optimizer=sgd,adam optimizer.momentum=0,0.9", "Unknown key 'optimizer.momentum'"),
+    ("-m model.hidden=[64] model.dropout2=interval(0,0.5)", "model.dropout2 has no effect"),
+    ("-m objective.tolerance=0.01,0.02", "objective.tolerance cannot be swept"),
+    ("-m seed=interval(0,9)", "seed needs a list of values"),
+    ("-m sweep=grid model.dropout1=interval(0,1)", "not in a grid"),
+    ("-m hydra.sweeper.n_trials=0", "n_trials must be 1 or more"),
+    ("-m hydra.sweeper.n_trials=1000000", "The limit is 100,000"),
+    ("-m hydra/sweeper/sampler=motpe", "removed in Optuna"),
+    ("-m hydra.sweep.dir=/dev/null/out", "Cannot write to /dev/null/out"),
+    ("hydra.run.dir=/dev/null/out", "/dev/null/out"),
+    ("--allow absent.py", "no such file"),
+    ("report absent", "No results.csv at absent"),
+    ("predict absent new.csv", "absent is not the folder of a run"),
+    ("model.hidden=wide", "model.hidden must be a list of positive widths"),
+    ("model.dropout3=2", "model.dropout3 must be between 0 and 1"),
+    ("checkpoint=first", "checkpoint must be one of last, best"),
+    ("objective.score=f1", "objective.score must be one of auto, accuracy"),
+    ("trainer.lr=0.1", "need trainer=function"),
+    ("-m model.dropout1=range(0,0.9,1e-20)", "must have from 1 to 100,000 values"),
+    ("-m model.dropout1=range(0,0.9,0.0000001)", "must have from 1 to 100,000 values"),
+    ("-m sweep.sites=[dropuot0]", "has no key 'dropuot0'"),
+    ("-m sweep.sites=[dropout1] sweep.fixed=[dropout1]", "in both sweep.sites and sweep.fixed"),
+    ("-m sweep=grid sweep.pairs=[[0.1,0.2,0.3]]", "a value for each site"),
+]
+
+
+@pytest.mark.parametrize(("arguments", "message"), BAD_INPUT)
+def test_bad_input_is_refused(cli, arguments, message):
+    assert message in cli.refusal(*arguments.split()).partition("dropsweep: ")[2]
     assert not list(cli.folder.glob("outputs/*"))
+
+
+def test_bad_input_is_refused_without_waiting_for_torch(cli):
+    script = f"""
+import os, sys
+from dropsweep.cli.main import status_of
+for arguments, _ in {BAD_INPUT!r}:
+    os.environ.pop("HYDRA_FULL_ERROR", None)
+    assert status_of(arguments.split()) == 1 and "torch" not in sys.modules, arguments
+print("checked")
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=cli.folder, capture_output=True, text=True)
+    assert done.stdout.endswith("checked\n"), done.stderr
 
 
 @pytest.mark.parametrize(
@@ -83,6 +106,15 @@ def test_bad_input_is_refused_without_torch(cli, arguments, message):
         (["model=custom", "model._target_=os.getcwd"], "not on Hydra's execution whitelist"),
         (["-m", *OWN_MODELS, "model._target_=moody.deaf"], "model.dropout2 does not change how moody.deaf trains"),
         ([*OWN_MODELS, "model._target_=moody.AlwaysDropping"], "is random in eval mode"),
+        ([*OWN_MODELS, "model._target_=moody.squashed"], "Remove the final Softmax"),
+        ([*OWN_MODELS, "model._target_=moody.Moody", "model.puase=1"], "Did you mean model.pause?"),
+        (
+            ["-m", *OWN_MODELS, "model._target_=moody.wrapper", "model.body={_target_:moody.body}"],
+            "model.dropout1 does not change how moody.wrapper trains",
+        ),
+        (["model.hidden=[2000000,2000000]"], "GiB of memory"),
+        (["model.dropout3=0.1"], "dropout3"),
+        (["objective.score=r2"], "does not apply to classification"),
     ],
 )
 def test_a_bad_model_or_device_is_refused_before_training(cli, arguments, message):
@@ -95,18 +127,19 @@ def test_a_diverged_run_says_so_and_fails(cli):
     assert cli.results()["state"].tolist() == ["diverged"]
 
 
-def test_a_users_files_are_not_overwritten(cli):
-    cli.out.mkdir()
-    (cli.out / "results.csv").write_text("mine")
-    assert "already has a 'results.csv'" in cli.refusal("-m", "hydra.sweep.dir=out")
-    assert (cli.out / "results.csv").read_text() == "mine"
+@pytest.mark.parametrize("name", ["results.csv", "optimization_results.yaml", "verdict.json", "figures/gap_map.png"])
+def test_a_users_files_are_not_overwritten(cli, name):
+    (cli.out / name).parent.mkdir(parents=True)
+    (cli.out / name).write_text("mine")
+    assert f"already has a '{name.partition('/')[0]}'" in cli.refusal("-m", "hydra.sweep.dir=out")
+    assert (cli.out / name).read_text() == "mine"
 
 
 @pytest.mark.parametrize(
     ("flags", "expected"), [("--help", "dropsweep -m experiment=quickstart"), ("--cfg job", "dropout1: 0.2")]
 )
 def test_help_and_config_need_no_torch(cli, flags, expected):
-    done = cli.run(*flags.split(), PYTHONPROFILEIMPORTTIME="1")
+    done = cli.spawn(*flags.split(), PYTHONPROFILEIMPORTTIME="1")
     assert expected in done.stdout
     assert not imports_torch(done.stderr)
 
@@ -114,7 +147,7 @@ def test_help_and_config_need_no_torch(cli, flags, expected):
 @pytest.mark.parametrize(
     ("line", "offered"),
     [
-        ("model.drop", "model.dropout1= model.dropout2="),
+        ("model.drop", "model.dropout0= model.dropout1= model.dropout2="),
         ("-m 'optimizer.lr=tag(log,interval(0.01,1))' 'data.root=\"a b\"' experiment=q", "experiment=quickstart"),
         (f"--config-dir {ROOT}/examples/spirals/conf --allow spirals.py model=r", "model=residual"),
         ("--allow ", ""),
@@ -130,13 +163,13 @@ def test_tab_completion(cli, line, offered):
 def test_every_config_option_composes_and_validates():
     from hydra import compose, initialize_config_dir
 
-    from dropsweep.app import register_schema
+    from dropsweep.cli.app import register_schema
     from dropsweep.config.validate import validate
 
     register_schema()
     required = {
         "csv": ["data.path=a", "data.target=b"], "npz": ["data.path=a"], "image_folder": ["data.path=a"],
-        "dataset": ["data.train=a"], "custom": ["model._target_=a.B"],
+        "dataset": ["data.train=a"], "custom": ["model._target_=a.B"], "function": ["trainer._target_=a.b"],
     }  # fmt: skip
     options = [path for path in (ROOT / "conf").glob("*/*.yaml") if path.parent.name != "hydra"]
     with initialize_config_dir(str(ROOT / "conf")):
@@ -145,15 +178,13 @@ def test_every_config_option_composes_and_validates():
             for path in options
         }
     for path, config in configs.items():
-        if path.parent.name not in ("model", "experiment"):
+        if path.parent.name not in ("model", "trainer", "experiment"):
             assert getattr(config, path.parent.name).name == path.stem
     textbook = configs[ROOT / "conf/experiment/textbook.yaml"]
     assert (textbook.optimizer.schedule, textbook.data.holdout) == ("constant", 0)
 
 
 def test_the_pandas_api_imports_no_torch():
-    script = (
-        "import sys; from dropsweep import load_results, plots, run_sweep, select_winner; print('torch' in sys.modules)"
-    )
+    script = "import sys; from dropsweep import load, load_results, plots, run_sweep, select_winner; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
     assert subprocess.check_output([*COMMAND, "--version"], text=True).startswith("dropsweep 0.")

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from support import references, row, table
 
 from dropsweep import select_winner
-from dropsweep.results.objectives import guarded_gap
-from dropsweep.results.rule import decide
+from dropsweep.core.floor import Floor
+from dropsweep.core.winner import decide
 
 SEARCH = [
     row("search", 0.1, 0.1, 0.18, 0.885),
@@ -82,4 +82,35 @@ def test_the_rule_against_its_definition(outcomes):
 
 
 def test_no_gap_is_small_enough_to_make_up_for_the_floor():
-    assert guarded_gap(0.0, 0.869, 0.87, 2.0) > guarded_gap(1.99, 0.87, 0.87, 2.0) == 1.99
+    assert Floor(0.87).guarded_gap(0.0, 0.869, 2.0) > Floor(0.87).guarded_gap(1.99, 0.87, 2.0) == 1.99
+
+
+def test_a_grids_cell_without_dropout_does_not_hide_the_runner_up():
+    assert answer([*references(), row("search", 0.0, 0.0, 0.1, 0.88), *SEARCH])["dropout1"] == 0.5
+
+
+def test_each_condition_is_judged_by_the_rule_in_its_own_rows():
+    rules = {
+        100: {"objective.tolerance": 0.02},
+        500: {"objective.tolerance": 0.01},
+        900: {"objective.name": "accuracy"},
+    }
+    rows = [each | {"data.train_size": size} | rule for size, rule in rules.items() for each in references() + SEARCH]
+    assert select_winner(table(rows))["dropout1"].tolist() == [0.7, 0.5, 0.1]
+
+
+def test_the_reference_is_the_best_of_its_settings_on_the_seeds_that_all_have():
+    def at(lr, gap, seed):
+        return row("reference", 0.0, 0.0, gap, 0.88, seed, **{"optimizer.lr": lr})
+
+    (decision,) = decide(
+        table([at(0.002, 0.3, 0), at(0.3, 0.1, 0), at(0.1, 0.12, 0), at(0.3, 0.15, 1), at(0.3, 0.2, 2)])
+    )
+    assert decision.reference[["optimizer.lr", "gap", "seeds"]].tolist() == [0.3, pytest.approx(0.15), 3]
+
+
+def test_a_reference_with_a_third_rate_on_is_none():
+    rows = [each | {"model.attn_dropout": 0.3} for each in references() + SEARCH]
+    (decision,) = decide(table(rows))
+    assert decision.sites == ["dropout1", "dropout2", "model.attn_dropout"] and decision.reference is None
+    assert decide(table(rows).assign(**{"sweep.fixed": "[attn_dropout]"}))[0].reference is not None

@@ -77,7 +77,7 @@ def test_a_signal_loses_nothing_and_leaves_no_worker(cli, number, send):
 @pytest.mark.parametrize("mode", [QUICK, ["hydra.run.dir=out"]])
 def test_a_signal_that_a_library_swallows_still_stops_the_command(cli, mode):
     data = ["data=dataset", "data.train={_target_:moody.data_that_swallows_a_signal}"]
-    done = cli.run(*mode, *OWN_MODELS, "model._target_=moody.Moody", *data, "epochs=2", ok=False)
+    done = cli.spawn(*mode, *OWN_MODELS, "model._target_=moody.Moody", *data, "epochs=2", ok=False)
     assert done.returncode == 128 + signal.SIGTERM and not cli.lines()
 
 
@@ -87,7 +87,7 @@ def test_a_full_disk_tears_nothing(cli, who):
     cli.wait_for_rows(4)
     room = (cli.out / "results.csv").stat().st_size + 100
     controller = psutil.Process(process.pid)
-    for each in controller.children() if who == "workers" else [controller]:
+    for each in controller.children(recursive=True) if who == "workers" else [controller]:
         each.rlimit(resource.RLIMIT_FSIZE, (room, room))
     stderr = process.communicate()[1]
     assert process.returncode == 1 and "To resume" in stderr and "Traceback" not in stderr
@@ -103,7 +103,7 @@ def test_the_same_command_continues_and_a_lost_table_or_study_is_rebuilt(cli):
     first = cli.lines()
     for path in cli.out.glob("study.db*"):
         path.unlink()
-    cli.run(*SWEEP, "hydra.sweeper.n_trials=6", "hydra.sweeper.n_jobs=2", "hydra/launcher=joblib")
+    cli.run(*SWEEP, "hydra.sweeper.n_trials=6", "hydra.sweeper.n_jobs=2")
     assert_whole(cli, 6, first)
     searched = cli.results("search").sort_values("dropout1")[["dropout1", "test_loss", "seconds"]]
     (cli.out / "results.csv").unlink()
@@ -187,7 +187,7 @@ def test_two_sweeps_share_one_study(cli):
 
 @pytest.mark.parametrize("how", ["ours", "stock", "from a file"])
 def test_a_password_is_never_shown_or_saved(cli, how):
-    url = "sqlite:///study.db?password=hunter2"  # SQLite ignores it; make test-cluster has a real one
+    url = "sqlite:///study.db?password=open sesame"  # SQLite ignores it; make test-cluster has a real one
     arguments = [*SWEEP, "hydra.sweeper.n_trials=1", "hydra.output_subdir=.hydra", f"hydra.sweeper.storage='{url}'"]
     if how == "stock":
         arguments += ["hydra/sweeper=optuna"]
@@ -202,14 +202,14 @@ def test_a_password_is_never_shown_or_saved(cli, how):
             "hydra/launcher=submitit_local",
             "hydra.sweeper.n_jobs=4",
         ]
-    done = cli.run(*arguments)
+    done = cli.spawn(*arguments)
     assert (cli.folder / "study.db").exists() and len(cli.results()) == 4
     saved = b"".join(path.read_bytes() for path in [*cli.out.rglob("*"), cli.folder / "study.db"] if path.is_file())
-    assert "hunter2" not in done.stdout + done.stderr and b"hunter2" not in saved
+    assert "sesame" not in done.stdout + done.stderr and b"sesame" not in saved
 
 
 def test_an_unreachable_database_is_named_without_its_password(cli):
-    stderr = cli.refusal(*SWEEP, f"hydra.sweeper.storage='postgresql://me:hunter2@/db?host={cli.folder}'")
+    stderr = cli.refusal(*SWEEP, f"hydra.sweeper.storage='postgresql://me:p@ss hunter2@/db?host={cli.folder}'")
     assert "Cannot open the study at postgresql://me:***@/db" in stderr and "hunter2" not in stderr
 
 
@@ -234,9 +234,8 @@ def test_fifty_kills_at_random_moments(cli):
         victims = chance.choice(["controller", "everyone", "a worker, then the controller"])
         if victims.startswith("a worker"):
             with suppress(psutil.Error, IndexError):
-                chance.choice(
-                    [child for child in psutil.Process(process.pid).children() if "popen_loky" in str(child.cmdline())]
-                ).kill()
+                servers = psutil.Process(process.pid).children()
+                chance.choice([worker for server in servers for worker in server.children()]).kill()
             time.sleep(chance.uniform(0, 0.8))
         (os.killpg if victims == "everyone" else os.kill)(process.pid, signal.SIGKILL)
         process.wait()

@@ -10,14 +10,14 @@ import pandas as pd
 import pytest
 import torch
 from omegaconf import OmegaConf
-from support import COMMAND, METRICS, MOODY, SWEEP, TINY, Cli
+from support import COMMAND, METRICS, MOODY, OWN_MODELS, QUICK, SMALL, SWEEP, TINY, Cli
 
 import dropsweep
 from dropsweep.config.data_schema import DataConfig
 from dropsweep.data.sources import prepare
 from dropsweep.models import MLP
 from dropsweep.training.batches import load_splits
-from dropsweep.training.loop import score
+from dropsweep.training.loop import evaluate
 
 MAIN = [
     *SWEEP,
@@ -32,21 +32,24 @@ MAIN = [
 def test_a_sweep_from_search_to_replay(cli):
     done = cli.run(*MAIN)
     results = cli.results()
-    assert results["phase"].value_counts().to_dict() == {"reference": 3, "search": 6, "confirm": 6}
+    roles = cli.results("confirm").groupby("role")["seed"].apply(sorted).to_dict()
+    assert results["phase"].value_counts().to_dict() == {"reference": 3, "search": 6, "confirm": 3 * len(roles)}
+    assert roles.keys() >= {"reference", "winner", "early_stop"} and {*map(tuple, roles.values())} == {
+        (1000, 1001, 1002)
+    }
     assert results["holdout_acc"].notna().equals(results["phase"] == "confirm")
     assert not cli.results("reference")[["dropout1", "dropout2"]].any(axis=None)
-    assert set(cli.results("confirm")["seed"].value_counts().items()) == {(1000, 2), (1001, 2), (1002, 2)}
     assert (
         pd.read_csv(cli.out / "history.csv")
         .groupby("trial")
         .size()
         .equals(results.set_index("trial")["epochs_run"].sort_index())
     )
-    assert len(list(cli.out.glob("trials/*/config.yaml"))) == 15
+    assert len(list(cli.out.glob("trials/*/config.yaml"))) == len(results)
     cli.assert_study_agrees()
     assert "\x1b" not in done.stdout
 
-    winner = results.set_index("trial").loc[dropsweep.select_winner(results, 0.08)["trial"].item()]
+    winner = results.set_index("trial").loc[dropsweep.select_winner(results)["trial"].item()]
     assert winner["phase"] == "search"
     assert OmegaConf.to_container(OmegaConf.load(cli.out / "optimization_results.yaml")) == {
         "name": "optuna",
@@ -56,11 +59,23 @@ def test_a_sweep_from_search_to_replay(cli):
     model = MLP(784, 10, [24, 24])
     model.load_state_dict(torch.load(cli.out / "winner/weights.pt", weights_only=True))
     test_split = load_splits(prepare(DataConfig("fashion_sample"), None), torch.device("cpu")).test
-    assert score(model, test_split) == pytest.approx((winner["test_loss"], winner["test_acc"]), abs=1e-6)
+    scored = evaluate(model, test_split)
+    assert (scored.loss, scored.accuracy) == pytest.approx((winner["test_loss"], winner["test_acc"]), abs=1e-6)
 
-    replay = shlex.split(done.stdout.partition("Replay: ")[2].splitlines()[0])
-    cli.run(*replay[1:], "hydra.run.dir=replay")
-    assert cli.results(folder="replay").iloc[0][METRICS].tolist() == winner[METRICS].tolist()
+    stopped_early = results.query("role == 'early_stop'").iloc[0]
+    for name, row in {"winner": winner, "early": stopped_early}.items():
+        cli.run(*shlex.split(row["command"])[1:], f"hydra.run.dir={name}")
+        assert cli.results(folder=name).iloc[0][METRICS].tolist() == row[METRICS].tolist()
+    curve = (
+        pd.read_csv(cli.out / "history.csv").query(f"trial == {stopped_early['trial']}").set_index("epoch")["test_loss"]
+    )
+    assert (stopped_early["best_epoch"], stopped_early["test_loss"]) == (curve.idxmin(), curve.min())
+
+    cli.run("--config-dir", "out/recommended", "experiment=recommended", "hydra.run.dir=again")
+    trained = torch.load(cli.folder / "again/trials/0/weights.pt")
+    torch.testing.assert_close(torch.load(cli.out / "recommended/weights.pt"), trained, rtol=0, atol=0)
+    printed = done.stdout.partition("Train it: ")[2].splitlines()[0]
+    assert results.loc[results["command"] == printed, "gap"].item() == cli.results(folder="again")["gap"].item()
 
     before, weights = cli.lines(), (cli.out / "winner/weights.pt").read_bytes()
     for path in cli.out.rglob("weights.pt"):
@@ -88,10 +103,10 @@ def test_an_interval_follows_the_type_of_its_key(cli):
             row["optimizer.lr"],
             row["epochs"],
         )
-    assert (cli.out / "figures/effect_optimizer.lr.png").exists()
+    assert "optimizer.lr" in (cli.out / "report.html").read_text()
 
 
-def test_a_grid_runs_each_point_of_hydras_expansion_once(cli):
+def test_a_grid_runs_each_point_of_hydras_expansion_once(cli, fake):
     cli.run(*SWEEP, "sweep=grid", "model.dropout1=range(0,0.5,0.1)", "model.dropout2=0.3")
     assert cli.results("search")[["dropout1", "dropout2"]].to_numpy().tolist() == [
         [rate, 0.3] for rate in (0, 0.1, 0.2, 0.3, 0.4)
@@ -99,7 +114,7 @@ def test_a_grid_runs_each_point_of_hydras_expansion_once(cli):
     cli.assert_study_agrees()
 
 
-def test_seeds_are_replicates_and_data_values_are_conditions(cli):
+def test_seeds_are_replicates_and_data_values_are_conditions(cli, fake):
     arguments = [*SWEEP, "sweep=grid", "model.dropout1=0.1,0.6", "seed=3,4", "data.train_size=100,400"]
     done = cli.run(*arguments)
     counts = cli.results().groupby(["data.train_size", "phase"]).size()
@@ -115,21 +130,21 @@ def test_seeds_are_replicates_and_data_values_are_conditions(cli):
     assert cli.lines() == before
 
 
-def test_the_comparison_runs_its_four_pairs(cli):
+def test_the_comparison_runs_its_four_pairs(cli, fake):
     done = cli.run(*SWEEP, "experiment=comparison", "seed=0,1")
     pairs = cli.results("search").groupby(["dropout1", "dropout2"]).size()
     assert pairs.to_dict() == {(0, 0): 2, (0.2, 0.5): 2, (0.2, 0.7): 2, (0.7, 0.7): 2}
     assert "sd over seeds" in done.stdout
 
 
-def test_a_small_space_is_not_repeated_and_an_idle_rate_not_searched(cli):
+def test_a_small_space_is_not_repeated_and_an_idle_rate_not_searched(cli, fake):
     done = cli.run(*SWEEP, "model.hidden=[16]", "model.dropout1=0.1,0.2,0.3", "hydra.sweeper.n_trials=9")
     assert sorted(cli.results("search")["dropout1"]) == [0.1, 0.2, 0.3]
     assert set(cli.results()["dropout2"]) == {0}
     assert "dropout2 is not searched" in done.stdout and "Running 3 search trials, not 9" in done.stdout
 
 
-def test_a_pareto_search_with_a_custom_space(cli):
+def test_a_pareto_search_with_a_custom_space(cli, fake):
     cli.run(
         *MOODY,
         "objective=pareto",
@@ -176,7 +191,7 @@ def test_other_sweepers_and_launchers_write_the_same_rows(tmp_path):
     }
     tables = []
     for name, extra in ways.items():
-        cli.run(*points, *extra, f"hydra.sweep.dir={name}")
+        (cli.spawn if name == "joblib" else cli.run)(*points, *extra, f"hydra.sweep.dir={name}")
         rows = cli.results("search", name).sort_values("dropout1", ignore_index=True)
         tables.append(rows.drop(columns=["sweep", "trial", "seconds", "command"]))
     assert len(tables[0]) == 2 and tables[1].equals(tables[2])
@@ -198,10 +213,14 @@ def test_a_terminal_gets_a_bar_with_the_time_left(cli):
     assert b"/5 trials, 0:00:0" in shown
 
 
-def test_a_sweep_from_python(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    folder = dropsweep.run_sweep([*TINY, "confirm.seeds=0", "hydra.sweeper.n_trials=1"], "my sweep (1)")
-    assert dropsweep.load_results(folder)["sweep"].tolist() == ["my sweep (1)"] * 4
-    assert "Verdict" in capsys.readouterr().out
-    with pytest.raises(dropsweep.DropsweepError, match=r"^epochs must be"):
-        dropsweep.run_sweep(["epochs=0"])
+def test_more_workers_than_trials(cli):
+    done = cli.run(*SWEEP, "hydra.sweeper.n_jobs=64", "hydra.sweeper.n_trials=2", "confirm.seeds=1")
+    assert "64 at a time" in done.stdout and set(cli.results()["state"]) == {"complete"}
+    assert len(cli.results("search")) == 2 and len(cli.results("reference")) == 3
+    cli.assert_study_agrees()
+
+
+def test_a_model_that_is_random_without_its_sites_has_no_reference_called_no_dropout(cli):
+    model = [*QUICK, *SMALL, *OWN_MODELS, "model._target_=moody.three_rates", "hydra.sweeper.n_trials=1"]
+    assert "no dropout" not in cli.run(*model).stdout.lower()
+    assert "no dropout" in cli.run(*model, "model.p=0", "hydra.sweep.dir=other").stdout.lower()

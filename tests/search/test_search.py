@@ -1,6 +1,7 @@
 """Samplers and pruners on made-up outcomes, where thousands of trials cost nothing."""
 
 import importlib.util
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,13 +11,19 @@ from optuna import samplers
 from optuna.distributions import FloatDistribution
 
 from dropsweep import DropsweepError
-from dropsweep.sweep.pruning import make_pruning
-from dropsweep.sweep.sampler import GPThenTPE, make_sampler
-from dropsweep.sweep.space import RATE_KEYS, Space
-from dropsweep.sweep.steering import Steering
+from dropsweep.core.floor import Floor
+from dropsweep.core.objectives import OBJECTIVES
+from dropsweep.core.space import Space
+from dropsweep.core.trial import Record, State
+from dropsweep.search.designs import opening_design
+from dropsweep.search.interface import Outcome
+from dropsweep.search.pruning import make_pruning
+from dropsweep.search.sampled import SampledSearch
+from dropsweep.search.samplers import GPThenTPE, make_sampler
 
+SITES = ["model.dropout1", "model.dropout2"]
 pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
-SPACE = Space({key: FloatDistribution(0, 0.9) for key in RATE_KEYS}, [0], [{}], None)
+SPACE = Space({key: FloatDistribution(0, 0.9) for key in SITES}, [0], [{}], None, SITES)
 
 
 def node(name):
@@ -25,17 +32,29 @@ def node(name):
 
 
 def search(sampler, n_trials, outcome, floor=lambda trial: 0.86):
-    steering, rates = Steering(sampler, SPACE, "gap"), []
+    opening = opening_design(SPACE) if isinstance(sampler, GPThenTPE) else []
+    searching, rates = SampledSearch(sampler, SPACE, OBJECTIVES["gap"], opening), []
     for trial in range(n_trials):
-        steering.move_floor(floor(trial), 1.0)
-        point = steering.propose(lambda key: key not in rates)
+        rule = SimpleNamespace(
+            objective=OBJECTIVES["gap"], floor=Floor(floor(trial)), reference_gap=1.0, reference=None
+        )
+        point = searching.propose(rule, lambda key: key not in rates)
         rates.append(SPACE.key(point))
-        steering.observe(point, outcome(point["model.dropout1"]))
+        means = outcome(point["model.dropout1"])
+        searching.observe(rule, point, Outcome(State.COMPLETE, means) if means else Outcome(State.DIVERGED, {}))
     return np.array(rates)[:, 0]
 
 
 def slope(rate):
-    return {"gap": 1 - rate, "test_acc": 0.9 - rate / 10}
+    return {"gap": 1 - rate, "test_score": 0.9 - rate / 10}
+
+
+def epochs(scores):
+    return [{"test_score": score} for score in scores]
+
+
+def finished(trial, scores):
+    return Record({"trial": trial, "state": "complete"}, epochs(scores))
 
 
 @pytest.mark.parametrize("name", ["tpe", "random", "cmaes", "nsgaii", "nsgaiii", "gp", "qmc"])
@@ -71,24 +90,24 @@ def test_the_sampler_learns_from_divergence():
 
 
 def test_the_floor_pruner_spares_a_slow_starter_and_stops_a_stalled_trial():
-    pruning = make_pruning("floor", 10, 0.01)
-    assert pruning.rule(0, 10, 0.87) is None
+    pruning = make_pruning("floor", 0.01)
+    assert pruning.rule(0, 10, Floor(0.87)) is None
     for trial in range(3):
-        pruning.observe(trial, [0.8, 0.84, 0.86, 0.87, *[0.88] * 6], True)
-    stops = pruning.rule(3, 10, 0.87)
+        pruning.observe(finished(trial, [0.8, 0.84, 0.86, 0.87, *[0.88] * 6]))
+    stops = pruning.rule(3, 10, Floor(0.87))
     slow = [0.2, 0.35, 0.5, 0.62, 0.72, 0.79, 0.83, 0.86, 0.87]
-    assert not any(stops(slow[:epoch]) for epoch in range(1, 10))
-    assert stops([0.5, 0.51, 0.51]) and not stops([0.1])
+    assert not any(stops(epochs(slow[:epoch])) for epoch in range(1, 10))
+    assert stops(epochs([0.5, 0.51, 0.51])) and not stops(epochs([0.1]))
 
 
 def test_hyperband_stops_a_trial_that_trails_its_bracket():
-    pruning = make_pruning("hyperband", 15, 0.01)
+    pruning = make_pruning("hyperband", 0.01)
     for trial in range(20):
-        pruning.observe(trial, [0.8 + trial / 1000] * 15, True)
+        pruning.observe(finished(trial, [0.8 + trial / 1000] * 15))
 
     def stopped(trial, accuracy):
-        stops = pruning.rule(trial, 15, 0.0)
-        return any(stops([accuracy] * epoch) for epoch in range(1, 15))
+        stops = pruning.rule(trial, 15, Floor())
+        return any(stops(epochs([accuracy] * epoch)) for epoch in range(1, 15))
 
     # Several of each, as the most patient bracket stops nothing.
     assert any(stopped(trial, 0.1) for trial in range(20, 26))

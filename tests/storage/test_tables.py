@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 from support import references, row, table
 
 from dropsweep import DropsweepError, load_history, load_results
-from dropsweep.results.manifest import load_manifest
-from dropsweep.results.write import drop_unfinished_history, record
+from dropsweep.core.trial import Record
+from dropsweep.storage.folder import Folder
+from dropsweep.storage.manifest import load_manifest
+from dropsweep.storage.migrations import FORMAT_VERSION
 
 EPOCH = {"epoch": 1, "running_train_loss": 0.7, "running_train_acc": 0.8, "test_loss": 0.6, "test_acc": 0.81}
 KEYS = {"optimizer.lr": "0.05", "model.hidden": "[8,8]", "epochs": "10"}
@@ -19,7 +21,7 @@ def write(folder, sweep="mine", **others):
     folder.mkdir(parents=True, exist_ok=True)
     rows = [*references(**KEYS), row("search", 0.25, 0.5, -1 / 3e5, 0.88, **KEYS | others)]
     for each in table(rows, sweep).to_dict("records"):
-        record(folder, each, [EPOCH])
+        Folder(folder).add(Record(each, [EPOCH]))
     return folder
 
 
@@ -52,7 +54,7 @@ def test_a_table_from_a_spreadsheet_loads_the_same_and_can_grow(tmp_path):
     clean = load_results(write(tmp_path))
     through_a_spreadsheet(tmp_path / "results.csv")
     pd.testing.assert_frame_equal(load_results(tmp_path), clean)
-    record(tmp_path, clean.iloc[0].to_dict() | {"trial": 4}, [])
+    Folder(tmp_path).add(Record(clean.iloc[0].to_dict() | {"trial": 4}))
     pd.testing.assert_frame_equal(load_results(tmp_path)[:4], clean)
     assert pd.read_csv(tmp_path / "results.csv")["trial"].tolist() == [0, 1, 2, 3, 4]
 
@@ -80,11 +82,12 @@ def test_users_text_stays_text(tmp_path_factory, text):
 
 
 def test_history_without_a_row_is_dropped(tmp_path):
-    drop_unfinished_history(write(tmp_path), {0, 1, 2})
+    folder = Folder(write(tmp_path))
+    folder.mend(folder.records()[:3], {})
     assert load_history(tmp_path)["trial"].tolist() == [0, 1, 2]
 
 
 def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "sweep.json").write_text(json.dumps({"format_version": 2}))
+    (tmp_path / "sweep.json").write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
     with pytest.raises(DropsweepError, match="Upgrade"):
         load_manifest(tmp_path)

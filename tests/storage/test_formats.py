@@ -1,0 +1,79 @@
+"""Folders that releases wrote. Never regenerate one: users have such folders."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from support import ROOT
+
+import dropsweep
+from dropsweep.config.data_schema import DataConfig
+from dropsweep.data.sources import prepare
+from dropsweep.models import MLP
+from dropsweep.storage.migrations import FORMAT_VERSION
+
+# With hydra.sweeper.n_trials=2, this wrote each of tests/format_*.
+COMMAND = [
+    "-m", "data=fashion_sample", "data.train_size=400", "data.batch_size=50", "epochs=20", "optimizer.lr=0.2",
+    "model.hidden=[16,16]", "objective.tolerance=0.1", "confirm.seeds=2", "hydra.sweeper.n_jobs=1", "hydra.sweep.dir=out",
+]  # fmt: skip
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def stored(request, cli):
+    shutil.copytree(ROOT / "tests" / f"format_{request.param}", cli.out)
+    return cli.out
+
+
+def cells(path):
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def test_a_stored_sweep_opens_reports_and_predicts_without_a_change(cli, stored):
+    before = {path: path.read_bytes() for path in stored.rglob("*.*")}
+    sweep = dropsweep.load(stored)
+    assert len(sweep.history) == sweep.results["epochs_run"].sum() == 20 * len(cells(stored / "results.csv"))
+    assert sweep.results["test_score"].equals(sweep.results["test_acc"])
+    winner = dropsweep.select_winner(sweep.results).iloc[0]
+    assert winner["floor"] == pytest.approx(sweep.results.query("phase == 'reference'")["test_acc"].mean() - 0.1)
+    assert "Verdict" in cli.run("report", "out").stdout and sweep.verdict["changes"]["winner"]["gap"]["change"] < 0
+    MLP(784, 10, [16, 16]).load_state_dict(torch.load(stored / "winner/weights.pt", weights_only=True))
+
+    data = prepare(DataConfig("fashion_sample"), None)
+    pixels, labels = (array[data.rows()[1]] for array in data.arrays())
+    accuracy = (sweep.predict(pixels.reshape(-1, 28, 28))["prediction"] == labels).mean()
+    assert np.isclose(sweep.results["test_acc"], accuracy).any()
+    assert {path: path.read_bytes() for path in before} == before
+
+
+def test_a_stored_sweep_resumes_and_extends_with_its_rows_and_its_winner_unchanged(cli, stored):
+    tables = {name: cells(stored / name) for name in ("results.csv", "history.csv")}
+    weights, versions = (
+        (stored / "winner/weights.pt").read_bytes(),
+        json.loads((stored / "sweep.json").read_text())["versions"],
+    )
+    cli.run(*COMMAND, "hydra.sweeper.n_trials=2")
+    assert (stored / "winner/weights.pt").read_bytes() == weights and (stored / "recommended/weights.pt").exists()
+    cli.run(*COMMAND, "hydra.sweeper.n_trials=3")
+    for name, before in tables.items():
+        assert cells(stored / name).loc[before.index, before.columns].equals(before)
+    assert (len(cli.results("search")), len(cli.results("reference"))) == (3, 3)
+    assert json.loads((stored / "sweep.json").read_text())["versions"] == versions
+    cli.assert_study_agrees()
+
+
+def test_a_stored_winner_runs_and_a_stored_study_refills_a_lost_table(cli, stored):
+    searched = dropsweep.load_results(stored).query("phase == 'search'")[["dropout1", "gap", "test_score"]]
+    cli.run("--config-dir", "out/winner", "experiment=winner", "hydra.run.dir=again")
+    assert cli.results(folder="again")["test_acc"].item() > 0.5
+    (stored / "results.csv").unlink()
+    cli.run(*COMMAND, "hydra.sweeper.n_trials=2", "confirm.seeds=0")
+    assert cli.results("search")[list(searched)].to_numpy() == pytest.approx(searched.to_numpy(), abs=1e-15)
+
+
+def test_a_new_value_of_a_new_key_is_another_sweep(cli, stored):
+    stderr = cli.refusal(*COMMAND, "checkpoint=best", "model.dropout0=0.1")
+    assert "checkpoint: was last, is now best" in stderr and "model.dropout0: was 0, is now 0.1" in stderr
