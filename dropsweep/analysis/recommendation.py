@@ -95,7 +95,8 @@ def recommend(decision: Decision, comparisons: list[Comparison]) -> Recommendati
     if not decision.has_answer:
         return Recommendation(None, Doubt.NO_ANSWER)
     if decision.reference is None:
-        return Recommendation(Role.WINNER, Doubt.NO_REFERENCE)
+        by_loss = judged_by(decision) == Measure.LOSS and decision.roles[Role.BEST_LOSS]["eligible"]
+        return Recommendation(Role.BEST_LOSS if by_loss else Role.WINNER, Doubt.NO_REFERENCE)
     candidates = sorted(judge(decision, comparisons), key=lambda candidate: -candidate.gain)
     confirmed = {Role.REFERENCE, *(role for candidate in candidates for role in candidate.comparison.roles)}
     unconfirmed = [role for role in decision.roles if role not in confirmed]

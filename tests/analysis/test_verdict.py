@@ -113,6 +113,13 @@ def test_nothing_is_claimed_without_confirmation(simulate, seeds):
     assert "not been confirmed" in first_line(finding) and "best guess" in first_line(finding)
 
 
+def test_without_a_reference_the_guess_is_the_lowest_loss_above_the_floor(simulate):
+    sweep = simulate(gain=0.3, seeds=0)
+    sweep.rows = [each for each in sweep.rows if each["phase"] == "search"]
+    assert sweep.finding().model_role == Role.BEST_LOSS
+    assert "nothing to compare with" in first_line(sweep.finding())
+
+
 def test_one_set_of_runs_in_two_roles_is_one_candidate(simulate):
     finding = simulate(gain=0.3, trials=1).finding()
     assert [each.roles for each in finding.comparisons] == [(Role.WINNER, Role.BEST_LOSS), (Role.EARLY_STOP,)]
