@@ -1,27 +1,22 @@
 """A training function of the user's. Each trial calls it in a process of its own."""
 
-import multiprocessing
-import os
-from collections.abc import Callable
+import importlib
+import sys
 from dataclasses import dataclass, replace
-from functools import cache
-from multiprocessing.connection import Connection
-from typing import Any, ClassVar
+from functools import cache, partial
+from typing import ClassVar
 
-from dropsweep.config import usercode
 from dropsweep.config.schema import Config
 from dropsweep.core.trial import State, TrialResult
 from dropsweep.core.values import as_text
 from dropsweep.errors import DropsweepError
 from dropsweep.imports import importing
-from dropsweep.processes import describe_exit, kill_with_children
 from dropsweep.storage.layout import OUTPUT_FILE
 from dropsweep.storage.manifest import DataFacts
 from dropsweep.trainers import function_call
+from dropsweep.trainers.function_process import in_child
+from dropsweep.trainers.function_source import code_digest
 from dropsweep.trainers.interface import Checked, Request
-
-_POLL_SECONDS = 0.2
-_EXIT_SECONDS = 10  # for a function that has returned to finish its own threads and children
 
 
 @dataclass(frozen=True)
@@ -38,7 +33,9 @@ class FunctionTrainer:
         return DataFacts()
 
     def describe(self, config: Config) -> list[str]:
-        keys = (f"{key}={as_text(value)}" for key, value in config.trainer.items() if key != "_target_")
+        sites = config.sites
+        own = {key: value for key, value in config.trainer.items() if f"trainer.{key}" not in sites}
+        keys = (f"{key}={as_text(value)}" for key, value in own.items() if key != "_target_")
         return [f"Training: {config.target}({', '.join(keys)}); what it prints goes to trials/N/{OUTPUT_FILE}"]
 
     def inputs(self) -> None:
@@ -46,19 +43,25 @@ class FunctionTrainer:
 
     def check(self, config: Config, searched: list[str], on_device: bool) -> Checked:
         description, gpus = _probe(config.device) if on_device else (f"{config.device}, on the launcher's nodes", 0)
-        return Checked(description, gpus or None, usercode.source_digest(config.target), bool(config.sweep.fixed))
+        return Checked(description, gpus or None, code_digest(config.target), bool(config.sweep.fixed))
 
     def train(self, config: Config, request: Request) -> TrialResult:
         gpus = _probe(config.device)[1]
         device = "cuda" if gpus else "mps" if config.device == "mps" else "cpu"
         index = int(config.device.partition(":")[2] or request.slot % gpus) if gpus else None
-        if device == "cpu":
-            usercode.load(config.target)  # once for all of this worker's trials, which are forked from it
-        arguments = config, request.folder, request.scores_holdout, device, index
+        can_fork = device == "cpu" and sys.platform == "linux"  # neither a GPU's driver nor macOS survives a fork
+        if can_fork:
+            function_call.import_code(config)  # once for all of this worker's trials
+        call = partial(function_call.call, config, request.folder, request.scores_holdout, device, index)
         try:
-            return _in_child(function_call.call, arguments, device != "cpu", request.after_epoch, request.still_waiting)
+            result, parts_of_torch = in_child(call, not can_fork, request.after_epoch, request.still_waiting)
         except ChildProcessError as error:
             return TrialResult(State.FAILED, error=f"the function's process {error}")
+        # torch loads some parts on first use: a second's worth for any optimizer. Later trials inherit them.
+        with importing():
+            for name in parts_of_torch if can_fork else ():
+                importlib.import_module(name)
+        return result
 
 
 @cache
@@ -68,40 +71,8 @@ def _probe(device: str) -> tuple[str, int]:
         import torch
 
     if device == "cpu" or (device != "mps" and not torch.cuda.device_count()):  # counting touches none
-        return function_call.probe(None, device)
-    return _in_child(function_call.probe, (device,), True, bool, lambda: None)
-
-
-def _in_child(
-    work: Callable[..., Any], arguments: Any, spawn: bool, answer: Callable[[Any], bool], tick: Callable[[], None]
-) -> Any:
-    """`work(ask, *arguments)` in a new process, where `ask(question)` gets the value of `answer(question)` here."""
-    multiprocessing.set_start_method(None, force=True)  # a worker's own method would break a DataLoader's workers
-    context: Any = multiprocessing.get_context("spawn" if spawn else "fork")
-    ours, theirs = context.Pipe()
-    child = context.Process(target=function_call.serve, args=(theirs, os.getpid(), work, arguments))
-    child.start()
-    theirs.close()
+        return function_call.probe(device)
     try:
-        while (message := _next_message(ours, child, tick))[0] == function_call.ASKING:
-            ours.send(answer(message[1]))
-        child.join(_EXIT_SECONDS)
-    finally:
-        kill_with_children(child)
-        child.join()
-        ours.close()
-    if isinstance(message[1], DropsweepError):
-        raise message[1]
-    return message[1]
-
-
-def _next_message(pipe: Connection, child: Any, tick: Callable[[], None]) -> tuple[str, Any]:
-    try:
-        # Its own children may hold the pipe open after it has died.
-        while not pipe.poll(_POLL_SECONDS) and (child.is_alive() or pipe.poll()):
-            tick()
-        if pipe.poll():
-            return pipe.recv()
-    except (EOFError, ConnectionError):
-        pass
-    raise ChildProcessError(describe_exit(child))
+        return in_child(partial(function_call.probe, device), spawn=True)
+    except ChildProcessError as error:
+        raise DropsweepError(f"The process that tried device={device} {error}. Use device=cpu.") from error

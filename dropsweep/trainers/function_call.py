@@ -1,11 +1,9 @@
 """What happens in the process of a training function's trial."""
 
 import os
-import signal
 import sys
 import traceback
 from collections.abc import Callable
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -13,48 +11,40 @@ from dropsweep.config import usercode
 from dropsweep.config.schema import Config
 from dropsweep.config.signatures import SUPPLIED, parameters_of
 from dropsweep.core.trial import Row, State, TrialResult
-from dropsweep.errors import DropsweepError, describe_error
-from dropsweep.processes import exit_with
+from dropsweep.errors import describe_error
 from dropsweep.seeding import seed_everything
 from dropsweep.storage.layout import OUTPUT_FILE
 from dropsweep.trainers.function_results import read_report, read_result
 from dropsweep.trainers.interface import Refusal
-
-ASKING, DONE = "asking", "done"
 
 
 class _Pruned(BaseException):
     """Raised by `report`. Not an `Exception`, so that the function's own handlers let it pass."""
 
 
-def serve(pipe: Connection, parent: int, work: Callable[..., Any], arguments: Any) -> None:
-    exit_with(parent)
-    # Ctrl-C and Slurm's notice of pre-emption reach every process. They are for the parent to act on.
-    for number in (signal.SIGINT, signal.SIGUSR2):
-        signal.signal(number, lambda *_: None)
-
-    def ask(question: Any) -> bool:
-        pipe.send((ASKING, question))
-        return pipe.recv()
-
-    try:
-        pipe.send((DONE, work(ask, *arguments)))
-    except DropsweepError as error:
-        pipe.send((DONE, error))
-
-
-def probe(_ask: Any, device: str) -> tuple[str, int]:
+def probe(device: str, _ask: Any = None) -> tuple[str, int]:
     from dropsweep.training.device import describe_device, gpus_in_use, select_device
 
     return describe_device(select_device(device)), gpus_in_use(device)
 
 
+def import_code(config: Config) -> None:
+    """A file may split its data at random when it is imported. Every process must then get the same split."""
+    for target in usercode.targets_in(config.trainer):
+        seed_everything(0)
+        usercode.load(target)
+
+
 def call(
-    ask: Callable[[Row], bool], config: Config, folder: Path, scores_holdout: bool, device: str, gpu: int | None
-) -> TrialResult:
+    config: Config, folder: Path, scores_holdout: bool, device: str, gpu: int | None, ask: Callable[[Row], bool]
+) -> tuple[TrialResult, list[str]]:
+    """The result, and the parts of torch that had to be imported for it."""
     _print_to(folder / OUTPUT_FILE)
     _show_only(gpu)
-    reported: Row = {}
+    import torch
+
+    torch.set_num_threads(1)  # more would change the order of sums, and a single run would not repeat its trial
+    imported, reported = set(sys.modules), {}
 
     def report(step: Any, **numbers: Any) -> None:
         reported.update(epoch := read_report(step, numbers))
@@ -62,24 +52,30 @@ def call(
             raise _Pruned
 
     try:
-        for target in usercode.targets_in(config.trainer):
-            usercode.load(target)  # a first import may draw random numbers
+        import_code(config)
         seed_everything(config.seed)
         function = usercode.instantiate(config.trainer, _partial_=True)
         offered = dict(zip(SUPPLIED["trainer"], (config.seed, report, device, folder), strict=True))
         wanted = {name: value for name, value in offered.items() if name in parameters_of(function.func)[0]}
         returned = function.func(*function.args, **function.keywords, **wanted)
     except _Pruned:
-        return TrialResult(
-            State.PRUNED, {name: reported[name] for name in ("test_loss", "test_score") if name in reported}
-        )
+        last = {name: reported[name] for name in ("test_loss", "test_score") if name in reported}
+        result = TrialResult(State.PRUNED, last)
     except Refusal:
         raise
     except (Exception, SystemExit) as error:
-        theirs = error.__traceback__ and error.__traceback__.tb_next
-        lines = traceback.format_exception(type(error), error, theirs)
-        return TrialResult(State.FAILED, error=describe_error(error), traceback="".join(lines))
-    return read_result(returned, config, scores_holdout)
+        result = TrialResult(State.FAILED, error=describe_error(error), traceback=_their_traceback(error))
+    else:
+        result = read_result(returned, config, scores_holdout)
+    return result, [name for name in list(sys.modules) if name not in imported and name.rpartition(".")[0] == "torch"]
+
+
+def _their_traceback(error: BaseException) -> str:
+    """Without our frame, or that of the module which stands in for a notebook's function."""
+    start = error.__traceback__ and error.__traceback__.tb_next
+    if start and "SOURCE_DIGEST" in start.tb_frame.f_globals:
+        start = start.tb_next
+    return "".join(traceback.format_exception(type(error), error, start))
 
 
 def _print_to(path: Path) -> None:

@@ -1,8 +1,7 @@
 """A Lightning module on scikit-learn's handwritten digits, fed by a DataLoader with workers and random augmentation.
 
 pip install lightning
-dropsweep -m --allow examples/lightning_digits/digits.py trainer=function trainer._target_=digits.train \
-    sweep.n_points=8 confirm.seeds=3
+dropsweep -m --allow examples/lightning_digits/digits.py trainer=function trainer._target_=digits.train
 """
 
 from collections.abc import Callable
@@ -65,7 +64,7 @@ def train(
     seed: int,
     device: str,
     folder: Path,
-    epochs: int = 40,
+    epochs: int = 80,
     lr: float = 5e-3,
 ) -> dict:
     lightning.seed_everything(seed, workers=True)

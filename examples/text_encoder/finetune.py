@@ -46,7 +46,7 @@ def train(
     folder: Path,
     hidden_dropout_prob: float = 0.1,
     attention_probs_dropout_prob: float = 0.1,
-    epochs: int = 5,
+    epochs: int = 8,
     lr: float = 4e-4,
 ) -> dict:
     model = BertForSequenceClassification.from_pretrained(
@@ -73,6 +73,7 @@ def train(
         eval_steps=0.5,
         save_strategy="no",
         report_to="none",
+        disable_tqdm=True,
     )
     trainer = Trainer(model, arguments, train_dataset=TRAIN, eval_dataset=TEST, callbacks=[Reporter()])
     running = trainer.train().training_loss  # a mean over the whole run, with dropout on: no use for the gap
