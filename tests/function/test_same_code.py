@@ -1,0 +1,103 @@
+"""Telling an edited function from the same one, in a notebook and in files."""
+
+import linecache
+import os
+import subprocess
+import sys
+
+import pytest
+
+import dropsweep
+from dropsweep.api.fingerprint import fingerprint_of
+from dropsweep.trainers.function_source import files_digest
+
+CELL = """
+import dataclasses, pathlib, random, types
+import numpy as np
+
+SETTINGS = types.SimpleNamespace(floor=0.4)
+PATH, STOP_WORDS, X = pathlib.Path("a.csv"), {"the", "of", "and", "to"}, np.arange(5)
+history = "unrelated"
+
+class Base:
+    def curve(self, rate):
+        return (rate - 0.3) ** 2
+
+@dataclasses.dataclass
+class Model(Base):
+    history: float = 0.001
+
+    @property
+    def luck(self):
+        return random.random() * self.history
+
+def train(dropout, lr=0.1):
+    if dropout > 0.5:
+        raise ValueError("too much")
+    return {"test_loss": SETTINGS.floor + Model().curve(dropout) + Model().luck, "n": len([PATH, STOP_WORDS, X])}
+"""
+
+
+def run_cell(source, name="<cell-1>"):
+    linecache.cache[name] = (0, None, source.splitlines(keepends=True), name)
+    names = {"__name__": "__main__"}
+    exec(compile(source, name, "exec"), names)
+    return names["train"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("> 0.5", "> 0.6"), ("lr=0.1", "lr=0.2"), ("floor=0.4", "floor=0.5"), ("a.csv", "b.csv"), ('"of"', '"or"'),
+     ("arange(5)", "arange(6)"), ("** 2", "** 4"), ("= 0.001", "= 0.002"), ("random() *", "random() +")],
+)  # fmt: skip
+def test_an_edit_to_anything_that_it_uses_is_noticed(old, new):
+    assert fingerprint_of(run_cell(CELL))[0] != fingerprint_of(run_cell(CELL.replace(old, new)))[0]
+
+
+def test_other_cells_and_variables_do_not_count():
+    moved = "\n\n" + CELL.replace('"unrelated"', "[1, 2]")
+    assert fingerprint_of(run_cell(CELL))[0] == fingerprint_of(run_cell(moved, "<cell-9>"))[0]
+
+
+def test_data_in_tensors_counts():
+    cell = "import torch\nDATA = torch.utils.data.TensorDataset(torch.ones(3).bfloat16())\ntrain = lambda: DATA\n"
+    first, again, edited = (fingerprint_of(run_cell(each))[0] for each in (cell, cell, cell.replace("ones", "zeros")))
+    assert first == again != edited
+
+
+def test_the_fingerprint_is_the_same_in_another_start_of_python(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(f"{CELL}\nfrom dropsweep.api.fingerprint import fingerprint_of\nprint(fingerprint_of(train)[0])")
+    printed = subprocess.check_output([sys.executable, script], text=True, env=os.environ | {"PYTHONHASHSEED": "7"})
+    assert printed.strip() == fingerprint_of(run_cell(CELL))[0]
+
+
+@pytest.mark.parametrize("edited", ["train.py", "net.py", "parts/__init__.py", "parts/inner.py", "unused.py"])
+def test_the_files_that_a_file_imports_count(tmp_path, edited):
+    (tmp_path / "parts").mkdir()
+    files = {
+        "train.py": "import os.path\ndef train():\n    from net import RATE\n",
+        "net.py": "import train, parts.block\n",
+        "parts/block.py": "from . import inner\n",
+    }
+    for name, text in (dict.fromkeys(["parts/__init__.py", "parts/inner.py", "unused.py"], "") | files).items():
+        (tmp_path / name).write_text(text)
+    before = files_digest(tmp_path / "train.py", "train")
+    (tmp_path / edited).write_text(files.get(edited, "") + "X = 1\n")
+    assert (files_digest(tmp_path / "train.py", "train") == before) == (edited == "unused.py")
+
+
+def test_run_sweep_takes_a_cells_function_shows_its_traceback_and_refuses_an_edit(tmp_path, capsys):
+    overrides = ["sweep=grid", "trainer.dropout=0.3,0.6", "confirm.seeds=2", "hydra.sweeper.n_jobs=1", "device=cpu"]
+    folder = dropsweep.run_sweep(overrides, tmp_path / "out", train=run_cell(CELL))
+    assert dropsweep.load(folder).results.query("phase == 'search'")["state"].tolist() == ["complete", "failed"]
+    shown = capsys.readouterr().out
+    assert '(most recent call last):\n  File "<cell-1>", line 23, in train\n    raise ValueError("too much")' in shown
+    with pytest.raises(dropsweep.DropsweepError, match="the code: was"):
+        dropsweep.run_sweep(overrides, folder, train=run_cell(CELL.replace("** 2", "** 4")))
+
+
+def test_what_cannot_be_sent_to_a_process_is_refused(tmp_path):
+    train = run_cell("import threading\nLOCK = threading.Lock()\ntrain = lambda dropout: LOCK\n")
+    with pytest.raises(dropsweep.DropsweepError, match="cannot be sent to another process"):
+        dropsweep.run_sweep(folder=tmp_path, train=train)

@@ -1,0 +1,66 @@
+"""What real training code does, and a sweep must survive."""
+
+import json
+import sys
+
+import pytest
+from support import ROOT
+
+import dropsweep
+from dropsweep.analysis.conclusion import write_page
+
+
+def test_a_running_train_loss_is_never_taken_for_the_gap(cli, grid):
+    cli.run(*grid("running_loss"))
+    rows = cli.results()
+    assert rows[["train_loss", "gap"]].isna().all().all()
+    assert set(rows["reported_train_loss"]) == {9.0}
+    assert dropsweep.select_winner(dropsweep.load_results(cli.out))["trainer.dropout"].tolist() == [0.3]
+
+
+def test_a_seed_of_its_own_stops_the_sweep(cli, grid):
+    assert "Trials 0 and 1 gave identical results, though their seeds differ" in cli.refusal(*grid("fixed_seed"))
+    assert len(cli.results()) == 2
+
+
+def test_a_rate_that_does_nothing_stops_the_sweep_and_the_advice_works(cli, sweep):
+    message = cli.refusal(*sweep("dead_rate"))
+    assert "differ in trainer.qa_dropout" in message and "'sweep.fixed=[qa_dropout]'" in message
+    assert len(cli.results("search")) <= 3
+    cli.run(*sweep("dead_rate", "sweep.fixed=[qa_dropout]", "sweep.n_points=2", "hydra.sweep.dir=again"))
+
+
+@pytest.mark.parametrize("launcher", [[], ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]], ids=["ours", "joblib"])
+def test_each_trial_gets_a_fresh_ordinary_process(cli, grid, launcher):
+    (cli.spawn if launcher else cli.run)(*grid("greedy", *launcher))
+    seen = cli.results()[["calls", "dtype_bytes", "threads", "total"]]
+    assert seen.to_numpy().tolist() == [[1, 4, 1, 45]] * 5
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="a script's DataLoader workers are then no longer forked")
+def test_a_trial_sees_one_gpu_and_is_not_forked(cli, single, monkeypatch):
+    monkeypatch.setattr("dropsweep.trainers.function._probe", lambda device: ("cuda (made up)", 1))
+    cli.run(*single("greedy"), "device=cuda:1", "hydra.run.dir=out", CUDA_VISIBLE_DEVICES="4,7")
+    assert "cuda '7'" in (cli.out / "trials/0/output.txt").read_text()
+    assert cli.results()["total"].tolist() == [45]
+
+
+def test_without_a_score_there_is_no_floor_and_no_pruning(cli, sweep):
+    cli.run(*sweep("hopeless_with_dropout", "trainer.has_score=false", "sweep.n_points=3"))
+    assert set(cli.results()["state"]) == {"complete"}
+    assert dropsweep.load_history(cli.out).groupby("trial")["epoch"].first().tolist() == [0] * 6
+
+
+def test_the_character_transformer_reaches_a_verdict_and_a_report(cli, monkeypatch, no_workers):
+    monkeypatch.setattr("dropsweep.analysis.conclusion.write_page", write_page)
+    done = cli.run(
+        "-m", "--allow", ROOT / "examples/char_transformer/chars.py", "trainer=function", "device=cpu",
+        "trainer._target_=chars.train", "trainer.steps=4", "trainer.width=8", "sweep.n_points=3", "confirm.seeds=2",
+        "hydra.sweep.dir=out",
+    )  # fmt: skip
+    assert "Sites: searching embed_dropout, attn_dropout, mlp_dropout" in done.stdout
+    rows, verdict = cli.results(), json.loads((cli.out / "verdict.json").read_text())
+    assert set(rows["state"]) == {"complete"} and rows["test_score"].isna().all() and rows["gap"].notna().all()
+    loss = verdict["changes"]["best_loss"]["loss"]
+    assert loss["low"] < loss["change"] < loss["high"]
+    assert "attn_dropout" in (cli.out / "report.html").read_text()
