@@ -3,10 +3,13 @@
 import hashlib
 import io
 import linecache
+import marshal
 import pickle
 import sys
+from collections import ChainMap
 from collections.abc import Callable
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -80,13 +83,23 @@ def data_arguments(data: Any, home: Path) -> list[str]:
     return ["data=npz", _stored(packed.getvalue(), home, ".npz")]
 
 
+class _Pickler(cloudpickle.Pickler):
+    """cloudpickle's own leaves out the file name of each function, without which a traceback has no source lines."""
+
+    dispatch_table = ChainMap(
+        {CodeType: lambda code: (marshal.loads, (marshal.dumps(code),))}, cloudpickle.Pickler.dispatch_table
+    )
+
+
 def function_arguments(train: Callable[..., Any], home: Path) -> list[str]:
     if not callable(train):
         raise DropsweepError(f"train must be a function; got a {type(train).__name__}.")
     digest, files = fingerprint_of(train)
     sources = {name: (0, None, linecache.getlines(name), name) for name in files}
+    packed = io.BytesIO()
+    pickle.dump(([str(Path(each).absolute()) for each in sys.path], sources), packed)
     try:
-        packed = pickle.dumps(([str(Path(each).absolute()) for each in sys.path], sources)) + cloudpickle.dumps(train)
+        _Pickler(packed).dump(train)
     except Exception as error:
         raise DropsweepError(
             f"The function cannot be sent to another process: {describe_error(error)}. It uses a global such as an "
@@ -94,6 +107,6 @@ def function_arguments(train: Callable[..., Any], home: Path) -> list[str]:
         ) from error
     module = home / digest / "given_function.py"
     module.parent.mkdir(parents=True, exist_ok=True)
-    write_bytes(module.with_suffix(".pkl"), packed)
+    write_bytes(module.with_suffix(".pkl"), packed.getvalue())
     write_text(module, _MODULE.format(digest=digest))
     return ["--allow", str(module), "trainer=function", "trainer._target_=given_function.train"]

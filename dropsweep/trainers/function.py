@@ -43,6 +43,7 @@ class FunctionTrainer:
 
     def check(self, config: Config, searched: list[str], on_device: bool) -> Checked:
         description, gpus = _probe(config.device) if on_device else (f"{config.device}, on the launcher's nodes", 0)
+        function_call.import_code(config)
         return Checked(description, gpus or None, code_digest(config.target), bool(config.sweep.fixed))
 
     def train(self, config: Config, request: Request) -> TrialResult:

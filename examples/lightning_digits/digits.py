@@ -1,7 +1,8 @@
 """A Lightning module on scikit-learn's handwritten digits, fed by a DataLoader with workers and random augmentation.
 
 pip install lightning
-dropsweep -m --allow examples/lightning_digits/digits.py trainer=function trainer._target_=digits.train
+dropsweep -m --allow examples/lightning_digits/digits.py trainer=function trainer._target_=digits.train \
+    sweep.n_points=10
 """
 
 from collections.abc import Callable
@@ -39,8 +40,9 @@ class Classifier(lightning.LightningModule):
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.features(images))
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.parameters(), self.lr)
+    def configure_optimizers(self) -> tuple[list, list]:
+        optimizer = torch.optim.Adam(self.parameters(), self.lr)
+        return [optimizer], [torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, self.trainer.max_epochs)]
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         return nn.functional.cross_entropy(self(batch[0]), batch[1])
@@ -65,7 +67,7 @@ def train(
     device: str,
     folder: Path,
     epochs: int = 80,
-    lr: float = 5e-3,
+    lr: float = 1e-2,
 ) -> dict:
     lightning.seed_everything(seed, workers=True)
     model = Classifier(conv_dropout, dense_dropout, lr, report)

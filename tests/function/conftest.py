@@ -34,4 +34,4 @@ def sweep(single):
 
 @pytest.fixture
 def grid(sweep):
-    return lambda name, *more, **options: sweep(name, "sweep=grid", "trainer.dropout=0.3,0.6", *more, **options)
+    return lambda name, *more, **options: sweep(name, "sweep=grid", "trainer.dropout=0.3,0.7", *more, **options)

@@ -24,8 +24,8 @@ def test_a_wrong_return_value_is_refused_after_the_first_trial(cli, grid):
     assert len(list((cli.out / "trials").iterdir())) == 1 and len(cli.lines()) <= 1
 
 
-def test_all_that_it_prints_goes_to_the_trials_folder(cli, single):
-    done = cli.run(*single("noisy"), "hydra.run.dir=out")
+def test_all_that_it_prints_goes_to_the_trials_folder(cli, grid):
+    done = cli.run(*grid("noisy"))
     assert (cli.out / "trials/0/output.txt").read_text().splitlines() == [
         "from print", "from stderr", "INFO:root:from logging", "from C", "from a child",
     ]  # fmt: skip
@@ -86,7 +86,7 @@ def test_a_killed_sweep_resumes_with_nothing_lost_but_not_after_an_edit(cli, gri
 
     cli.run(*arguments, MOOD="calm")
     assert len(before) == 5 and cli.lines()[:5] == before
-    assert cli.results("search")["trainer.dropout"].tolist() == [0.3, 0.6]
+    assert cli.results("search")["trainer.dropout"].tolist() == [0.3, 0.7]
     assert set(cli.results()["state"]) == {"complete"} and (cli.out / "verdict.json").exists()
 
     finished = cli.lines()

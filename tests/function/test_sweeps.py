@@ -1,9 +1,11 @@
 """What the engine does for the built-in loop, it does for a function."""
 
 import json
+import re
 import shlex
 
 import pytest
+from support import ROOT
 
 import dropsweep
 
@@ -43,7 +45,7 @@ def test_seeds_conditions_and_another_key_on_two_workers(cli, single):
     ("more", "announced", "reference"),
     [
         ([], "attn_dropout, mlp_dropout", {"attn_dropout": 0, "mlp_dropout": 0}),
-        (["+trainer.mlp_dropout=0.3"], "attn_dropout, mlp_dropout", {"attn_dropout": 0, "mlp_dropout": 0}),
+        (["+trainer.attn_dropout=0.3"], "attn_dropout, mlp_dropout", {"attn_dropout": 0, "mlp_dropout": 0}),
         (["trainer.mlp_dropout=0.3"], "attn_dropout; not searched: mlp_dropout=0.3", {"mlp_dropout": 0}),
         (["sweep.fixed=[mlp_dropout]"], "attn_dropout", {"attn_dropout": 0, "mlp_dropout": 0.2}),
         (["sweep.sites=[p]"], "p; not searched: attn_dropout=0.1, mlp_dropout=0.2", {"p": 0, "mlp_dropout": 0}),
@@ -51,7 +53,7 @@ def test_seeds_conditions_and_another_key_on_two_workers(cli, single):
 )
 def test_which_keys_are_sites(cli, sweep, more, announced, reference):
     done = cli.run(*sweep("two_rates", "sweep=random", "sweep.n_points=1", *more))
-    assert f"Sites: searching {announced}\n" in done.stdout
+    assert f"Sites: searching {announced}\n" in done.stdout, done.stdout
     config = (cli.out / "trials/0/config.yaml").read_text()
     assert all(f"  {name}: {float(rate)}\n" in config for name, rate in reference.items())
 
@@ -90,3 +92,10 @@ def test_env_set_and_callbacks_apply_to_each_trial(cli, grid):
 def test_a_key_that_the_function_would_not_get_is_refused(cli, grid, more, message):
     assert message in cli.refusal(*grid("plain", more))
     assert not cli.lines()
+
+
+def test_the_manuals_first_function_runs_as_written(cli):
+    (source,) = re.findall(r"```python\n(# my.py.*?)```", (ROOT / "docs/own-function.md").read_text(), re.DOTALL)
+    (cli.folder / "my.py").write_text(source)
+    cli.run("--allow", "my.py", "trainer=function", "trainer._target_=my.train", "trainer.steps=20", "hydra.run.dir=out")
+    assert 0 < cli.results()["gap"].item() < cli.results()["test_loss"].item() < 1
