@@ -41,6 +41,7 @@ def call(
     """The result, and the parts of torch that had to be imported for it."""
     _print_to(folder / OUTPUT_FILE)
     _show_only(gpu)
+    del sys.argv[1:]  # they are not for the function's own parser
     import torch
 
     torch.set_num_threads(1)  # more would change the order of sums, and a single run would not repeat its trial

@@ -80,11 +80,11 @@ def read_result(returned: Any, config: Config, scores_holdout: bool) -> TrialRes
     if len({len(array) for array in arrays.values()}) > 1:
         raise Refusal(f"{what} holdout_loss and holdout_score of different lengths. Give each a value an example.")
 
-    for name in ("test_loss", "train_loss", "test_score"):
+    if scores_holdout:
+        metrics |= means
+    for name in ("test_loss", "train_loss", "test_score", *_HOLDOUT):
         if not math.isfinite(metrics.get(name, 0.0)):
             return TrialResult(State.DIVERGED, error=f"{name} was not finite")
     if "train_loss" in metrics:
         metrics["gap"] = metrics["test_loss"] - metrics["train_loss"]
-    if not scores_holdout:
-        return TrialResult(State.COMPLETE, metrics)
-    return TrialResult(State.COMPLETE, metrics | means, examples=Examples(**arrays) if arrays else None)
+    return TrialResult(State.COMPLETE, metrics, examples=Examples(**arrays) if arrays and scores_holdout else None)

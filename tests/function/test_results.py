@@ -48,9 +48,9 @@ def test_the_holdout_may_be_any_array_and_only_confirmation_sees_it(values):
     assert confirmed.metrics["holdout_score"] == 0.75 and confirmed.examples.score.tolist() == [1, 0, 1, 1]
 
 
-@pytest.mark.parametrize("name", ["test_loss", "train_eval_loss", "test_score"])
+@pytest.mark.parametrize("name", ["test_loss", "train_eval_loss", "test_score", "holdout_loss"])
 def test_a_number_that_is_not_finite_is_a_diverged_trial(name):
-    assert read_result({"test_loss": 0.3} | {name: math.nan}, CONFIG, False).state == "diverged"
+    assert read_result({"test_loss": 0.3} | {name: math.nan}, CONFIG, True).state == "diverged"
 
 
 @given(st.sampled_from(["trial", "seed", "gap", "state", "seconds", "epochs", "data.n", "trainer.lr"]) | st.text("abc"))

@@ -97,5 +97,7 @@ def test_a_key_that_the_function_would_not_get_is_refused(cli, grid, more, messa
 def test_the_manuals_first_function_runs_as_written(cli):
     (source,) = re.findall(r"```python\n(# my.py.*?)```", (ROOT / "docs/own-function.md").read_text(), re.DOTALL)
     (cli.folder / "my.py").write_text(source)
-    cli.run("--allow", "my.py", "trainer=function", "trainer._target_=my.train", "trainer.steps=20", "hydra.run.dir=out")
+    cli.run(
+        "--allow", "my.py", "trainer=function", "trainer._target_=my.train", "trainer.steps=20", "hydra.run.dir=out"
+    )
     assert 0 < cli.results()["gap"].item() < cli.results()["test_loss"].item() < 1
