@@ -3,7 +3,7 @@
     python benchmarks/function_overhead.py [--trials 40]
 
 Each figure is the mean time from one search trial's start to the next, with one worker, over the later half of the
-trials. Plain Optuna has the same SQLite storage and the same kind of sampler, but calls the function in its own process.
+trials. Plain Optuna also stores its study in SQLite, but starts no process for a trial.
 """
 
 import argparse

@@ -10,7 +10,7 @@ from collections import ChainMap
 from collections.abc import Callable
 from pathlib import Path
 from types import CodeType
-from typing import Any
+from typing import Any, ClassVar
 
 import cloudpickle
 import numpy as np
@@ -86,7 +86,7 @@ def data_arguments(data: Any, home: Path) -> list[str]:
 class _Pickler(cloudpickle.Pickler):
     """cloudpickle's own leaves out the file name of each function, without which a traceback has no source lines."""
 
-    dispatch_table = ChainMap(
+    dispatch_table: ClassVar = ChainMap(
         {CodeType: lambda code: (marshal.loads, (marshal.dumps(code),))}, cloudpickle.Pickler.dispatch_table
     )
 

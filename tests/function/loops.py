@@ -1,5 +1,6 @@
 """Training functions that train nothing. Each behaves, or misbehaves, in one way."""
 
+import argparse
 import logging
 import os
 import random
@@ -16,6 +17,7 @@ from torch.utils.data import DataLoader
 
 SPLIT = random.random() + np.random.random() + torch.rand(1).item()  # as when a file divides its data on import
 CALLS = []
+argparse.ArgumentParser().parse_args()  # as in a file that is also a script
 
 
 def outcome(rate):
@@ -44,6 +46,17 @@ def fixed_seed(dropout, seed):
 
 def dead_rate(dropout=0.1, qa_dropout=0.1):
     return outcome(dropout)
+
+
+def collapses(dropout):
+    return outcome(dropout) if dropout < 0.5 else {"test_loss": 2.3, "train_eval_loss": 2.3, "test_score": 0.1}
+
+
+def lazy(dropout):
+    was_loaded = "torch.monitor" in sys.modules
+    import torch.monitor  # noqa: F401
+
+    return outcome(dropout) | {"was_loaded": was_loaded}
 
 
 def running_loss(dropout):

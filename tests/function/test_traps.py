@@ -30,6 +30,16 @@ def test_a_rate_that_does_nothing_stops_the_sweep_and_the_advice_works(cli, swee
     cli.run(*sweep("dead_rate", "sweep.fixed=[qa_dropout]", "sweep.n_points=2", "hydra.sweep.dir=again"))
 
 
+def test_heavy_rates_that_collapse_alike_do_not_stop_the_sweep(cli, sweep):
+    cli.run(*sweep("collapses", "sweep=grid", "trainer.dropout=0.3,0.6,0.8"))
+    assert cli.results("search")["test_loss"].tolist()[1:] == [2.3, 2.3]
+
+
+def test_a_part_of_torch_that_one_trial_loads_is_there_for_the_next(cli, grid):
+    cli.run(*grid("lazy"))
+    assert cli.results()["was_loaded"].tolist() == [0, 1, 1, 1, 1]
+
+
 @pytest.mark.parametrize("launcher", [[], ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]], ids=["ours", "joblib"])
 def test_each_trial_gets_a_fresh_ordinary_process(cli, grid, launcher):
     (cli.spawn if launcher else cli.run)(*grid("greedy", *launcher))
