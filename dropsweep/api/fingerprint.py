@@ -36,7 +36,8 @@ def fingerprint_of(function: Any) -> tuple[str, set[str]]:
         else:
             if not isinstance(value, tuple):  # whether equal tuples are one object is up to the compiler
                 seen[id(value)] = len(seen), value
-            waiting += [type(value).__name__, len(parts := list(_parts(value))), *parts]
+            parts = list(_parts(value))
+            waiting += [type(value).__name__, len(parts), *parts]
     functions = (each for _, each in seen.values() if isinstance(each, FunctionType) and _is_typed_here(each))
     return digest.hexdigest()[:16], {each.__code__.co_filename for each in functions}
 

@@ -60,7 +60,7 @@ def call(
         wanted = {name: value for name, value in offered.items() if name in parameters_of(function.func)[0]}
         returned = function.func(*function.args, **function.keywords, **wanted)
     except _Pruned:
-        last = {name: reported[name] for name in ("test_loss", "test_score") if name in reported}
+        last: Row = {name: reported[name] for name in ("test_loss", "test_score") if name in reported}
         result = TrialResult(State.PRUNED, last)
     except Refusal:
         raise

@@ -1,6 +1,5 @@
 """Training functions that train nothing. Each behaves, or misbehaves, in one way."""
 
-import argparse
 import logging
 import os
 import random
@@ -17,7 +16,6 @@ from torch.utils.data import DataLoader
 
 SPLIT = random.random() + np.random.random() + torch.rand(1).item()  # as when a file divides its data on import
 CALLS = []
-argparse.ArgumentParser().parse_args()  # as in a file that is also a script
 
 
 def outcome(rate):
@@ -53,8 +51,8 @@ def collapses(dropout):
 
 
 def lazy(dropout):
-    was_loaded = "torch.monitor" in sys.modules
-    import torch.monitor  # noqa: F401
+    was_loaded = "torch.contrib" in sys.modules
+    import torch.contrib  # noqa: F401
 
     return outcome(dropout) | {"was_loaded": was_loaded}
 

@@ -74,3 +74,16 @@ def test_the_character_transformer_reaches_a_verdict_and_a_report(cli, monkeypat
     loss = verdict["changes"]["best_loss"]["loss"]
     assert loss["low"] < loss["change"] < loss["high"]
     assert "attn_dropout" in (cli.out / "report.html").read_text()
+
+
+def test_a_file_that_parses_arguments_gets_none_of_ours(cli):
+    (cli.folder / "script.py").write_text(
+        "import argparse\n"
+        "parser = argparse.ArgumentParser()\n"
+        "parser.add_argument('--loss', default=0.25)\n"
+        "FIRST = parser.parse_args().loss\n"
+        "def train(dropout):\n"
+        "    return {'test_loss': FIRST + parser.parse_args().loss}\n"
+    )
+    cli.run("--allow", "script.py", "trainer=function", "trainer._target_=script.train", "hydra.run.dir=out")
+    assert cli.results()["test_loss"].tolist() == [0.5]
