@@ -1,5 +1,6 @@
 """Training functions that train nothing. Each behaves, or misbehaves, in one way."""
 
+import importlib
 import logging
 import os
 import random
@@ -50,13 +51,6 @@ def collapses(dropout):
     return outcome(dropout) if dropout < 0.5 else {"test_loss": 2.3, "train_eval_loss": 2.3, "test_score": 0.1}
 
 
-def lazy(dropout):
-    was_loaded = "torch.contrib" in sys.modules
-    import torch.contrib  # noqa: F401
-
-    return outcome(dropout) | {"was_loaded": was_loaded}
-
-
 def running_loss(dropout):
     return {"train_loss": 9.0, "test_loss": outcome(dropout)["test_loss"], "test_score": 0.9}
 
@@ -77,6 +71,8 @@ def greedy(dropout, device):
     """Changes its process, and starts others."""
     CALLS.append(dropout)
     seen = {"calls": len(CALLS), "dtype_bytes": torch.zeros(1).element_size(), "threads": torch.get_num_threads()}
+    seen["was_loaded"] = "torch.contrib" in sys.modules
+    importlib.import_module("torch.contrib")
     torch.set_default_dtype(torch.float64)
 
     class Numbers:  # local, so no worker that is spawned could load it

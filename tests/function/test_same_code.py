@@ -9,6 +9,7 @@ import pytest
 
 import dropsweep
 from dropsweep.api.fingerprint import fingerprint_of
+from dropsweep.api.handover import function_arguments
 from dropsweep.trainers.function_source import files_digest
 
 CELL = """
@@ -87,14 +88,14 @@ def test_the_files_that_a_file_imports_count(tmp_path, edited):
     assert (files_digest(tmp_path / "train.py", "train") == before) == (edited == "unused.py")
 
 
-def test_run_sweep_takes_a_cells_function_shows_its_traceback_and_refuses_an_edit(tmp_path, capsys):
-    overrides = ["sweep=grid", "trainer.dropout=0.3,0.6", "confirm.seeds=2", "hydra.sweeper.n_jobs=1", "device=cpu"]
-    folder = dropsweep.run_sweep(overrides, tmp_path / "out", train=run_cell(CELL))
+def test_run_sweep_takes_a_cells_function_shows_its_traceback_and_refuses_an_edit(cli, capsys):
+    overrides = ["sweep=grid", "trainer.dropout=0.3,0.6", "confirm.seeds=0", "hydra.sweeper.n_jobs=1", "device=cpu"]
+    folder = dropsweep.run_sweep(overrides, cli.out, train=run_cell(CELL))
     assert dropsweep.load(folder).results.query("phase == 'search'")["state"].tolist() == ["complete", "failed"]
     shown = capsys.readouterr().out
     assert '(most recent call last):\n  File "<cell-1>", line 23, in train\n    raise ValueError("too much")' in shown
-    with pytest.raises(dropsweep.DropsweepError, match="the code: was"):
-        dropsweep.run_sweep(overrides, folder, train=run_cell(CELL.replace("** 2", "** 4")))
+    edited = function_arguments(run_cell(CELL.replace("** 2", "** 4")), folder / "given")  # spares a second start-up
+    assert "the code: was" in cli.refusal("-m", *edited, *overrides, "hydra.sweep.dir=out")
 
 
 def test_what_cannot_be_sent_to_a_process_is_refused(tmp_path):

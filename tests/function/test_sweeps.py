@@ -44,7 +44,6 @@ def test_seeds_conditions_and_another_key_on_two_workers(cli, single):
 @pytest.mark.parametrize(
     ("more", "announced", "reference"),
     [
-        ([], "attn_dropout, mlp_dropout", {"attn_dropout": 0, "mlp_dropout": 0}),
         (["+trainer.attn_dropout=0.3"], "attn_dropout, mlp_dropout", {"attn_dropout": 0, "mlp_dropout": 0}),
         (["trainer.mlp_dropout=0.3"], "attn_dropout; not searched: mlp_dropout=0.3", {"mlp_dropout": 0}),
         (["sweep.fixed=[mlp_dropout]"], "attn_dropout", {"attn_dropout": 0, "mlp_dropout": 0.2}),

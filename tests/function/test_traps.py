@@ -35,16 +35,13 @@ def test_heavy_rates_that_collapse_alike_do_not_stop_the_sweep(cli, sweep):
     assert cli.results("search")["test_loss"].tolist()[1:] == [2.3, 2.3]
 
 
-def test_a_part_of_torch_that_one_trial_loads_is_there_for_the_next(cli, grid):
-    cli.run(*grid("lazy"))
-    assert cli.results()["was_loaded"].tolist() == [0, 1, 1, 1, 1]
-
-
 @pytest.mark.parametrize("launcher", [[], ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]], ids=["ours", "joblib"])
 def test_each_trial_gets_a_fresh_ordinary_process(cli, grid, launcher):
     (cli.spawn if launcher else cli.run)(*grid("greedy", *launcher))
     seen = cli.results()[["calls", "dtype_bytes", "threads", "total"]]
     assert seen.to_numpy().tolist() == [[1, 4, 1, 45]] * 5
+    if not launcher:  # a part of torch that one trial loads is there for the next
+        assert cli.results()["was_loaded"].tolist() == [0, 1, 1, 1, 1]
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 14), reason="a script's DataLoader workers are then no longer forked")
