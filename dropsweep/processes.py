@@ -20,6 +20,7 @@ def exit_with(parent: int) -> None:
         with suppress(psutil.NoSuchProcess):
             while watched.is_running() and watched.status() != psutil.STATUS_ZOMBIE:
                 time.sleep(0.2)
+        _kill(psutil.Process().children(recursive=True))
         os._exit(1)
 
     if not any(thread.name == _WATCHER for thread in threading.enumerate()):
@@ -30,9 +31,13 @@ def kill_with_children(process: BaseProcess) -> None:
     with suppress(psutil.Error):
         if process.pid and process.is_alive():
             parent = psutil.Process(process.pid)
-            for each in [parent, *parent.children(recursive=True)]:
-                with suppress(psutil.Error):
-                    each.kill()
+            _kill([parent, *parent.children(recursive=True)])
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for each in processes:
+        with suppress(psutil.Error):
+            each.kill()
 
 
 def describe_exit(process: BaseProcess) -> str:

@@ -67,7 +67,8 @@ def _fit_built_in(node: DictConfig, sites: Any) -> dict[str, Any]:
 
 
 def _fit_own(node: DictConfig, root: str, sites: Any, typed: set[str]) -> dict[str, Any]:
-    parameters, takes_any = parameters_of(usercode.load(node._target_))
+    load = usercode.load_script if root == "trainer" else usercode.load
+    parameters, takes_any = parameters_of(load(node._target_))
     has_own_rates = any(map(sounds_like_rate, parameters))
     for name in [str(name) for name in node if is_numbered(f"{root}.{name!s}")]:
         # Our config groups offer these; a target that has no use for them need not take them.

@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import inspect
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from hydra.errors import HydraException
 from dropsweep.config.overrides import escaped
 from dropsweep.errors import DropsweepError
 from dropsweep.imports import importing
+from dropsweep.seeding import seed_everything
 
 # In the environment, because workers and every launcher's jobs inherit that.
 ALLOW_VARIABLE = "DROPSWEEP_ALLOW"
@@ -91,6 +93,20 @@ def load(target: str) -> Callable[..., Any]:
 def _load(target: str, _allowed: tuple[str, ...]) -> Callable[..., Any]:
     with importing():
         return instantiate({"_target_": target}, _partial_=True).func
+
+
+def load_script(target: str) -> Callable[..., Any]:
+    """Import a training function's file alike in every process: it may split its data at random, or parse arguments."""
+    if target.rpartition(".")[0] in sys.modules:
+        return load(target)
+    seed_everything(0)
+    arguments, sys.argv = sys.argv, sys.argv[:1]
+    logging.disable(logging.INFO)  # Hydra has turned up the root logger, so libraries would chatter
+    try:
+        return load(target)
+    finally:
+        sys.argv = arguments
+        logging.disable(logging.NOTSET)
 
 
 def targets_in(node: Any) -> list[str]:

@@ -7,6 +7,7 @@ from dropsweep.errors import DropsweepError
 
 FAILURES_AT_THE_START = 5
 FAILURES_IN_A_ROW = 10
+WATCHED_TRIALS = 50  # the references and the probe of each site come first
 
 
 class FailureWatch:
@@ -34,24 +35,37 @@ class RepeatWatch:
 
     def __init__(self, sites: list[str]) -> None:
         self.sites = sites  # columns
-        self.seen: dict[str, list[Record]] = {}
+        self.first: list[Record] = []
+        self.effective: set[str] = set()  # seen to matter, so a later tie is chance, or two trainings that collapsed
 
     def check(self, record: Record) -> None:
         if record.state != State.COMPLETE:
             return
-        numbers = str([canonical(record.row[name] or "nan") for name in ("test_loss", "train_loss", "test_score")])
-        for other in self.seen.setdefault(numbers, []):
-            names = ["seed", *filter(is_setting, record.row)]
+        names, ties = ["seed", *filter(is_setting, record.row)], []
+        for other in self.first:
             changed = [name for name in names if canonical(record.row[name]) != canonical(other.row.get(name))]
-            pair = f"Trials {other.number} and {record.number} gave identical results, though"
-            if changed == ["seed"]:
-                raise DropsweepError(
-                    f"{pair} their seeds differ: the function ignores its seed, or sets one of its own. "
-                    "Give it a parameter `seed`, and seed everything from that."
-                )
-            if changed and set(changed) <= set(self.sites):
-                raise DropsweepError(
-                    f"{pair} they differ in {', '.join(changed)}: that has no effect on this training. "
-                    f"Use it in the function, or leave it out with 'sweep.fixed=[{changed[0].rpartition('.')[2]}]'."
-                )
-        self.seen[numbers].append(record)
+            if _numbers(other) == _numbers(record):
+                ties.append((other, changed))
+            elif len(changed) == 1:
+                self.effective.update(changed)
+        for other, changed in ties:
+            if changed and self.effective.isdisjoint(changed):
+                self._blame(f"Trials {other.number} and {record.number} gave identical results, though", changed)
+        if len(self.first) < WATCHED_TRIALS:
+            self.first.append(record)
+
+    def _blame(self, pair: str, changed: list[str]) -> None:
+        if changed == ["seed"]:
+            raise DropsweepError(
+                f"{pair} their seeds differ: the function ignores its seed, or sets one of its own. "
+                "Give it a parameter `seed`, and seed everything from that."
+            )
+        if set(changed) <= set(self.sites):
+            raise DropsweepError(
+                f"{pair} they differ in {', '.join(changed)}: that has no effect on this training. "
+                f"Use it in the function, or leave it out with 'sweep.fixed=[{changed[0].rpartition('.')[2]}]'."
+            )
+
+
+def _numbers(record: Record) -> str:
+    return str([canonical(record.row[name] or "nan") for name in ("test_loss", "train_loss", "test_score")])

@@ -39,6 +39,8 @@ class Models:
     def discard_weights(self, decision: Decision, unfinished: list[Record], replayed: int | None) -> None:
         if replayed is not None:
             self.add(self.records[replayed])
+        if not self.with_weights:
+            return
         front = decision.points.loc[decision.points["pareto"] & decision.points["eligible"], "trial"]
         keep = {*self._wanted(decision), *front, *(record.number for record in unfinished)}
         for number in self.with_weights - keep:

@@ -66,8 +66,9 @@ def _schedules(run: Run, deadline: float, stack: ExitStack) -> list[SweepSchedul
 def _announce(run: Run, executor: Executor) -> None:
     spec, searched = run.spec, list(map(column_of, run.spec.space.sites))
     rates = {column_of(key): rate for key, rate in spec.config.sites.items()}
-    others = [f"{name.removeprefix('model.')}={rate:g}" for name, rate in rates.items() if name not in searched]
-    names = ", ".join(name.removeprefix(f"{spec.config.root}.") for name in searched) or "none"
+    prefix = f"{spec.config.root}."
+    others = [f"{name.removeprefix(prefix)}={rate:g}" for name, rate in rates.items() if name not in searched]
+    names = ", ".join(name.removeprefix(prefix) for name in searched) or "none"
     show(
         f"Sites: searching {names}" + f"; not searched: {', '.join(others)}" * bool(others),
         *spec.notes,

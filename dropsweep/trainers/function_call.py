@@ -29,10 +29,8 @@ def probe(device: str, _ask: Any = None) -> tuple[str, int]:
 
 
 def import_code(config: Config) -> None:
-    """A file may split its data at random when it is imported. Every process must then get the same split."""
     for target in usercode.targets_in(config.trainer):
-        seed_everything(0)
-        usercode.load(target)
+        usercode.load_script(target)
 
 
 def call(
