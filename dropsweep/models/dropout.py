@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dropsweep.kernels.batches import random_words
+from dropsweep.kernels.noise import random_draws
+
+SEEDS = 2**62
 
 
 def draw_bits(shape: Sequence[int], device: torch.device) -> Tensor:
     """Uniform int16 values that follow torch's seed."""
     if device.type != "cpu":
         return torch.randint(-(2**15), 2**15, tuple(shape), dtype=torch.int16, device=device)
-    count = math.prod(shape)
-    words = random_words(int(torch.randint(2**62, ())), (count + 3) // 4)
-    return torch.from_numpy(words.view(np.int16)[:count].reshape(shape))
+    return torch.from_numpy(random_draws(int(torch.randint(SEEDS, ())), math.prod(shape)).reshape(shape))
 
 
 def threshold_and_scale(p: float) -> tuple[int, float]:
@@ -35,11 +35,18 @@ def dropout_layer(x: Tensor, p: float) -> Tensor:
     return x * keep.to(torch.result_type(x, scale)).mul_(scale)
 
 
+@cache
+def normal_quantiles(device: torch.device) -> Tensor:
+    """A standard normal value for each of the draws, from the lowest up."""
+    return torch.special.ndtri((torch.arange(2**16, dtype=torch.float64) + 0.5) / 2**16).float().to(device)
+
+
 def gaussian_layer(x: Tensor, p: float) -> Tensor:
     """Multiply by normal noise with the mean, 1, and the variance, p / (1 - p), of dropout at rate p."""
     if not 0 < p < 1:
         return dropout_layer(x, p)
-    return x * torch.empty_like(x).normal_(1, math.sqrt(p / (1 - p)))
+    normal = normal_quantiles(x.device).index_select(0, draw_bits([x.numel()], x.device).int().add_(2**15))
+    return x * normal.mul_(math.sqrt(p / (1 - p))).add_(1).view(x.shape).to(x.dtype)
 
 
 NOISES = {"bernoulli": dropout_layer, "gaussian": gaussian_layer}

@@ -2,33 +2,32 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dropsweep.kernels import dense
+from dropsweep.kernels.product import product
 from dropsweep.models.dropout import Dropout
+
+_NO_BIAS = np.empty(0, np.float32)
 
 
 class _Kernel(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, relu: bool) -> Tensor:
-        outputs = torch.from_numpy(dense.forward(inputs.numpy(), weight.numpy(), bias.numpy(), relu))
-        # Without ReLU the outputs are not needed again, and a user's next layer may overwrite them.
-        ctx.save_for_backward(inputs, weight, outputs if relu else None)
-        ctx.relu = relu
-        return outputs
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(inputs, weight)
+        return torch.from_numpy(product(inputs.numpy(), False, weight.numpy(), True, bias.numpy()))
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        (inputs, weight, outputs), upstream = ctx.saved_tensors, upstream.contiguous()
+        inputs, weight = ctx.saved_tensors
         if torch.is_grad_enabled():  # this gradient is to be differentiated in turn
-            delta = upstream * (outputs != 0) if ctx.relu else upstream
-            return delta @ weight, delta.T @ inputs, delta.sum(0), None
-        arrays = [tensor.numpy() for tensor in (upstream, inputs, weight, outputs if ctx.relu else upstream)]
-        for_inputs = ctx.needs_input_grad[0]
-        below, weight, bias = map(torch.from_numpy, dense.backward(*arrays, ctx.relu, for_inputs))
-        return below if for_inputs else None, weight, bias, None
+            return upstream @ weight, upstream.T @ inputs, upstream.sum(0)
+        slopes, below = upstream.contiguous().numpy(), None
+        if ctx.needs_input_grad[0]:
+            below = torch.from_numpy(product(slopes, False, weight.numpy(), False, _NO_BIAS))
+        return below, torch.from_numpy(product(slopes, True, inputs.numpy(), False, _NO_BIAS)), upstream.sum(0)
 
 
 def is_plain(*tensors: Tensor) -> bool:
@@ -48,7 +47,11 @@ def is_plain(*tensors: Tensor) -> bool:
 
 def _suits_kernel(inputs: Tensor, weight: Tensor, bias: Tensor) -> bool:
     """The kernels check no bounds, so shapes that do not fit are left for torch to explain."""
-    return is_plain(inputs, weight, bias) and weight.shape == bias.shape + inputs.shape[-1:] and inputs.numel() > 0
+    return (
+        is_plain(inputs, weight, bias)
+        and weight.shape == bias.shape + inputs.shape[-1:]
+        and 0 not in (*inputs.shape, len(weight))
+    )
 
 
 class Linear(nn.Linear):
@@ -58,22 +61,19 @@ class Linear(nn.Linear):
         if not _suits_kernel(input, weight, bias):
             return super().forward(input)
         rows = input if input.ndim == 2 else input.reshape(-1, input.shape[-1])
-        outputs = _Kernel.apply(rows.contiguous(), weight.contiguous(), bias, False)
+        outputs = _Kernel.apply(rows.contiguous(), weight.contiguous(), bias.contiguous())
         return outputs if input.ndim == 2 else outputs.view(*input.shape[:-1], -1)
 
 
-class HiddenLayer(nn.Linear):
+class HiddenLayer(Linear):
     """Linear, ReLU, dropout."""
 
     def __init__(self, inputs: int, outputs: int, p: float, noise: str) -> None:
         super().__init__(inputs, outputs)
         self.dropout = Dropout(p, noise)
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        dropout, weight, bias = self.dropout, self.weight, self.bias
-        if inputs.ndim != 2 or not _suits_kernel(inputs, weight, bias):
-            return dropout(F.relu(F.linear(inputs, weight, bias)))
-        return dropout(_Kernel.apply(inputs.contiguous(), weight.contiguous(), bias, True))
+    def forward(self, input: Tensor) -> Tensor:
+        return self.dropout(F.relu(super().forward(input)))
 
 
 def initialise(model: nn.Module, init: str) -> None:

@@ -7,7 +7,7 @@ from dropsweep.models.dropout import dropout_layer
 from dropsweep.models.layers import Linear, is_plain
 
 
-class _Dropout(nn.Dropout):
+class QuickDropout(nn.Dropout):
     def forward(self, input: Tensor) -> Tensor:
         if self.training and not self.inplace and is_plain(input):
             return dropout_layer(input, self.p)
@@ -16,7 +16,7 @@ class _Dropout(nn.Dropout):
 
 def use_stand_ins(model: nn.Module) -> None:
     """Subclasses are left alone, as they may have a forward pass of their own."""
-    stand_ins: dict[type, type] = {nn.Dropout: _Dropout}
+    stand_ins: dict[type, type] = {nn.Dropout: QuickDropout}
     # Elsewhere, such as on Apple's chips, torch has matrix hardware that our kernels do not use.
     if torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512"):
         stand_ins[nn.Linear] = Linear

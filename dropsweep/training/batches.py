@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import torch
 from torch import Tensor
 
 from dropsweep.data.prepared import PreparedData
-from dropsweep.kernels.batches import gather
+from dropsweep.kernels.rows import PIXEL_SCALE, scaled_pixels
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,15 @@ class Split:
     def is_regression(self) -> bool:
         return self.labels.is_floating_point()
 
+    @cached_property
+    def highest_label(self) -> int:
+        return int(self.labels.max())
+
+    def order(self, shuffler: torch.Generator | None) -> Tensor:
+        if shuffler is None:
+            return self.rows
+        return self.rows[torch.randperm(len(self), generator=shuffler).to(self.rows.device)]
+
     def batch_sizes(self, size: int) -> list[int]:
         whole, rest = divmod(len(self), size)
         if whole and rest == 1:  # batch normalisation cannot train on a lone example
@@ -32,10 +41,7 @@ class Split:
         return [size] * whole + [rest] * (rest > 0)
 
     def batches(self, size: int, shuffler: torch.Generator | None = None) -> Iterator[tuple[Tensor, Tensor]]:
-        order = self.rows
-        if shuffler is not None:
-            order = order[torch.randperm(len(order), generator=shuffler).to(order.device)]
-        sizes = self.batch_sizes(size)
+        order, sizes = self.order(shuffler), self.batch_sizes(size)
         for rows, labels in zip(order.split(sizes), self.labels[order].split(sizes), strict=True):
             yield self._inputs(rows).view(-1, *self.shape), labels
 
@@ -44,8 +50,8 @@ class Split:
         if self.features.dtype != torch.uint8:
             return self.features.index_select(0, rows)
         if self.features.is_cpu:
-            return torch.from_numpy(gather(self.features.numpy(), rows.numpy(), 1 / 255))
-        return self.features[rows] * (1 / 255)
+            return torch.from_numpy(scaled_pixels(self.features.numpy(), rows.numpy()))
+        return self.features[rows] * PIXEL_SCALE
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def _refuse() -> None:
 
 
 def compile_kernels(announce: Callable[[], None]) -> None:
-    """Load the kernels from disk. If they are not there, wait for whoever is compiling them, or `announce` and do it."""
+    """Load the kernels from disk. Failing that, wait for whoever is compiling them, or `announce` and do it."""
     try:
         _load_kernels(_refuse)  # with no lock, so that workers load side by side
     except _NotCachedError:

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from dropsweep.config.schema import OptimizerConfig
 from dropsweep.training.batches import Split, Splits
+from dropsweep.training.compiled import CompiledChain
 from dropsweep.training.losses import Tally, as_outputs, mean_loss, reduced_loss
 from dropsweep.training.optimizer import Optimizer
 
@@ -40,20 +41,30 @@ class Epoch:
     is_finite: bool  # the losses and every weight
 
 
-@torch.no_grad()
-def evaluate(model: nn.Module, split: Split) -> Evaluation:
+def _score(model: nn.Module, split: Split) -> tuple[float, float | None, Tensor]:
     model.eval()
+    if chain := CompiledChain.of(model, split):
+        loss, accuracy, outputs = chain.score()
+        return loss, accuracy, as_outputs(outputs, split.is_regression)
     tally, parts = Tally(split.is_regression), []
     for inputs, targets in split.batches(SCORING_BATCH):
         parts.append(as_outputs(model(inputs), split.is_regression))
         tally.add(parts[-1], targets)
-    return Evaluation(*tally.means(), torch.cat(parts).cpu().float().numpy(), split.labels[split.rows].cpu().numpy())
+    return *tally.means(), torch.cat(parts).cpu().float()
+
+
+@torch.no_grad()
+def evaluate(model: nn.Module, split: Split) -> Evaluation:
+    loss, accuracy, outputs = _score(model, split)
+    return Evaluation(loss, accuracy, outputs.numpy(), split.labels[split.rows].cpu().numpy())
 
 
 def _train_epoch(
     model: nn.Module, optimizer: Optimizer, split: Split, batch_size: int, shuffler: torch.Generator
 ) -> tuple[float, float | None]:
     model.train()
+    if chain := CompiledChain.of(model, split):
+        return chain.train(optimizer, batch_size, shuffler)
     tally = Tally(split.is_regression)
     for inputs, targets in split.batches(batch_size, shuffler):
         outputs = as_outputs(model(inputs), split.is_regression)

@@ -33,12 +33,25 @@ class Optimizer:
             mean.stride() == parameter.stride() for mean, parameter in zip(self.means, self.parameters, strict=True)
         )
 
+    def averages(self, parameter: Tensor) -> tuple[Tensor, Tensor]:
+        index = [id(each) for each in self.parameters].index(id(parameter))
+        return self.means[index], self.squares[index]
+
+    def take_steps(self, count: int) -> list[float]:
+        """The learning rates of the next steps, for a caller that updates every parameter itself."""
+        for steps in self.counts:
+            steps += count
+        return self._advance(count)
+
+    def _advance(self, count: int) -> list[float]:
+        lr, schedule, start = self.config.lr, SCHEDULES[self.config.schedule], self.steps
+        self.steps += count
+        return [lr * schedule(step / self.total_steps) for step in range(start, self.steps)]
+
     @torch.no_grad()
     def step(self) -> None:
         """Apply the gradients and clear them."""
-        config = self.config
-        lr = config.lr * SCHEDULES[config.schedule](self.steps / self.total_steps)
-        self.steps += 1
+        config, [lr] = self.config, self._advance(1)
         # A user's model may leave a parameter unused.
         slots = zip(self.parameters, self.means, self.squares, self.counts, strict=True)
         live = [(parameter.grad, parameter, *state) for parameter, *state in slots if parameter.grad is not None]

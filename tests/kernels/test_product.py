@@ -1,17 +1,14 @@
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dropsweep.kernels.batches import gather, random_words
+from dropsweep.kernels.noise import random_draws
 from dropsweep.kernels.product import product
-from dropsweep.kernels.vectors import WIDE_REGISTERS
+from dropsweep.kernels.rows import scaled_pixels
 
-sizes = st.sampled_from([1, 2, 5, 6, 7, 15, 16, 17, 63, 64, 65, 100, 128, 129, 200, 300])
+sizes = st.sampled_from([1, 2, 5, 6, 7, 15, 16, 17, 63, 64, 65, 100, 128, 129, 200, 300, 530])
+NO_BIAS = np.empty(0, np.float32)
 
 
 @given(sizes, sizes, sizes, st.sampled_from([0, 0.03, 0.2, 0.6, 1]), st.booleans(), st.booleans())
@@ -19,38 +16,32 @@ def test_product_matches_numpy(rows, depth, width, density, flip_left, flip_righ
     random = np.random.default_rng(rows * depth + width)
     left = (random.normal(size=(rows, depth)) * (random.random((rows, depth)) < density)).astype(np.float32)
     right = random.normal(size=(depth, width)).astype(np.float32)
-    got = product(left.T.copy() if flip_left else left, flip_left, right.T.copy() if flip_right else right, flip_right)
-    np.testing.assert_allclose(got, left.astype(np.float64) @ right, atol=1e-4)
+    bias = random.normal(size=width).astype(np.float32)
+    operands = left.T.copy() if flip_left else left, flip_left, right.T.copy() if flip_right else right, flip_right
+    np.testing.assert_allclose(product(*operands, NO_BIAS), left.astype(np.float64) @ right, atol=1e-4)
+    np.testing.assert_allclose(product(*operands, bias), left.astype(np.float64) @ right + bias, atol=1e-4)
 
 
 @pytest.mark.parametrize("column", [3, 69])
 def test_a_nan_among_zeros_is_not_skipped(column):
     left = np.zeros((4, 70), np.float32)
     left[2, column] = np.nan
-    got = product(left, False, np.ones((70, 5), np.float32), False)
+    got = product(left, False, np.ones((70, 128), np.float32), False, NO_BIAS)
     assert np.isnan(got).all(axis=1).tolist() == [False, False, True, False]
 
 
 def test_operands_that_do_not_fit_are_refused():
     with pytest.raises(ValueError, match="do not fit"):
-        product(np.ones((2, 3), np.float32), False, np.ones((4, 5), np.float32), False)
+        product(np.ones((2, 3), np.float32), False, np.ones((4, 5), np.float32), False, NO_BIAS)
 
 
-@pytest.mark.skipif(not WIDE_REGISTERS, reason="this CPU runs the narrow kernels in every other test")
-def test_the_kernels_for_narrow_registers():
-    narrow = os.environ | {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+popcnt"}
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
-    done = subprocess.run(command, env=narrow, capture_output=True, text=True)
-    assert done.returncode == 0 and "1 skipped" in done.stdout, done.stdout
-
-
-def test_gather_scales_the_chosen_rows():
+def test_the_chosen_rows_are_scaled():
     features, rows = np.arange(60, dtype=np.uint8).reshape(6, 10), np.array([5, 0, 5])
-    np.testing.assert_allclose(gather(features, rows, 0.5), features[rows] / 2)
+    np.testing.assert_allclose(scaled_pixels(features, rows), features[rows] / 255, rtol=1e-6)
 
 
 def test_random_draws_are_uniform_and_unrelated():
-    draws = [random_words(seed, 50_000).view(np.int16).astype(float) for seed in (1, 2)]
+    draws = [random_draws(seed, 200_000).astype(float) for seed in (1, 2)]
     counts, _ = np.histogram(draws[0], bins=16, range=(-(2**15), 2**15))
     assert np.abs(counts / 12_500 - 1).max() < 0.04
     assert abs(np.corrcoef(*draws)[0, 1]) < 0.01

@@ -1,0 +1,142 @@
+"""Many steps of a multilayer perceptron in one call: forward pass, loss, backward pass and update."""
+
+from typing import Any
+
+import numpy as np
+from numba import float32, float64, from_dtype, int64
+
+from dropsweep.kernels import losses
+from dropsweep.kernels.cpu import HAS_AVX2
+from dropsweep.kernels.jit import entry, inner
+from dropsweep.kernels.memory import address_of, floats, shift
+from dropsweep.kernels.noise import GAUSSIAN, NO_NOISE, activate, draw, drop_pixels, pass_back
+from dropsweep.kernels.product import COLUMNS, PIXELS, ROWS, Matrix, multiply
+from dropsweep.kernels.rows import PIXEL_SCALE, fetch
+from dropsweep.kernels.updates import PARAMETER, RULE, update
+
+# A linear layer, with what is done to its inputs first.
+LAYER = np.dtype(
+    [
+        ("fan_in", "i8"),
+        ("fan_out", "i8"),
+        ("relu", "?"),
+        ("noise", "i8"),
+        ("threshold", "i2"),  # the lowest draw that keeps an input
+        ("scale", "f4"),  # of the inputs that are kept, or the standard deviation of Gaussian noise
+        ("quantiles", "i8"),  # the address of a normal value for each draw
+        ("weight", PARAMETER),
+        ("bias", PARAMETER),  # at address 0 if there is none
+        # The addresses of a batch's inputs, its outputs, and the outputs' gradient.
+        ("inputs", "i8"),
+        ("outputs", "i8"),
+        ("slopes", "i8"),
+    ],
+    align=True,
+)
+# The data, and the addresses of scratch memory.
+JOB = np.dtype(
+    [
+        ("features", "i8"),
+        ("has_pixels", "?"),
+        ("is_regression", "?"),
+        ("draws", "i8"),
+        ("gradient", "i8"),
+        ("workspace", "i8"),
+        ("rule", RULE),
+    ],
+    align=True,
+)
+
+
+@inner
+def _sum_rows(matrix: Any, rows: int, width: int, sums: Any) -> None:
+    for column in range(width):
+        sums[column] = 0
+    for row in range(rows):
+        line = shift(matrix, row * width)
+        for column in range(width):
+            sums[column] += line[column]
+
+
+_RECORDS = from_dtype(JOB)[::1], from_dtype(LAYER)[::1]
+
+
+@entry((*_RECORDS, int64[::1], float32[::1], int64[::1], int64[:, ::1], float64[::1], int64, float32[:, ::1]))
+def run_batches(
+    jobs: Any,
+    layers: Any,
+    rows: np.ndarray,
+    targets: np.ndarray,
+    bounds: np.ndarray,
+    seeds: np.ndarray,
+    lrs: np.ndarray,
+    steps_taken: int,
+    outputs: np.ndarray,
+) -> tuple[float, int]:
+    """The summed loss and the hits of the batches `rows[bounds[i] : bounds[i + 1]]`, whose `targets` are alike.
+
+    Trains if given `lrs`, one a batch, and `seeds`, one a batch and layer. Otherwise it fills those rows of `outputs`.
+    """
+    job, first, last, trains = jobs[0], layers[0], layers[-1], len(lrs) > 0
+    rule, loss, hits = job.rule, 0.0, 0
+    # Pixels stay bytes unless something other than a mask is to act on them.
+    keeps_pixels = HAS_AVX2 and job.has_pixels and not first.relu and not (trains and first.noise == GAUSSIAN)
+    pixel_scale = PIXEL_SCALE * (first.scale if trains and first.noise else 1.0)
+    for batch in range(len(bounds) - 1):
+        start, size = bounds[batch], bounds[batch + 1] - bounds[batch]
+        row_bytes = first.fan_in * (1 if job.has_pixels else 4)
+        fetch(job.features, row_bytes, rows[start : start + size], first.inputs, job.has_pixels and not keeps_pixels)
+        if not trains:
+            last.outputs = address_of(outputs) + start * outputs.strides[0]
+
+        for depth in range(len(layers)):
+            layer, on_pixels = layers[depth], keeps_pixels and depth == 0
+            noise, count = layer.noise if trains else NO_NOISE, size * layer.fan_in
+            if noise:
+                draw(seeds[batch, depth], count, job.draws)
+            if not on_pixels:
+                activate(layer, layer.inputs, count, layer.relu, noise, job.draws)
+            elif noise:
+                drop_pixels(layer, count, job.draws)
+            multiply(
+                Matrix(layer.inputs, layer.fan_in, PIXELS if on_pixels else ROWS),
+                Matrix(layer.weight.values, layer.fan_in, COLUMNS),
+                (size, layer.fan_in, layer.fan_out), pixel_scale if on_pixels else 1.0, layer.outputs,
+                1.0 if layer.bias.values else 0.0, Matrix(layer.bias.values, 0, ROWS), job.workspace,
+            )  # fmt: skip
+
+        given, wanted, slopes = floats(last.outputs), shift(floats(address_of(targets)), start), floats(last.slopes)
+        if job.is_regression:
+            batch_loss, batch_hits = losses.squared_error(given, wanted, size, slopes)
+        elif last.fan_out == 1:
+            batch_loss, batch_hits = losses.logistic_loss(given, wanted, size, slopes)
+        else:
+            batch_loss, batch_hits = losses.cross_entropy(given, wanted, size, last.fan_out, slopes)
+        loss, hits = loss + batch_loss, hits + batch_hits
+        if not trains:
+            continue
+
+        lr, step = lrs[batch], steps_taken + batch + 1
+        for depth in range(len(layers) - 1, -1, -1):
+            layer, on_pixels = layers[depth], keeps_pixels and depth == 0
+            weight = Matrix(layer.weight.values, layer.fan_in, ROWS)
+            if depth:
+                below, shape = layers[depth - 1].slopes, (size, layer.fan_out, layer.fan_in)
+                multiply(
+                    Matrix(layer.slopes, layer.fan_out, ROWS), weight, shape, 1.0, below, 0.0, weight, job.workspace
+                )
+                pass_back(layer, below, size * layer.fan_in, seeds[batch, depth], job.draws)
+            # Plain SGD adds the gradient to the weights as it is computed, and so never stores it.
+            folds = not rule.is_adam and not rule.beta1
+            multiply(
+                Matrix(layer.slopes, layer.fan_out, COLUMNS),
+                Matrix(layer.inputs, layer.fan_in, PIXELS if on_pixels else ROWS),
+                (layer.fan_out, size, layer.fan_in), (pixel_scale if on_pixels else 1.0) * (-lr if folds else 1.0),
+                weight.address if folds else job.gradient, 1 - lr * rule.decay if folds else 0.0, weight, job.workspace,
+            )  # fmt: skip
+            if not folds:
+                update(layer.weight, job.gradient, layer.fan_out * layer.fan_in, rule, lr, step)
+            if layer.bias.values:
+                _sum_rows(floats(layer.slopes), size, layer.fan_out, floats(job.gradient))
+                update(layer.bias, job.gradient, layer.fan_out, rule, lr, step)
+    return loss, hits
