@@ -32,3 +32,16 @@ def entry(signature: Any) -> Callable[[Callable[..., Any]], Any]:
 def inner(function: Callable[..., Any]) -> Any:
     """A kernel that only other kernels call. Leaving out its wrappers for Python saves compile time."""
     return njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def variant(*constants: int) -> Callable[[Callable[..., Any]], Any]:
+    """An inner kernel that is made once for each value of `constants`.
+
+    Cached entries find their inner kernels by name, so two variants that shared one could take each other's place.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        function.__qualname__ += "".join(f"_{constant}" for constant in constants)
+        return inner(function)
+
+    return decorate

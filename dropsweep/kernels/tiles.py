@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from dropsweep.kernels.blocks import PANEL
 from dropsweep.kernels.cpu import HAS_AVX2, WIDE_REGISTERS
-from dropsweep.kernels.jit import inner
+from dropsweep.kernels.jit import inner, variant
 from dropsweep.kernels.memory import prefetch, shift
 from dropsweep.kernels.vectors import integers_to_floats, load, multiply, multiply_add, multiply_add_pairs, store, zeros
 
@@ -32,7 +32,7 @@ def _finish_ragged(out: Any, base: Any, keep: float, sums: Any, count: int) -> N
 
 
 def _finisher(width: int, paired: bool) -> Any:
-    @inner
+    @variant(width, paired)
     def finish(sums: Any, target: Target, row: int, column: int) -> None:
         out, base = (
             shift(target.out, row * target.stride + column),
@@ -55,7 +55,7 @@ def _finisher(width: int, paired: bool) -> Any:
 def _dense_tiles(width: int, paired: bool, finish: Any) -> Any:
     accumulate = multiply_add_pairs if paired else multiply_add
 
-    @inner
+    @variant(width, paired)
     def run(left: Any, stride: int, rows: int, steps: int, panel: Any, column: int, target: Target) -> None:
         last = (rows - 1) * stride
         for top in range(0, rows, TILE_ROWS):
@@ -90,7 +90,7 @@ def _panel_kernels(paired: bool) -> tuple[Any, Any]:
     tiles_64 = _dense_tiles(64, paired, finish)
     tiles_32, tiles_16 = (_dense_tiles(width, paired, _finisher(width, paired)) for width in (32, 16))
 
-    @inner
+    @variant(paired)
     def dense(left: Any, stride: int, rows: int, steps: int, panel: Any, target: Target) -> None:
         column = 0
         while column < target.columns:
@@ -104,7 +104,7 @@ def _panel_kernels(paired: bool) -> tuple[Any, Any]:
                 tiles_16(left, stride, rows, steps, panel, column, target)
                 column += 16
 
-    @inner
+    @variant(paired)
     def sparse(values: Any, places: Any, ends: Any, rows: int, panel: Any, target: Target) -> None:
         start = 0
         for row in range(rows):
