@@ -9,10 +9,10 @@ from numba import njit
 
 _SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()[:12]
 
-ENTRIES: list[tuple[Any, Any]] = []  # each entry point, with the types of its arguments
+ENTRIES: list[tuple[Any, tuple[Any, ...]]] = []  # each entry point, with the types of its arguments
 
 
-def entry(signature: Any) -> Callable[[Callable[..., Any]], Any]:
+def entry(*signature: Any) -> Callable[[Callable[..., Any]], Any]:
     """A kernel that Python calls. It is compiled on first use, together with every kernel that it calls."""
 
     def decorate(function: Callable[..., Any]) -> Any:

@@ -61,7 +61,7 @@ def _sum_rows(matrix: Any, rows: int, width: int, sums: Any) -> None:
 _RECORDS = from_dtype(JOB)[::1], from_dtype(LAYER)[::1]
 
 
-@entry((*_RECORDS, int64[::1], float32[::1], int64[::1], int64[:, ::1], float64[::1], int64, float32[:, ::1]))
+@entry(*_RECORDS, int64[::1], float32[::1], int64[::1], int64[:, ::1], float64[::1], int64, float32[:, ::1])
 def run_batches(
     jobs: Any,
     layers: Any,

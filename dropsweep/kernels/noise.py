@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba import int64
 
 from dropsweep.kernels.jit import entry, inner
 from dropsweep.kernels.memory import address_of, floats, int16s, uint8s, uint64s
@@ -23,7 +24,7 @@ def draw(seed: int, count: int, draws: int) -> None:
         words[index] = word ^ (word >> np.uint64(31))
 
 
-@entry("(int64, int64)")
+@entry(int64, int64)
 def random_draws(seed: int, count: int) -> np.ndarray:
     draws = np.empty(count + 3, np.int16)
     draw(seed, count, address_of(draws))

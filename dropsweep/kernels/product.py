@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import boolean, float32
 
 from dropsweep.kernels import blocks, tiles
 from dropsweep.kernels.blocks import PANEL, SLAB
@@ -93,7 +94,7 @@ def multiply(
                     tiles.dense_floats(band, stride, height, steps, panel, target)
 
 
-@entry("(float32[:, ::1], boolean, float32[:, ::1], boolean, float32[::1], float32[::1])")
+@entry(float32[:, ::1], boolean, float32[:, ::1], boolean, float32[::1], float32[::1])
 def _product(
     left: np.ndarray, flip_left: bool, right: np.ndarray, flip_right: bool, bias: np.ndarray, work: np.ndarray
 ) -> np.ndarray:

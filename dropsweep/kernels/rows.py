@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba import int64, uint8
 
 from dropsweep.kernels.jit import entry, inner
 from dropsweep.kernels.memory import address_of, floats, prefetch, shift, uint8s
@@ -31,7 +32,7 @@ def fetch(features: int, row_bytes: int, rows: Any, out: int, scales_pixels: boo
                 copy[byte] = source[byte]
 
 
-@entry("(uint8[:, ::1], int64[::1])")
+@entry(uint8[:, ::1], int64[::1])
 def scaled_pixels(pixels: np.ndarray, rows: np.ndarray) -> np.ndarray:
     out = np.empty((len(rows), pixels.shape[1]), np.float32)
     fetch(address_of(pixels), pixels.shape[1], rows, address_of(out), np.bool_(1))
