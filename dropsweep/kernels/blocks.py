@@ -89,8 +89,8 @@ def density(left: Any, stride: int, rows: int, steps: int) -> float:
 
 
 @inner
-def compress(left: Any, stride: int, rows: int, steps: int, values: Any, places: Any, ends: Any) -> None:
-    """The non-zeros, the offset of each one's row in a panel, and where each row's list of them ends."""
+def compress(left: Any, stride: int, rows: int, steps: int, values: Any, places: Any) -> None:
+    """List the non-zeros, and the place of each one's row in a panel. A place of -1 ends each row's list."""
     count, whole = 0, steps & -LANES
     for row in range(rows):
         line = shift(left, row * stride)
@@ -101,4 +101,5 @@ def compress(left: Any, stride: int, rows: int, steps: int, values: Any, places:
         for step in range(whole, steps):
             values[count], places[count] = line[step], step * PANEL
             count += int32s(line)[step] & 0x7FFFFFFF != 0
-        ends[row] = count
+        places[count] = -1
+        count += 1

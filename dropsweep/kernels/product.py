@@ -7,16 +7,15 @@ from numba import boolean, float32
 
 from dropsweep.kernels import blocks, tiles
 from dropsweep.kernels.blocks import PANEL, SLAB
+from dropsweep.kernels.cpu import SPARSE_BELOW
 from dropsweep.kernels.jit import entry, inner
 from dropsweep.kernels.memory import address_of, floats, int32s, shift
 
 BAND = 512  # rows of the left operand at a time, which bounds the workspace
-SPARSE_BELOW = 0.7
 # In floats: a panel, a panel's weights as pairs, its factors, a tile, and a band with its compressed form.
 _WEIGHTS, _FACTORS, _TILE = SLAB * PANEL, 2 * SLAB * PANEL, (2 * SLAB + 1) * PANEL
-_ENDS = _TILE + tiles.TILE_ROWS * PANEL
-_BAND = _ENDS + BAND
-WORKSPACE = _BAND + 3 * (BAND * SLAB + PANEL) + 16
+_BAND = _TILE + tiles.TILE_ROWS * PANEL
+WORKSPACE = _BAND + 3 * (BAND * (SLAB + 1) + PANEL) + 16
 
 ROWS, COLUMNS, PIXELS = range(3)
 
@@ -37,8 +36,8 @@ def multiply(
     """out = factor * left @ right + keep * base, for `shape` = (rows, depth, width). `base` may be `out`."""
     rows, depth, width = shape
     panel = floats((work + 63) & -64)  # on a cache line, so that no vector straddles two
-    weights, factors, ends = shift(panel, _WEIGHTS), shift(panel, _FACTORS), int32s(shift(panel, _ENDS))
-    room = min(rows, BAND) * SLAB + PANEL
+    weights, factors = shift(panel, _WEIGHTS), shift(panel, _FACTORS)
+    room = min(rows, BAND) * (SLAB + 1) + PANEL
     copy, values, places = shift(panel, _BAND), shift(panel, _BAND + room), int32s(shift(panel, _BAND + 2 * room))
     paired = left.layout == PIXELS
     reach = 2 * SLAB if paired else SLAB
@@ -60,7 +59,7 @@ def multiply(
             # Compressing costs the same however few panels it serves.
             sparse = width > 48 and blocks.density(band, stride, height, steps) < SPARSE_BELOW - 12 / width
             if sparse:
-                blocks.compress(band, stride, height, steps, values, places, ends)
+                blocks.compress(band, stride, height, steps, values, places)
 
             for first in range(0, width, PANEL):
                 columns = min(PANEL, width - first)
@@ -69,7 +68,7 @@ def multiply(
                     if paired:
                         blocks.pair_weights(source, source_stride, columns, span, weights, factor, factors)
                         source, source_stride = weights, SLAB
-                    blocks.transpose(source, source_stride, columns, steps, panel, PANEL)
+                    blocks.transpose(source, source_stride, columns, steps, panel, np.int64(PANEL))
                 elif right.layout == PIXELS:
                     blocks.copy_pixels(right.address + begin * right.stride + first, right.stride, steps, panel)
                 else:
@@ -85,9 +84,9 @@ def multiply(
                 )  # fmt: skip
                 if sparse and columns > 16:
                     if paired:
-                        tiles.sparse_pairs(values, places, ends, height, panel, target)
+                        tiles.sparse_pairs(values, places, height, panel, target)
                     else:
-                        tiles.sparse_floats(values, places, ends, height, panel, target)
+                        tiles.sparse_floats(values, places, height, panel, target)
                 elif paired:
                     tiles.dense_pairs(band, stride, height, steps, panel, target)
                 else:

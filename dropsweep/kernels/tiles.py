@@ -1,6 +1,9 @@
 """The inner loops of a product: a block of the left operand times a panel, with the sums held in registers."""
 
+from functools import cache
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from dropsweep.kernels.blocks import PANEL
 from dropsweep.kernels.cpu import HAS_AVX2, WIDE_REGISTERS
@@ -31,16 +34,15 @@ def _finish_ragged(out: Any, base: Any, keep: float, sums: Any, count: int) -> N
         out[column] = keep * base[column] + sums[column] if keep else sums[column]
 
 
-def _finisher(width: int, paired: bool) -> Any:
-    @variant(width, paired)
+@cache
+def _finisher(width: int) -> Any:
+    @variant(width)
     def finish(sums: Any, target: Target, row: int, column: int) -> None:
-        out, base = (
-            shift(target.out, row * target.stride + column),
-            shift(target.base, row * target.base_stride + column),
-        )
+        out = shift(target.out, row * target.stride + column)
+        base = shift(target.base, row * target.base_stride + column)
         for line in range(0, width, 16):
             prefetch(out, ROWS_AHEAD * target.stride + line)
-        sums = multiply(integers_to_floats(sums) if paired else sums, load(target.factors, column, width))
+        sums = multiply(sums, load(target.factors, column, width))
         if column + width > target.columns:
             store(target.scratch, 0, sums)
             _finish_ragged(out, base, target.keep, target.scratch, target.columns - column)
@@ -52,8 +54,8 @@ def _finisher(width: int, paired: bool) -> Any:
     return finish
 
 
-def _dense_tiles(width: int, paired: bool, finish: Any) -> Any:
-    accumulate = multiply_add_pairs if paired else multiply_add
+def _dense_tiles(width: int, paired: bool) -> Any:
+    accumulate, finish = multiply_add_pairs if paired else multiply_add, _finisher(width)
 
     @variant(width, paired)
     def run(left: Any, stride: int, rows: int, steps: int, panel: Any, column: int, target: Target) -> None:
@@ -79,20 +81,20 @@ def _dense_tiles(width: int, paired: bool, finish: Any) -> Any:
             store(target.scratch, 4 * width, c4)
             store(target.scratch, 5 * width, c5)
             for row in range(min(TILE_ROWS, rows - top)):
-                finish(load(target.scratch, row * width, width), target, top + row, column)
+                sums = load(target.scratch, row * width, width)
+                finish(integers_to_floats(sums) if paired else sums, target, top + row, column)
 
     return run
 
 
 def _panel_kernels(paired: bool) -> tuple[Any, Any]:
     accumulate = multiply_add_pairs if paired else multiply_add
-    finish = _finisher(PANEL, paired)
-    tiles_64 = _dense_tiles(64, paired, finish)
-    tiles_32, tiles_16 = (_dense_tiles(width, paired, _finisher(width, paired)) for width in (32, 16))
+    finish = _finisher(PANEL)
+    tiles_64, tiles_32, tiles_16 = (_dense_tiles(width, paired) for width in (64, 32, 16))
 
     @variant(paired)
     def dense(left: Any, stride: int, rows: int, steps: int, panel: Any, target: Target) -> None:
-        column = 0
+        column = np.int64(0)  # Numba would compile the tiles once more for a literal
         while column < target.columns:
             if WIDE_REGISTERS and target.columns - column > 48:
                 tiles_64(left, stride, rows, steps, panel, column, target)
@@ -105,14 +107,21 @@ def _panel_kernels(paired: bool) -> tuple[Any, Any]:
                 column += 16
 
     @variant(paired)
-    def sparse(values: Any, places: Any, ends: Any, rows: int, panel: Any, target: Target) -> None:
-        start = 0
+    def sparse(values: Any, places: Any, rows: int, panel: Any, target: Target) -> None:
+        at = 0
         for row in range(rows):
-            sums = zeros(PANEL)
-            for at in range(start, ends[row]):
-                sums = accumulate(values[at], load(panel, places[at], PANEL), sums)
-            finish(sums, target, row, 0)
-            start = ends[row]
+            even = odd = zeros(PANEL)
+            while places[at] >= 0:  # given a count, LLVM would unroll this, which doubles the mispredicted branches
+                even = accumulate(values[at], load(panel, places[at], PANEL), even)
+                at += 1
+                # AVX-512 holds a panel's sums in four registers, too few to hide the latency of an addition.
+                if WIDE_REGISTERS and places[at] >= 0:
+                    odd = accumulate(values[at], load(panel, places[at], PANEL), odd)
+                    at += 1
+            if paired:
+                even, odd = integers_to_floats(even), integers_to_floats(odd)
+            finish(multiply_add(1, odd, even) if WIDE_REGISTERS else even, target, row, np.int64(0))
+            at += 1
 
     return dense, sparse
 
