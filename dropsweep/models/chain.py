@@ -1,11 +1,12 @@
 """Recognising a model that is nothing but a chain of linear layers, ReLU and dropout."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from dropsweep.models.dropout import NOISES, Dropout
+from dropsweep.models.dropout import Dropout
 from dropsweep.models.layers import HiddenLayer, Linear, is_plain
 from dropsweep.models.mlp import MLP
 from dropsweep.models.stand_ins import QuickDropout
@@ -49,7 +50,7 @@ def _steps(module: nn.Module) -> list[nn.Module]:
     return [] if type(module) is nn.Identity else [module]
 
 
-def _links(steps: list[nn.Module], shape: tuple[int, ...]) -> list[Link] | None:
+def _links(steps: list[Any], shape: tuple[int, ...]) -> list[Link] | None:
     links: list[Link] = []
     relu, p, noise = False, 0.0, "bernoulli"
     for step in steps:
@@ -57,11 +58,9 @@ def _links(steps: list[nn.Module], shape: tuple[int, ...]) -> list[Link] | None:
             shape = (torch.Size(shape).numel(),)
         elif type(step) is nn.ReLU and (not p or noise == "bernoulli"):  # a mask and ReLU commute
             relu = True
-        elif type(step) in (Dropout, QuickDropout, nn.Dropout) and isinstance(step, Dropout | nn.Dropout) and not p:
-            p, noise = step.p, getattr(step, "noise", "bernoulli")
-            if noise not in NOISES:
-                return None
-        elif type(step) in (HiddenLayer, Linear, nn.Linear) and isinstance(step, nn.Linear):
+        elif type(step) in (Dropout, QuickDropout, nn.Dropout) and not (p and step.p):
+            p, noise = (step.p, getattr(step, "noise", "bernoulli")) if step.p else (p, noise)
+        elif type(step) in (HiddenLayer, Linear, nn.Linear):
             weight, bias = step.weight, step.bias
             if weight.shape[1:] != shape or weight.ndim != 2 or (bias is not None and bias.shape != weight.shape[:1]):
                 return None

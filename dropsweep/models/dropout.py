@@ -57,6 +57,8 @@ class Dropout(nn.Module):
 
     def __init__(self, p: float, noise: str = "bernoulli") -> None:
         super().__init__()
+        if noise not in NOISES:
+            raise ValueError(f"The noise must be one of {', '.join(NOISES)}, got {noise!r}.")
         self.p, self.noise = p, noise
 
     def forward(self, x: Tensor) -> Tensor:
