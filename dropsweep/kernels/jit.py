@@ -34,6 +34,11 @@ def inner(function: Callable[..., Any]) -> Any:
     return njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
+def inlined(function: Callable[..., Any]) -> Any:
+    """Part of one kernel. Each level of real calls has LLVM optimise everything beneath it once more."""
+    return njit(function, inline="always")
+
+
 def variant(*constants: int) -> Callable[[Callable[..., Any]], Any]:
     """An inner kernel that is made once for each value of `constants`.
 

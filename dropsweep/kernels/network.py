@@ -7,7 +7,7 @@ from numba import float32, float64, from_dtype, int64
 
 from dropsweep.kernels import losses
 from dropsweep.kernels.cpu import HAS_AVX2
-from dropsweep.kernels.jit import entry, inner
+from dropsweep.kernels.jit import entry, inlined, inner
 from dropsweep.kernels.memory import address_of, floats, shift
 from dropsweep.kernels.noise import GAUSSIAN, NO_NOISE, activate, draw, drop_pixels, pass_back
 from dropsweep.kernels.product import COLUMNS, PIXELS, ROWS, Matrix, multiply
@@ -58,6 +58,44 @@ def _sum_rows(matrix: Any, rows: int, width: int, sums: Any) -> None:
             sums[column] += line[column]
 
 
+@inlined
+def _forward(job: Any, layer: Any, size: int, noise: int, seed: int, pixel_scale: float) -> None:
+    """`pixel_scale` is what a byte of the inputs stands for, or 0 if they are floats."""
+    count = size * layer.fan_in
+    if noise:
+        draw(seed, count, job.draws)
+    if not pixel_scale:
+        activate(layer, layer.inputs, count, layer.relu, noise, job.draws)
+    elif noise:
+        drop_pixels(layer, count, job.draws)
+    inputs = Matrix(layer.inputs, layer.fan_in, PIXELS if pixel_scale else ROWS)
+    weight, bias = Matrix(layer.weight.values, layer.fan_in, COLUMNS), Matrix(layer.bias.values, 0, ROWS)
+    shape, has_bias = (size, layer.fan_in, layer.fan_out), 1.0 if bias.address else 0.0
+    multiply(inputs, weight, shape, pixel_scale or 1.0, layer.outputs, has_bias, bias, job.workspace)
+
+
+@inlined
+def _backward(job: Any, layer: Any, size: int, seed: int, below: int) -> None:
+    slopes, weight = Matrix(layer.slopes, layer.fan_out, ROWS), Matrix(layer.weight.values, layer.fan_in, ROWS)
+    multiply(slopes, weight, (size, layer.fan_out, layer.fan_in), 1.0, below, 0.0, weight, job.workspace)
+    pass_back(layer, below, size * layer.fan_in, seed, job.draws)
+
+
+@inlined
+def _learn(job: Any, layer: Any, size: int, lr: float, step: int, pixel_scale: float) -> None:
+    slopes, weight = Matrix(layer.slopes, layer.fan_out, COLUMNS), Matrix(layer.weight.values, layer.fan_in, ROWS)
+    inputs = Matrix(layer.inputs, layer.fan_in, PIXELS if pixel_scale else ROWS)
+    rule, shape, scale = job.rule, (layer.fan_out, size, layer.fan_in), pixel_scale or 1.0
+    if rule.is_adam or rule.beta1:
+        multiply(slopes, inputs, shape, scale, job.gradient, 0.0, weight, job.workspace)
+        update(layer.weight, job.gradient, layer.fan_out * layer.fan_in, rule, lr, step)
+    else:  # plain SGD adds the gradient to the weights as it is computed, and so never stores it
+        multiply(slopes, inputs, shape, -lr * scale, weight.address, 1 - lr * rule.decay, weight, job.workspace)
+    if layer.bias.values:
+        _sum_rows(floats(layer.slopes), size, layer.fan_out, floats(job.gradient))
+        update(layer.bias, job.gradient, layer.fan_out, rule, lr, step)
+
+
 _RECORDS = from_dtype(JOB)[::1], from_dtype(LAYER)[::1]
 
 
@@ -73,37 +111,24 @@ def run_batches(
     steps_taken: int,
     outputs: np.ndarray,
 ) -> tuple[float, int]:
-    """The summed loss and the hits of the batches `rows[bounds[i] : bounds[i + 1]]`, whose `targets` are alike.
+    """The summed loss and the hits of the batches `rows[bounds[i] : bounds[i + 1]]`. `targets` lines up with `rows`.
 
     Trains if given `lrs`, one a batch, and `seeds`, one a batch and layer. Otherwise it fills those rows of `outputs`.
     """
     job, first, last, trains = jobs[0], layers[0], layers[-1], len(lrs) > 0
-    rule, loss, hits = job.rule, 0.0, 0
+    row_bytes, pixel_scale = first.fan_in * (1 if job.has_pixels else 4), 0.0
     # Pixels stay bytes unless something other than a mask is to act on them.
-    keeps_pixels = HAS_AVX2 and job.has_pixels and not first.relu and not (trains and first.noise == GAUSSIAN)
-    pixel_scale = PIXEL_SCALE * (first.scale if trains and first.noise else 1.0)
+    if HAS_AVX2 and job.has_pixels and not first.relu and not (trains and first.noise == GAUSSIAN):
+        pixel_scale = PIXEL_SCALE * (first.scale if trains else 1.0)
+    loss, hits = 0.0, 0
     for batch in range(len(bounds) - 1):
         start, size = bounds[batch], bounds[batch + 1] - bounds[batch]
-        row_bytes = first.fan_in * (1 if job.has_pixels else 4)
-        fetch(job.features, row_bytes, rows[start : start + size], first.inputs, job.has_pixels and not keeps_pixels)
+        fetch(job.features, row_bytes, rows[start : start + size], first.inputs, job.has_pixels and not pixel_scale)
         if not trains:
             last.outputs = address_of(outputs) + start * outputs.strides[0]
-
         for depth in range(len(layers)):
-            layer, on_pixels = layers[depth], keeps_pixels and depth == 0
-            noise, count = layer.noise if trains else NO_NOISE, size * layer.fan_in
-            if noise:
-                draw(seeds[batch, depth], count, job.draws)
-            if not on_pixels:
-                activate(layer, layer.inputs, count, layer.relu, noise, job.draws)
-            elif noise:
-                drop_pixels(layer, count, job.draws)
-            multiply(
-                Matrix(layer.inputs, layer.fan_in, PIXELS if on_pixels else ROWS),
-                Matrix(layer.weight.values, layer.fan_in, COLUMNS),
-                (size, layer.fan_in, layer.fan_out), pixel_scale if on_pixels else 1.0, layer.outputs,
-                1.0 if layer.bias.values else 0.0, Matrix(layer.bias.values, 0, ROWS), job.workspace,
-            )  # fmt: skip
+            noise, seed = (layers[depth].noise, seeds[batch, depth]) if trains else (NO_NOISE, 0)
+            _forward(job, layers[depth], size, noise, seed, 0.0 if depth else pixel_scale)
 
         given, wanted, slopes = floats(last.outputs), shift(floats(address_of(targets)), start), floats(last.slopes)
         if job.is_regression:
@@ -113,30 +138,10 @@ def run_batches(
         else:
             batch_loss, batch_hits = losses.cross_entropy(given, wanted, size, last.fan_out, slopes)
         loss, hits = loss + batch_loss, hits + batch_hits
-        if not trains:
-            continue
 
-        lr, step = lrs[batch], steps_taken + batch + 1
-        for depth in range(len(layers) - 1, -1, -1):
-            layer, on_pixels = layers[depth], keeps_pixels and depth == 0
-            weight = Matrix(layer.weight.values, layer.fan_in, ROWS)
-            if depth:
-                below, shape = layers[depth - 1].slopes, (size, layer.fan_out, layer.fan_in)
-                multiply(
-                    Matrix(layer.slopes, layer.fan_out, ROWS), weight, shape, 1.0, below, 0.0, weight, job.workspace
-                )
-                pass_back(layer, below, size * layer.fan_in, seeds[batch, depth], job.draws)
-            # Plain SGD adds the gradient to the weights as it is computed, and so never stores it.
-            folds = not rule.is_adam and not rule.beta1
-            multiply(
-                Matrix(layer.slopes, layer.fan_out, COLUMNS),
-                Matrix(layer.inputs, layer.fan_in, PIXELS if on_pixels else ROWS),
-                (layer.fan_out, size, layer.fan_in), (pixel_scale if on_pixels else 1.0) * (-lr if folds else 1.0),
-                weight.address if folds else job.gradient, 1 - lr * rule.decay if folds else 0.0, weight, job.workspace,
-            )  # fmt: skip
-            if not folds:
-                update(layer.weight, job.gradient, layer.fan_out * layer.fan_in, rule, lr, step)
-            if layer.bias.values:
-                _sum_rows(floats(layer.slopes), size, layer.fan_out, floats(job.gradient))
-                update(layer.bias, job.gradient, layer.fan_out, rule, lr, step)
+        if trains:
+            for depth in range(len(layers) - 1, -1, -1):
+                if depth:
+                    _backward(job, layers[depth], size, seeds[batch, depth], layers[depth - 1].slopes)
+                _learn(job, layers[depth], size, lrs[batch], steps_taken + batch + 1, 0.0 if depth else pixel_scale)
     return loss, hits

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +9,8 @@ from torch import Tensor, nn
 from dropsweep.kernels.noise import random_draws
 
 SEEDS = 2**62
+# A standard normal value for each draw, from the lowest up.
+NORMAL_QUANTILES = torch.special.ndtri((torch.arange(2**16, dtype=torch.float64) + 0.5) / 2**16).float()
 
 
 def draw_bits(shape: Sequence[int], device: torch.device) -> Tensor:
@@ -35,18 +36,15 @@ def dropout_layer(x: Tensor, p: float) -> Tensor:
     return x * keep.to(torch.result_type(x, scale)).mul_(scale)
 
 
-@cache
-def normal_quantiles(device: torch.device) -> Tensor:
-    """A standard normal value for each of the draws, from the lowest up."""
-    return torch.special.ndtri((torch.arange(2**16, dtype=torch.float64) + 0.5) / 2**16).float().to(device)
-
-
 def gaussian_layer(x: Tensor, p: float) -> Tensor:
     """Multiply by normal noise with the mean, 1, and the variance, p / (1 - p), of dropout at rate p."""
     if not 0 < p < 1:
         return dropout_layer(x, p)
-    normal = normal_quantiles(x.device).index_select(0, draw_bits([x.numel()], x.device).int().add_(2**15))
-    return x * normal.mul_(math.sqrt(p / (1 - p))).add_(1).view(x.shape).to(x.dtype)
+    deviation = math.sqrt(p / (1 - p))
+    if not x.is_cpu:
+        return x * torch.empty_like(x).normal_(1, deviation)
+    normal = NORMAL_QUANTILES.index_select(0, draw_bits([x.numel()], x.device).int().add_(2**15))
+    return x * normal.mul_(deviation).add_(1).view(x.shape).to(x.dtype)
 
 
 NOISES = {"bernoulli": dropout_layer, "gaussian": gaussian_layer}

@@ -13,7 +13,7 @@ from dropsweep.kernels.network import JOB, LAYER, run_batches
 from dropsweep.kernels.noise import BERNOULLI, GAUSSIAN, NO_NOISE
 from dropsweep.kernels.product import BAND, WORKSPACE
 from dropsweep.models.chain import Link, as_chain
-from dropsweep.models.dropout import SEEDS, normal_quantiles, threshold_and_scale
+from dropsweep.models.dropout import NORMAL_QUANTILES, SEEDS, threshold_and_scale
 from dropsweep.training.batches import Split
 from dropsweep.training.optimizer import Optimizer
 
@@ -26,7 +26,7 @@ def _noise(link: Link) -> tuple[int, int, float, int]:
     """The fields of LAYER from `noise` to `quantiles`."""
     threshold, scale = threshold_and_scale(link.p)
     if link.noise == "gaussian" and 0 < link.p < 1:
-        return GAUSSIAN, 0, math.sqrt(link.p / (1 - link.p)), normal_quantiles(link.weight.device).data_ptr()
+        return GAUSSIAN, 0, math.sqrt(link.p / (1 - link.p)), NORMAL_QUANTILES.data_ptr()
     return BERNOULLI if link.p else NO_NOISE, threshold, scale, 0
 
 
@@ -77,8 +77,8 @@ class CompiledChain:
         job, layers = self._lay_out(max(sizes), optimizer)
         rows, targets = order.contiguous().numpy(), self.split.labels[order].float().numpy()
         bounds, noisy = np.cumsum([0, *sizes], dtype=np.int64), np.flatnonzero(layers["noise"])
-        # An update takes about as long as 32 examples.
-        batches_a_call = 1 + WORK_A_CALL // (sum(link.weight.numel() for link in self.links) * (sizes[0] + 32))
+        # An update takes about as long as 32 examples, and even the smallest layer as long as 2,000 weights.
+        batches_a_call = 1 + WORK_A_CALL // (sum(link.weight.numel() + 2000 for link in self.links) * (sizes[0] + 32))
         loss, hits = 0.0, 0
         for start in range(0, len(sizes), batches_a_call):
             part = bounds[start : start + batches_a_call + 1]

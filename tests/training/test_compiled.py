@@ -124,7 +124,11 @@ CHAINS = {
     "usual": lambda: [nn.Flatten(), nn.Dropout(0.1), nn.Linear(6, 9), nn.ReLU(), nn.Dropout(0.4), nn.Linear(9, 3)],
     "dropout first": lambda: [nn.Flatten(), nn.Linear(6, 9), nn.Dropout(0.4), nn.ReLU(inplace=True), nn.Linear(9, 3)],
     "no relu": lambda: [nn.Flatten(), nn.Linear(6, 9, bias=False), nn.Dropout(0.4), nn.Linear(9, 3, bias=False)],
-    "nested": lambda: [nn.Sequential(nn.Flatten(), nn.ReLU(), nn.Identity(), nn.Dropout()), MLP(6, 8, [5]), nn.Linear(8, 3)],
+    "nested": lambda: [
+        nn.Sequential(nn.Flatten(), nn.ReLU(), nn.Identity(), nn.Dropout()),
+        MLP(6, 8, [5]),
+        nn.Linear(8, 3),
+    ],
     "one module twice": lambda: [
         nn.Flatten(),
         nn.Linear(6, 9),
