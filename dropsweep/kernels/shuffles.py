@@ -61,8 +61,8 @@ def store_nonzeros(_: Any, vector: Any, first: Any, step: Any, kept: Any, places
             squeezed = call(builder, "llvm.x86.avx2.permps", values[0].type, values[0], lanes)
         else:
             name = f"llvm.experimental.vector.compress.v{LANES}i32"
-            sources = builder.bitcast(values[0], whole), lanes
-            squeezed, lanes = (call(builder, name, whole, source, mask, source) for source in sources)
+            sources, rest = (builder.bitcast(values[0], whole), lanes), ir.Constant(whole, ir.Undefined)
+            squeezed, lanes = (call(builder, name, whole, source, mask, rest) for source in sources)
         offsets = builder.add(builder.mul(lanes, spread(builder, values[2], LANES)), spread(builder, values[1], LANES))
         for result, pointer in ((squeezed, values[3]), (offsets, values[4])):
             builder.store(result, builder.bitcast(pointer, result.type.as_pointer()), align=4)
