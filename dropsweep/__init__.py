@@ -7,10 +7,10 @@ from dropsweep.errors import DropsweepError
 
 if TYPE_CHECKING:
     from dropsweep import plots
+    from dropsweep.analysis.selection import select_winner
     from dropsweep.api import run_sweep
     from dropsweep.models import Dropout, dropout_layer
-    from dropsweep.results.load import load_history, load_results
-    from dropsweep.results.rule import select_winner
+    from dropsweep.storage.reading import load_history, load_results
 
 __all__ = [
     "Dropout",
@@ -27,10 +27,10 @@ __all__ = [
 _HOMES = {
     "Dropout": "models",
     "dropout_layer": "models",
-    "load_history": "results.load",
-    "load_results": "results.load",
+    "load_history": "storage.reading",
+    "load_results": "storage.reading",
     "run_sweep": "api",
-    "select_winner": "results.rule",
+    "select_winner": "analysis.selection",
 }
 
 

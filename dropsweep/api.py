@@ -6,8 +6,9 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from dropsweep.config.invocation import new_run_name
+from dropsweep.config.overrides import key_of, quoted
 from dropsweep.errors import DropsweepError
-from dropsweep.jobs.invocation import key_of, new_run_name, quoted
 
 
 def run_sweep(overrides: Sequence[str] = (), folder: str | Path | None = None) -> Path:

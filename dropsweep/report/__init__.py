@@ -1,1 +1,0 @@
-"""The report and the closing summary, from the tables alone. Imports no torch."""
