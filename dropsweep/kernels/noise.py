@@ -51,7 +51,7 @@ def activate(layer: Any, address: int, count: int, relu: bool, noise: int, draws
     elif noise == GAUSSIAN:
         for index in range(count):
             value = values[index]
-            values[index] = (floor if value < floor else value) * (one + scale * quantiles[bits[index] + 2**15])
+            values[index] = (floor if value < floor else value) * (one + scale * quantiles[bits[index] & 0xFFFF])
     elif relu:
         for index in range(count):
             value = values[index]

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from dropsweep.kernels.noise import random_draws
 
 SEEDS = 2**62
-# A standard normal value for each draw, from the lowest up.
-NORMAL_QUANTILES = torch.special.ndtri((torch.arange(2**16, dtype=torch.float64) + 0.5) / 2**16).float()
+# A standard normal value for each 16-bit draw, read as unsigned.
+NORMAL_QUANTILES = torch.special.ndtri((torch.arange(2**16, dtype=torch.float64) + 0.5) / 2**16).float().numpy()
 
 
 def draw_bits(shape: Sequence[int], device: torch.device) -> Tensor:
@@ -43,8 +44,8 @@ def gaussian_layer(x: Tensor, p: float) -> Tensor:
     deviation = math.sqrt(p / (1 - p))
     if not x.is_cpu:
         return x * torch.empty_like(x).normal_(1, deviation)
-    normal = NORMAL_QUANTILES.index_select(0, draw_bits([x.numel()], x.device).int().add_(2**15))
-    return x * normal.mul_(deviation).add_(1).view(x.shape).to(x.dtype)
+    normal = NORMAL_QUANTILES.take(draw_bits([x.numel()], x.device).numpy().view(np.uint16))
+    return x * torch.from_numpy((normal * deviation + 1).reshape(x.shape)).to(x.dtype)
 
 
 NOISES = {"bernoulli": dropout_layer, "gaussian": gaussian_layer}

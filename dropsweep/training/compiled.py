@@ -26,7 +26,7 @@ def _noise(link: Link) -> tuple[int, int, float, int]:
     """The fields of LAYER from `noise` to `quantiles`."""
     threshold, scale = threshold_and_scale(link.p)
     if link.noise == "gaussian" and 0 < link.p < 1:
-        return GAUSSIAN, 0, math.sqrt(link.p / (1 - link.p)), NORMAL_QUANTILES.data_ptr()
+        return GAUSSIAN, 0, math.sqrt(link.p / (1 - link.p)), NORMAL_QUANTILES.ctypes.data
     return BERNOULLI if link.p else NO_NOISE, threshold, scale, 0
 
 
