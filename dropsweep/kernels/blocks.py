@@ -83,7 +83,7 @@ def density(left: Any, stride: int, rows: int, steps: int) -> float:
     count = seen = 1
     for row in range(0, rows, max(1, rows // 8)):
         for step in range(0, steps & -LANES, LANES):
-            count += count_nonzeros(load(left, row * stride + step, LANES))
+            count += count_nonzeros(shift(left, row * stride + step))
             seen += LANES
     return count / seen
 
@@ -93,13 +93,12 @@ def compress(left: Any, stride: int, rows: int, steps: int, values: Any, places:
     """List the non-zeros, and the place of each one's row in a panel. A place of -1 ends each row's list."""
     count, whole = 0, steps & -LANES
     for row in range(rows):
-        line = shift(left, row * stride)
+        line = int32s(shift(left, row * stride))
         for step in range(0, whole, LANES):
-            vector = load(line, step, LANES)
-            store_nonzeros(vector, step * PANEL, PANEL, shift(values, count), shift(places, count))
-            count += count_nonzeros(vector)
+            count += store_nonzeros(shift(line, step), step * PANEL, PANEL, shift(values, count), shift(places, count))
         for step in range(whole, steps):
-            values[count], places[count] = line[step], step * PANEL
-            count += int32s(line)[step] & 0x7FFFFFFF != 0
+            bits = line[step]
+            int32s(values)[count], places[count] = bits, step * PANEL
+            count += bits & 0x7FFFFFFF != 0
         places[count] = -1
         count += 1

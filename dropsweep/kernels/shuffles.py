@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 from dropsweep.kernels.cpu import HAS_AVX2, LANES, WIDE_REGISTERS
 from dropsweep.kernels.vectors import INT, call, integers, spread, vector_at
 
-_I64 = ir.IntType(64)
+_I64, _WHOLE = ir.IntType(64), ir.VectorType(INT, LANES)
 # For each byte, the positions of its set bits first.
 _SET_BITS = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.int32)
 
@@ -35,36 +35,42 @@ def transpose_block(_: Any, source: Any, stride: Any, target: Any, target_stride
     return types.void(source, types.int64, target, types.int64), emit
 
 
-def _nonzero(builder: Any, vector: Any) -> tuple[Any, Any]:
-    """Which lanes have a bit set other than the sign, and how many. So NaN counts, and so does a pair of pixels."""
-    magnitudes = builder.and_(builder.bitcast(vector, ir.VectorType(INT, LANES)), integers([2**31 - 1] * LANES))
-    mask = builder.icmp_unsigned("!=", magnitudes, integers([0] * LANES))
-    return mask, builder.zext(builder.bitcast(mask, ir.IntType(LANES)), _I64)
+def _nonzero(builder: Any, pointer: Any) -> tuple[Any, Any, Any]:
+    """LANES elements, and as a mask and as an integer, which have a bit set other than the sign.
+
+    They are loaded as integers. Given floats LLVM would compare floats, and a CPU that flushes denormal numbers
+    would take many a pair of pixels for zero.
+    """
+    elements = builder.load(builder.bitcast(pointer, _WHOLE.as_pointer()), align=4)
+    mask = builder.icmp_unsigned("!=", builder.and_(elements, integers([2**31 - 1] * LANES)), integers([0] * LANES))
+    return elements, mask, builder.zext(builder.bitcast(mask, ir.IntType(LANES)), _I64)
 
 
 @intrinsic
-def count_nonzeros(_: Any, vector: Any) -> Any:
-    return types.int64(vector), lambda context, builder, signature, values: builder.ctpop(_nonzero(builder, *values)[1])
+def count_nonzeros(_: Any, source: Any) -> Any:
+    return types.int64(source), lambda context, builder, signature, values: builder.ctpop(_nonzero(builder, *values)[2])
 
 
 @intrinsic
-def store_nonzeros(_: Any, vector: Any, first: Any, step: Any, kept: Any, places: Any) -> Any:
-    """Write the non-zero lanes to `kept`, and `first + lane * step` for each to `places`. Both get LANES elements."""
+def store_nonzeros(_: Any, source: Any, first: Any, step: Any, kept: Any, places: Any) -> Any:
+    """Write the non-zero lanes to `kept`, and `first + lane * step` for each to `places`. Both get LANES elements.
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        mask, bits = _nonzero(builder, values[0])
-        whole, lanes = ir.VectorType(INT, LANES), integers(range(LANES))
+    Returns how many of them count.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        elements, mask, bits = _nonzero(builder, values[0])
         if HAS_AVX2 and not WIDE_REGISTERS:  # it has no instruction for this, but a table makes it a permutation
             kind = types.Array(types.int32, 2, "C")
             table = context.make_array(kind)(context, builder, context.make_constant_array(builder, kind, _SET_BITS))
-            lanes = builder.load(builder.gep(builder.bitcast(table.data, whole.as_pointer()), [bits]), align=4)
-            squeezed = call(builder, "llvm.x86.avx2.permps", values[0].type, values[0], lanes)
+            lanes = builder.load(builder.gep(builder.bitcast(table.data, _WHOLE.as_pointer()), [bits]), align=4)
+            squeezed = call(builder, "llvm.x86.avx2.permd", _WHOLE, elements, lanes)
         else:
-            name = f"llvm.experimental.vector.compress.v{LANES}i32"
-            sources, rest = (builder.bitcast(values[0], whole), lanes), ir.Constant(whole, ir.Undefined)
-            squeezed, lanes = (call(builder, name, whole, source, mask, rest) for source in sources)
+            name, rest = f"llvm.experimental.vector.compress.v{LANES}i32", ir.Constant(_WHOLE, ir.Undefined)
+            squeezed, lanes = (call(builder, name, _WHOLE, x, mask, rest) for x in (elements, integers(range(LANES))))
         offsets = builder.add(builder.mul(lanes, spread(builder, values[2], LANES)), spread(builder, values[1], LANES))
         for result, pointer in ((squeezed, values[3]), (offsets, values[4])):
-            builder.store(result, builder.bitcast(pointer, result.type.as_pointer()), align=4)
+            builder.store(result, builder.bitcast(pointer, _WHOLE.as_pointer()), align=4)
+        return builder.ctpop(bits)
 
-    return types.void(vector, types.int32, types.int32, kept, places), emit
+    return types.int64(source, types.int32, types.int32, kept, places), emit

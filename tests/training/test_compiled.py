@@ -31,6 +31,14 @@ widths = st.sampled_from([1, 2, 7, 16, 17, 33, 49, 64, 65, 100, 129, 257, 300])
 rates = st.sampled_from([0.0, 0.0, 0.2, 0.5, 0.8, 1.0])
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _as_in_a_trial():
+    """Trials flush denormal numbers, and a pair of pixels can look like one."""
+    torch.set_flush_denormal(True)
+    yield
+    torch.set_flush_denormal(False)
+
+
 class Opaque(nn.Sequential):
     """Not recognised as a chain, so what it holds runs under autograd."""
 
@@ -95,13 +103,14 @@ def test_epochs_match_autograd_and_replay_exactly_however_they_are_cut(optimizer
 @pytest.mark.parametrize("size", [1e-25, 1e-6, 1.0, 1e25])
 def test_rounded_weights_keep_each_unit_accurate_at_any_size(size):
     split = make_splits(20, (3001,), 2, pixels=True).test
-    split.features[1], layer = 255, nn.Linear(3001, 70, bias=False)
+    split.features[1], layer = 255, nn.Linear(3001, 256, bias=False)  # wide enough for zeros to be skipped
     with torch.no_grad():
         layer.weight[0] = 1.0  # with the white image, the largest sum there can be
-        layer.weight *= size * torch.logspace(-3, 3, 70)[:, None]
-    exact = split.features[split.rows].double() / 255 @ layer.weight.detach().double().T
-    errors = (torch.from_numpy(evaluate(layer, split).outputs) - exact).abs()
-    assert (errors.amax(0) < 1e-4 * exact.abs().amax(0)).all()
+        layer.weight *= size * torch.logspace(-3, 3, 256)[:, None]
+    inputs, weights = split.features[split.rows].double() / 255, layer.weight.detach().double()
+    errors = torch.from_numpy(evaluate(layer, split).outputs) - inputs @ weights.T
+    deviations = inputs.norm(dim=1, keepdim=True) * weights.abs().amax(1) / 32767 / 12**0.5  # of uniform rounding
+    assert (errors.abs() < 5 * deviations).all()
 
 
 @pytest.mark.parametrize("pixels", [False, True])
