@@ -49,6 +49,8 @@ def decode_table(files: list[Path], config: TableConfig) -> Decoded:
     reading |= {"encoding": config.encoding, "decimal": decimal, "lenient": config.numeric}
     encoder = TableEncoder.fit(values, ~split.is_test, reading)
     (width,) = encoder.shape
+    if not width:
+        raise DropsweepError(f"{files[0]} has no column to learn from: no training row has a value in any.")
     check_size(4 * len(values) * width, f"{len(values):,} rows of {width:,} features", config.max_gib)
     may_be_ids = all(not is_text(column) and are_ids(column.to_numpy()) for _, column in values.items())
     ids = values.to_numpy() if may_be_ids else None
@@ -61,7 +63,8 @@ def _with_exact_names(config: TableConfig, columns: list[str], path: Path) -> Ta
     def find(key: str, names: list[str]) -> list[str]:
         return find_columns([from_the_end.get(str(name), str(name)) for name in names], columns, f"data.{key}", path)
 
-    single = {key: find(key, [name])[0] for key in ("target", "group", "time") if (name := getattr(config, key))}
+    asked = {key: getattr(config, key) for key in ("target", "group", "time")}
+    single = {key: find(key, [name])[0] for key, name in asked.items() if name is not None}
     lists = {key: find(key, getattr(config, key)) for key in ("drop", "keep", "categorical", "numeric")}
     if single["target"] in (single.get("group"), single.get("time")):
         raise DropsweepError(f"The target '{single['target']}' cannot also be data.group or data.time.")
@@ -87,6 +90,9 @@ def _labelled_rows(
         cells = pd.concat([cells.astype(mixed), rows.astype(mixed)])
 
     name = config.target
+    if name in config.numeric:  # any other text counts as missing, whichever the decimal mark is
+        numbers = read_numbers(cells[[name]], NumberStyle(config.decimal or "point"), [name])[0]
+        cells[name] = cells[name].where(numbers[name].notna())
     labelled = has_label(cells[name], name in config.categorical, name in config.keep, notes).to_numpy()
     for path, rows in zip(files, np.split(labelled, [n_train]), strict=False):
         if not rows.any():
@@ -143,7 +149,7 @@ def _screen_and_divide(
         groups = number_groups(screening.values[group])
     if groups is not None:
         way_back = "as data.group asks" if config.group else "unless data.keep names it, or data.group another column"
-        notes.append(f"{group}: the rows of each of its {groups.max() + 1:,} values stay in one split, {way_back}")
+        notes.append(f"{group}: each of its {groups.max() + 1:,} groups of rows stays in one split, {way_back}")
     if times is not None:
         notes.append(f"{config.time}: the latest rows are test and holdout, as data.time asks")
         if repeated and not group:
