@@ -9,10 +9,10 @@ from numba import njit
 
 _SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()[:12]
 
-ENTRIES: list[tuple[Any, str]] = []  # each entry point, with the types of its arguments
+ENTRIES: list[tuple[Any, tuple[Any, ...]]] = []  # each entry point, with the types of its arguments
 
 
-def entry(signature: str) -> Callable[[Callable[..., Any]], Any]:
+def entry(*signature: Any) -> Callable[[Callable[..., Any]], Any]:
     """A kernel that Python calls. It is compiled on first use, together with every kernel that it calls."""
 
     def decorate(function: Callable[..., Any]) -> Any:
@@ -32,3 +32,21 @@ def entry(signature: str) -> Callable[[Callable[..., Any]], Any]:
 def inner(function: Callable[..., Any]) -> Any:
     """A kernel that only other kernels call. Leaving out its wrappers for Python saves compile time."""
     return njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Part of one kernel. Each level of real calls has LLVM optimise everything beneath it once more."""
+    return njit(function, inline="always")
+
+
+def variant(*constants: int) -> Callable[[Callable[..., Any]], Any]:
+    """An inner kernel that is made once for each value of `constants`.
+
+    Cached entries find their inner kernels by name, so two variants that shared one could take each other's place.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        function.__qualname__ += "".join(f"_{constant}" for constant in constants)
+        return inner(function)
+
+    return decorate

@@ -7,16 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dropsweep.kernels.batches import random_words
+from dropsweep.kernels.noise import random_draws
+
+SEEDS = 2**62
+# A standard normal value for each 16-bit draw, read as unsigned.
+NORMAL_QUANTILES = torch.special.ndtri((torch.arange(2**16, dtype=torch.float64) + 0.5) / 2**16).float().numpy()
 
 
 def draw_bits(shape: Sequence[int], device: torch.device) -> Tensor:
     """Uniform int16 values that follow torch's seed."""
     if device.type != "cpu":
         return torch.randint(-(2**15), 2**15, tuple(shape), dtype=torch.int16, device=device)
-    count = math.prod(shape)
-    words = random_words(int(torch.randint(2**62, ())), (count + 3) // 4)
-    return torch.from_numpy(words.view(np.int16)[:count].reshape(shape))
+    return torch.from_numpy(random_draws(int(torch.randint(SEEDS, ())), math.prod(shape)).reshape(shape))
 
 
 def threshold_and_scale(p: float) -> tuple[int, float]:
@@ -39,7 +41,11 @@ def gaussian_layer(x: Tensor, p: float) -> Tensor:
     """Multiply by normal noise with the mean, 1, and the variance, p / (1 - p), of dropout at rate p."""
     if not 0 < p < 1:
         return dropout_layer(x, p)
-    return x * torch.empty_like(x).normal_(1, math.sqrt(p / (1 - p)))
+    deviation = math.sqrt(p / (1 - p))
+    if not x.is_cpu:
+        return x * torch.empty_like(x).normal_(1, deviation)
+    normal = NORMAL_QUANTILES.take(draw_bits([x.numel()], x.device).numpy().view(np.uint16))
+    return x * torch.from_numpy((normal * deviation + 1).reshape(x.shape)).to(x.dtype)
 
 
 NOISES = {"bernoulli": dropout_layer, "gaussian": gaussian_layer}
@@ -50,6 +56,8 @@ class Dropout(nn.Module):
 
     def __init__(self, p: float, noise: str = "bernoulli") -> None:
         super().__init__()
+        if noise not in NOISES:
+            raise ValueError(f"The noise must be one of {', '.join(NOISES)}, got {noise!r}.")
         self.p, self.noise = p, noise
 
     def forward(self, x: Tensor) -> Tensor:
