@@ -74,8 +74,9 @@ def embedded(n_classes, dropout1):
     return nn.Sequential(nn.EmbeddingBag(30, 16, mode="max"), nn.Dropout(dropout1 / 4), nn.Linear(16, n_classes))
 
 
-def body():
-    return nn.Sequential(nn.Flatten(), nn.Linear(784, 10))
+class Body(nn.Sequential):
+    def __init__(self):
+        super().__init__(nn.Flatten(), nn.Linear(784, 10))
 
 
 def wrapper(body, dropout1):

@@ -43,7 +43,7 @@ def _as_a_new_command(environment):
     """Afterwards, forget what a command leaves in its process: the user's files may differ next time."""
     root = logging.getLogger()
     with (
-        mock.patch.dict(os.environ, environment), mock.patch.object(sys, "argv", []),
+        mock.patch.dict(os.environ, environment), mock.patch.object(sys, "argv", ["dropsweep"]),
         mock.patch.object(sys, "path", [*sys.path]), mock.patch.object(root, "handlers", []),
         mock.patch.object(root, "level", root.level),
     ):  # fmt: skip

@@ -9,7 +9,7 @@ from dropsweep.analysis.summary import summarise
 from dropsweep.core.trial import Phase, State
 from dropsweep.errors import DropsweepError
 from dropsweep.files import shorter, write_json
-from dropsweep.storage.layout import RECOMMENDED, REPORT_FILE, RESULTS_FILE, VERDICT_FILE
+from dropsweep.storage.layout import RECOMMENDED, REPORT_FILE, RESULTS_FILE, VERDICT_FILE, WEIGHTS_FILE
 from dropsweep.storage.reading import Paths, find_tables
 from dropsweep.terminal import show
 
@@ -53,7 +53,8 @@ def conclude(folder: Path, analyses: list[Analysis] | None = None) -> None:
         write_json(folder / VERDICT_FILE, verdict_of(analysis))
     _show_summaries(analyses)  # before the report, which may be refused
     if (folder / RECOMMENDED).exists():
-        show(f"Model:  {shorter(folder / RECOMMENDED)}")
+        has_weights = any((folder / RECOMMENDED).rglob(WEIGHTS_FILE))
+        show(f"{'Model: ' if has_weights else 'Config:'} {shorter(folder / RECOMMENDED)}")
     show(f"Table:  {shorter(folder / RESULTS_FILE)}")
     write_page(analyses, folder / REPORT_FILE)
     show(f"Report: {shorter(folder / REPORT_FILE)}")

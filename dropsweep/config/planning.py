@@ -6,14 +6,14 @@ from functools import partial
 from typing import Any
 
 from hydra.core.override_parser.types import Override
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from optuna.distributions import BaseDistribution
 
 from dropsweep.config import ranges
 from dropsweep.config.composer import Composer
 from dropsweep.config.invocation import typed_overrides
 from dropsweep.config.overrides import key_of, with_open_keys, with_values
-from dropsweep.config.schema import BUILT_IN_MODELS, Config
+from dropsweep.config.schema import BUILT_IN_MODELS, Config, flatten
 from dropsweep.config.signatures import default_in_signature
 from dropsweep.config.spec import SweepSpec
 from dropsweep.config.sweeper_options import custom_distributions, read_options
@@ -55,7 +55,11 @@ def overrides_for_stock_search(master: DictConfig, config_loader: Any) -> list[s
     composer, swept = read_command(master, config_loader)
     values = {key: first_value(override) for key, override in swept.items()}
     rates = dict.fromkeys(open_sites(composer.config(values), composer, values), master.sweep.rates)
-    return list(map(with_open_keys, with_values(typed_overrides(master.hydra), rates)))
+    # The stock sweeper names a parameter as its override does, so a key that Hydra knows stays unmarked.
+    chosen = [each for each in with_values(composer.fixed, values) if composer.is_group(key_of(each))]
+    known = flatten(OmegaConf.to_container(composer.compose(chosen)))
+    overrides = with_values(typed_overrides(master.hydra), rates)
+    return [each if key_of(each) in known else with_open_keys(each) for each in overrides]
 
 
 def spec_of_sweep(master: DictConfig, config_loader: Any) -> SweepSpec:

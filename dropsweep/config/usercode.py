@@ -6,6 +6,7 @@ import inspect
 import logging
 import os
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -16,7 +17,7 @@ import hydra.utils
 from hydra.errors import HydraException
 
 from dropsweep.config.overrides import escaped
-from dropsweep.errors import DropsweepError
+from dropsweep.errors import DropsweepError, describe_error
 from dropsweep.imports import importing
 from dropsweep.seeding import seed_everything
 
@@ -81,7 +82,11 @@ def instantiate(node: Any, **arguments: Any) -> Any:
             cause = cause.__cause__
         if isinstance(cause, DropsweepError):
             raise cause from None
-        raise DropsweepError(f"Cannot build {target}: {type(cause).__name__}: {cause}") from error
+        if isinstance(cause, ModuleNotFoundError) and cause.name == target:
+            raise DropsweepError("{0} has no '{2}'.".format(*target.rpartition("."))) from error
+        frames = [frame for frame in traceback.extract_tb(cause.__traceback__) if frame.filename in allowed()]
+        place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+        raise DropsweepError(f"Cannot build {target}: {describe_error(cause)}{place}") from error
 
 
 def load(target: str) -> Callable[..., Any]:

@@ -21,10 +21,14 @@ def _figures(row: Row, score_name: str | None, columns: tuple[str, ...]) -> str:
     return "  ".join(figures)
 
 
+def _unit(score_name: str | None) -> str:
+    return "epoch" if score_name else "step"
+
+
 def show_epoch(score_name: str | None, epoch: Row) -> None:
     """For a single run. Only the built-in loop has a score with a name, and running figures with dropout on."""
     columns = ("running_train_loss", "running_train_acc", "test_loss", "test_score")
-    show(f"{'epoch' if score_name else 'step'} {epoch['epoch']:>4}  {_figures(epoch, score_name, columns)}")
+    show(f"{_unit(score_name)} {epoch['epoch']:>4}  {_figures(epoch, score_name, columns)}")
 
 
 class Progress:
@@ -80,14 +84,16 @@ class SweepProgress(Progress):
     def show(self, record: Record, values: Point) -> None:
         row = record.row
         figures = _figures(row, row["objective.score"], ("gap", "test_loss", "test_score"))
-        outcome = {State.COMPLETE: figures, State.PRUNED: f"pruned after epoch {row['epochs_run']} at {figures}"}
-        rates = "".join(f"{float(row[site]):<6g} " for site in self.sites)
+        outcome = f"{record.state}: {row['error']}" if row["error"] else figures
+        if record.state == State.PRUNED:
+            outcome = f"pruned after {_unit(row['objective.score'])} {record.history[-1]['epoch']} at {figures}"
+        rates = "".join(f"{float(row[site]):<7.4g} " for site in self.sites)
         others = "".join(
             f" {column_of(key)}={value}" for key, value in values.items() if not isinstance(row[column_of(key)], float)
         )
         show(
             f"{record.number:>4} {record.phase:<9} {'dropout ' * bool(rates)}{rates}seed {row['seed']:<4}{others}  "
-            + outcome.get(record.state, f"{record.state}: {row['error']}")
+            + outcome
         )
         self.done += 1
         if self.bar:

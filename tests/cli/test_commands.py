@@ -109,9 +109,10 @@ print("checked")
         ([*OWN_MODELS, "model._target_=moody.squashed"], "Remove the final Softmax"),
         ([*OWN_MODELS, "model._target_=moody.Moody", "model.puase=1"], "Did you mean model.pause?"),
         (
-            ["-m", *OWN_MODELS, "model._target_=moody.wrapper", "model.body={_target_:moody.body}"],
+            ["-m", *OWN_MODELS, "model._target_=moody.wrapper", "model.body={_target_:moody.Body}"],
             "model.dropout1 does not change how moody.wrapper trains",
         ),
+        ([*OWN_MODELS, "model._target_=moody.Mody"], "moody has no 'Mody'"),
         (["model.hidden=[2000000,2000000]"], "GiB of memory"),
         (["model.dropout3=0.1"], "dropout3"),
         (["objective.score=r2"], "does not apply to classification"),
@@ -185,6 +186,6 @@ def test_every_config_option_composes_and_validates():
 
 
 def test_the_pandas_api_imports_no_torch():
-    script = "import sys; from dropsweep import load, load_results, plots, run_sweep, select_winner; print('torch' in sys.modules)"
+XX
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
     assert subprocess.check_output([*COMMAND, "--version"], text=True).startswith("dropsweep 0.")

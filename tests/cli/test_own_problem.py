@@ -96,7 +96,7 @@ def test_a_nested_target_is_built_from_the_seed(cli):
         *SMALL,
         *OWN_MODELS,
         "model._target_=moody.wrapper",
-        "model.body={_target_:moody.body}",
+        "model.body={_target_:moody.Body}",
         "model.dropout1=0",
     ]
     for seed in (0, 1, 0):
