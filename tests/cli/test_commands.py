@@ -186,6 +186,7 @@ def test_every_config_option_composes_and_validates():
 
 
 def test_the_pandas_api_imports_no_torch():
-XX
+    names = "load, load_results, plots, run_sweep, select_winner"
+    script = f"import sys; from dropsweep import {names}; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
     assert subprocess.check_output([*COMMAND, "--version"], text=True).startswith("dropsweep 0.")
