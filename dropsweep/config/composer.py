@@ -2,6 +2,7 @@
 
 import copy
 import os
+import pickle
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -33,7 +34,8 @@ class Composer:
         self.hydra_config, self.fixed, self.compose = hydra_config, fixed, compose
         self.groups = set(hydra_config.runtime.choices)
         self.implied: set[str] = set()  # the keys that only a signature gave
-        self._composed: dict[tuple[str, ...], DictConfig] = {}
+        self._tied: dict[tuple[str, ...], dict[str, str]] = {}
+        self._packed: dict[tuple[str, ...], bytes] = {}
 
     @classmethod
     def of_job(cls, composed: DictConfig, hydra_config: Any) -> Self:
@@ -43,13 +45,17 @@ class Composer:
     def is_group(self, key: str) -> bool:
         return key.lstrip("+") in self.groups
 
+    def _choices(self, values: Point) -> tuple[str, ...]:
+        return tuple(as_overrides({key: value for key, value in values.items() if self.is_group(key)}))
+
     def _with(self, values: Point) -> DictConfig:
-        choices = tuple(as_overrides({key: value for key, value in values.items() if self.is_group(key)}))
-        if choices not in self._composed:
-            self._composed[choices] = self.compose([*map(with_open_keys, self.fixed), *choices])
-            with open_dict(self._composed[choices]):
-                self._composed[choices].pop("hydra", None)
-        composed = copy.deepcopy(self._composed[choices])
+        choices = self._choices(values)
+        if choices not in self._packed:
+            composed = self.compose([*map(with_open_keys, self.fixed), *choices])
+            with open_dict(composed):
+                composed.pop("hydra", None)
+            self._packed[choices] = pickle.dumps(composed)
+        composed = pickle.loads(self._packed[choices])  # ten times as quick as a deep copy
         for key, value in values.items():
             if not self.is_group(key):
                 parsed = _parsed(value) if isinstance(value, str) else value
@@ -63,6 +69,13 @@ class Composer:
     def unresolved(self, values: Point) -> dict[str, Any]:
         """Every key's value before interpolation, and before any check."""
         return flatten(OmegaConf.to_container(self._with(values)))
+
+    def tied(self, values: Point) -> dict[str, str]:
+        """The keys that follow another key, with their interpolations."""
+        if (choices := self._choices(values)) not in self._tied:
+            given = self.unresolved({key: value for key, value in values.items() if self.is_group(key)})
+            self._tied[choices] = {key: raw for key, raw in given.items() if isinstance(raw, str) and "${" in raw}
+        return {key: raw for key, raw in self._tied[choices].items() if key not in map(key_of, values)}
 
     def config(self, values: Point) -> Config:
         composed, typed = self._with(values), set(map(key_of, with_values(self.fixed, values)))

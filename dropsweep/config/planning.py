@@ -35,12 +35,8 @@ def open_sites(config: Config, composer: Composer, values: Point) -> list[str]:
         key for name in config.sweep.sites for key in config.sites if is_listed(key, [name])
     ]  # fmt: skip
     pinned = {key_of(override) for override in composer.fixed if not override.startswith("+")}
-    unresolved = composer.unresolved(values)
-    return [
-        key
-        for key in dict.fromkeys(sites)
-        if key not in pinned | set(map(key_of, values)) and not isinstance(unresolved.get(key), str)
-    ]
+    taken = {*pinned, *map(key_of, values), *composer.tied(values)}
+    return [key for key in dict.fromkeys(sites) if key not in taken]
 
 
 def read_command(master: DictConfig, config_loader: Any) -> tuple[Composer, dict[str, Override]]:

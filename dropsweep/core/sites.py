@@ -18,7 +18,7 @@ def sounds_like_rate(key: str) -> bool:
 
 def is_listed(key: str, names: Collection[str]) -> bool:
     """`sweep.sites` and `sweep.fixed` may leave out the root."""
-    return key in names or key.partition(".")[2] in names
+    return key in names or key.split(".", 1)[-1] in names
 
 
 def find_sites(values: Mapping[str, Any], named: Collection[str], fixed: Collection[str]) -> list[str]:

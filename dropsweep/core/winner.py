@@ -1,5 +1,7 @@
 """The winner rule: the one place that says which settings a table of results puts forward."""
 
+import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,7 +69,11 @@ class Decision:
 
     def rows_of(self, point: pd.Series, phase: Phase) -> pd.DataFrame:
         """The rows of a phase that have the point's settings."""
-        return _matching(self.rows[self.rows["phase"] == phase], point, self.settings)
+        matches = self.rows["phase"].to_numpy() == phase
+        for name in self.settings:
+            cells = self.rows[name].to_numpy()
+            matches &= pd.isna(cells) if pd.isna(point[name]) else cells == point[name]
+        return self.rows[matches]
 
     def confirmation_rows(self, role: Role) -> pd.DataFrame:
         """The latest row on each seed, in order of seed. Its `role` cell may name another role of the same point."""
@@ -93,10 +99,12 @@ def decide(results: pd.DataFrame, tolerance: float | None = None, objective: str
 
 def decide_records(records: list[Record], condition: dict[str, Any], rule: Row) -> Decision:
     """For the rows of one condition, of which there may be none yet. `rule` has the cells of RULE_KEYS."""
-    rows = pd.DataFrame([record.row for record in records], columns=None if records else list(RESULTS))
-    rows = rows.astype(dict.fromkeys(METRICS, "float64"))
-    for name in filter(is_setting, rows):  # a row from a table has text where a new one has a number
-        rows[name] = rows[name].map(canonical, na_action="ignore")
+    names = dict.fromkeys(name for record in records for name in record.row) or RESULTS
+    columns: dict[str, Any] = {name: [record.row.get(name) for record in records] for name in names}
+    columns |= {name: np.array(columns[name], float) for name in METRICS}
+    for name in filter(is_setting, names):  # a row from a table has text where a new one has a number
+        columns[name] = [None if pd.isna(cell) else canonical(cell) for cell in columns[name]]
+    rows = pd.DataFrame(columns)
     return decide_condition(rows, condition, rule["objective.tolerance"], rule["objective.name"])
 
 
@@ -107,12 +115,14 @@ def decide_condition(
     if not 0 <= tolerance <= 1:
         raise DropsweepError(f"The tolerance is a share of the score from 0 to 1, such as 0.01; got {tolerance}.")
     aim = _attainable(objective or _stated(rows, "objective.name", "gap"), rows)
-    settings = [name for name in rows if is_setting(name) and rows[name].notna().any()]
+    settings = [name for name in rows if is_setting(name) and pd.notna(rows[name].to_numpy()).any()]
     sites = _sites(rows, settings)
-    points = _points(rows[rows["phase"] == Phase.SEARCH], settings)
+    phases = rows["phase"].to_numpy()
+    searched = _points(rows, phases == Phase.SEARCH, settings)
     # A point that lacks a seed, or broke on one, would be judged on its luckier seeds alone.
-    points = points[points.pop("whole") & (points["seeds"] == points["seeds"].max())].reset_index(drop=True)
-    reference = _reference(rows[rows["phase"] == Phase.REFERENCE], settings, sites, aim)
+    most = max((point["seeds"] for point in searched), default=0)
+    points = _frame([point for point in searched if point["whole"] and point["seeds"] == most], rows, settings)
+    reference = _reference(rows, (phases == Phase.REFERENCE) & ~_has_dropout(rows, sites), settings, aim)
 
     best = np.fmax(points["test_score"].nlargest(3).mean(), np.nan if reference is None else reference["test_score"])
     floor = Floor(None if np.isnan(best) else float(best) - tolerance)
@@ -132,59 +142,73 @@ def decide_condition(
 
 
 def _stated(rows: pd.DataFrame, column: str, default: Any) -> Any:
-    last = rows[column].dropna().tail(1) if column in rows else ()
-    return next(iter(last), default)
+    return (
+        next((cell for cell in reversed(rows[column].tolist()) if pd.notna(cell)), default)
+        if column in rows
+        else default
+    )
 
 
 def _attainable(name: str, rows: pd.DataFrame) -> Objective:
     """A training function need not give a train loss or a score."""
     if name not in OBJECTIVES:
         raise DropsweepError(f"Unknown objective '{name}'. Choose one of: {', '.join(OBJECTIVES)}.")
-    objective, complete = OBJECTIVES[name], rows[rows["state"] == State.COMPLETE]
+    objective, complete = OBJECTIVES[name], rows["state"].to_numpy() == State.COMPLETE
     needed = {*objective.columns, *["test_score"] * objective.has_floor}
-    return OBJECTIVES["test_loss"] if len(complete) and complete[list(needed)].isna().all().any() else objective
+    is_lacking = complete.any() and any(pd.isna(rows[column].to_numpy()[complete]).all() for column in needed)
+    return OBJECTIVES["test_loss"] if is_lacking else objective
 
 
 def _sites(rows: pd.DataFrame, settings: list[str]) -> list[str]:
     named, fixed = (str(_stated(rows, key, "")).strip("[]").split(",") for key in ("sweep.sites", "sweep.fixed"))
-    lowest = {key_of_column(name): min(rows[name].dropna().tolist(), key=str) for name in settings}
+    lowest = {key_of_column(name): min(filter(pd.notna, rows[name].unique().tolist()), key=str) for name in settings}
     return [column_of(key) for key in find_sites(lowest, named, fixed)]
 
 
-def _has_dropout(rows: pd.DataFrame, sites: list[str]) -> pd.Series:
-    return (rows[sites].fillna(0) != 0).any(axis=1)
+def _has_dropout(rows: pd.DataFrame, sites: list[str]) -> np.ndarray:
+    return sum((np.nan_to_num(rows[site].to_numpy(float)) != 0 for site in sites), np.zeros(len(rows))) > 0
 
 
-def _points(rows: pd.DataFrame, settings: list[str]) -> pd.DataFrame:
-    rows = rows.assign(whole=rows["state"] == State.COMPLETE)
-    groups = rows.groupby(settings or ["sweep"], dropna=False, sort=False)
-    points = groups[METRICS].mean()
-    points["whole"], points["trial"], points["seeds"] = (
-        groups["whole"].all(),
-        groups["trial"].min(),
-        groups["seed"].nunique(),
+def _points(rows: pd.DataFrame, chosen: np.ndarray, settings: list[str]) -> list[Row]:
+    """Grouped by hand: a sweep decides after every trial, and pandas' groupby would cost more than a small trial."""
+    cells = {name: rows[name].to_numpy()[chosen].tolist() for name in (*settings, *METRICS, "state", "trial", "seed")}
+    groups: dict[Any, list[int]] = {}
+    for index in range(len(cells["trial"])):
+        groups.setdefault(tuple(repr(cells[name][index]) for name in settings), []).append(index)
+    points = [
+        {name: cells[name][members[0]] for name in settings}
+        | {name: math.fsum(cells[name][index] for index in members) / len(members) for name in METRICS}
+        | {"trial": min(cells["trial"][index] for index in members)}
+        | {"seeds": len({cells["seed"][index] for index in members})}
+        | {"whole": all(cells["state"][index] == State.COMPLETE for index in members)}
+        for members in groups.values()
+    ]
+    return sorted(points, key=lambda point: point["trial"])
+
+
+def _frame(points: list[Row], rows: pd.DataFrame, settings: list[str]) -> pd.DataFrame:
+    kinds = {name: rows[name].dtype for name in settings} | dict.fromkeys(METRICS, float) | {"trial": int, "seeds": int}
+    return pd.DataFrame(
+        {name: pd.Series([point[name] for point in points], dtype=kind) for name, kind in kinds.items()}
     )
-    return points.reset_index().sort_values("trial")
 
 
 def _best(points: pd.DataFrame, column: str, sign: int) -> pd.Series | None:
-    return points.iloc[[(sign * points[column]).argmin()]].astype(object).iloc[0] if len(points) else None
+    if not len(points):
+        return None
+    return pd.Series(points.to_numpy(object)[(sign * points[column]).argmin()], points.columns, object)
 
 
-def _reference(rows: pd.DataFrame, settings: list[str], sites: list[str], objective: Objective) -> pd.Series | None:
-    rows = rows[(rows["state"] == State.COMPLETE) & ~_has_dropout(rows, sites)]
-    points = _points(rows, settings).drop(columns="whole")
-    if len(points) > 1:
-        # Only the best gets more seeds, so they are compared on the seeds that all have.
-        shared = rows[rows.groupby("seed")["seed"].transform("size") >= len(points)]
-        if (best := _best(_points(shared, settings), *objective.quality)) is not None:
-            points = _matching(points, best, settings)
-    return _best(points, *objective.quality)
-
-
-def _matching(rows: pd.DataFrame, point: pd.Series, settings: list[str]) -> pd.DataFrame:
-    ours, wanted = rows[settings], point[settings]
-    return rows[((ours == wanted) | (ours.isna() & wanted.isna())).all(axis=1)]
+def _reference(rows: pd.DataFrame, chosen: np.ndarray, settings: list[str], objective: Objective) -> pd.Series | None:
+    chosen, seeds = chosen & (rows["state"].to_numpy() == State.COMPLETE), rows["seed"].to_numpy()
+    points, (column, sign) = _points(rows, chosen, settings), objective.quality
+    if not points:
+        return None
+    # Only the best gets more seeds, so they are compared on the seeds that all have.
+    shared = [seed for seed, count in Counter(seeds[chosen].tolist()).items() if count >= len(points)]
+    best = min(_points(rows, chosen & np.isin(seeds, shared), settings) or points, key=lambda each: sign * each[column])
+    point = next(point for point in points if all(repr(point[name]) == repr(best[name]) for name in settings))
+    return pd.Series({name: value for name, value in point.items() if name != "whole"}, dtype=object)
 
 
 def _beats(point: pd.Series, reference: pd.Series, objective: Objective, floor: Floor) -> bool:
@@ -194,6 +218,8 @@ def _beats(point: pd.Series, reference: pd.Series, objective: Objective, floor: 
     return bool(sign * point[column] < sign * reference[column])
 
 
-def _on_front(points: pd.DataFrame) -> pd.Series:
-    ordered = points.sort_values(["gap", "test_score"], ascending=[True, False])["test_score"]
-    return ordered > ordered.cummax().shift(fill_value=-np.inf)
+def _on_front(points: pd.DataFrame) -> np.ndarray:
+    scores = points["test_score"].to_numpy()
+    order, on_front = np.lexsort([-scores, points["gap"].to_numpy()]), np.zeros(len(points), bool)
+    on_front[order] = scores[order] > np.maximum.accumulate([-np.inf, *scores[order]])[:-1]
+    return on_front

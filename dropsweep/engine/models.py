@@ -11,6 +11,8 @@ from dropsweep.storage import layout
 from dropsweep.storage.exports import SavedModel
 from dropsweep.terminal import show
 
+SPARE_WEIGHTS = 4  # files that may gather before it is worked out which can go
+
 
 def _answer_role(decision: Decision) -> Role:
     return Role.REFERENCE if decision.winner is None else Role.WINNER
@@ -25,6 +27,7 @@ class Models:
         )
         self.records: dict[int, Record] = {}
         self.with_weights: set[int] = set()
+        self.n_kept = 0  # at the last clearing
 
     def add(self, record: Record) -> None:
         self.records[record.number] = record
@@ -39,13 +42,16 @@ class Models:
     def discard_weights(self, decision: Decision, unfinished: list[Record], replayed: int | None) -> None:
         if replayed is not None:
             self.add(self.records[replayed])
-        if not self.with_weights:
-            return
+        if len(self.with_weights) >= self.n_kept + SPARE_WEIGHTS:
+            self._clear(decision, unfinished)
+
+    def _clear(self, decision: Decision, unfinished: list[Record]) -> None:
         front = decision.points.loc[decision.points["pareto"] & decision.points["eligible"], "trial"]
         keep = {*self._wanted(decision), *front, *(record.number for record in unfinished)}
         for number in self.with_weights - keep:
             self.folder.discard_weights(number)
         self.with_weights &= keep
+        self.n_kept = len(self.with_weights)
 
     def _trial(self, number: int, role: Role) -> Trial:
         record = self.records[number]
@@ -65,6 +71,7 @@ class Models:
         self._save(self.winner, int(decision.answer["trial"]), _answer_role(decision))
         if recommended:
             self._save(self.recommended, decision.model_trial(recommended), recommended)
+        self._clear(decision, [])
 
     def _save(self, model: SavedModel, number: int, role: Role) -> None:
         config, trainer = self.run.config(self.condition, self._trial(number, role)), self.condition.trainer

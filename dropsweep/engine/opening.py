@@ -40,8 +40,7 @@ def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) ->
         for variant in spec.variants:
             config = trainer.settle(spec.composer.config(values | variant))
             checks.append(_check(trainer, config, spec, executor))
-            unresolved = spec.composer.unresolved(values | variant)
-            tied = {key: unresolved[key] for key in config.sites if isinstance(unresolved.get(key), str)}
+            tied = {key: raw for key, raw in spec.composer.tied(values | variant).items() if key in config.sites}
             identity.add(config, spec.space, tied | {"the data": facts[-1].fingerprint, "the code": checks[-1].code})
 
     first, device = conditions[0].config, checks[0].device

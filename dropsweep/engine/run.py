@@ -40,10 +40,8 @@ class Run:
 
     def job(self, condition: Condition, trial: Trial, number: int, **options: Any) -> Job:
         config, values = self.config(condition, trial), _values(condition, trial)
-        unresolved = self.spec.composer.unresolved(values)
-        rates = {key: rate for key, rate in config.sites.items() if rate and not isinstance(unresolved.get(key), str)}
-        named = set(map(key_of, values))
-        values = {key: rate for key, rate in rates.items() if key not in named} | values
+        named = {*map(key_of, values), *self.spec.composer.tied(values)}
+        values = {key: rate for key, rate in config.sites.items() if rate and key not in named} | values
         overrides = with_values(self.spec.composer.fixed, values)
         swept = {column_of(key): as_text(value) for key, value in values.items() if column_of(key) not in LEADING}
         if "checkpoint" not in self.labels:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from dropsweep.models.dropout import Dropout
 from dropsweep.models.layers import HiddenLayer, Linear, is_plain
 from dropsweep.models.mlp import MLP
-from dropsweep.models.stand_ins import QuickDropout
+from dropsweep.models.substitution import QuickDropout
 
 
 @dataclass

@@ -12,7 +12,7 @@ from dropsweep.config import usercode
 from dropsweep.config.signatures import SUPPLIED, parameters_of
 from dropsweep.data.prepared import PreparedData
 from dropsweep.errors import DropsweepError
-from dropsweep.models.stand_ins import use_stand_ins
+from dropsweep.models.substitution import substitute_layers
 from dropsweep.seeding import seed_everything
 from dropsweep.terminal import show
 from dropsweep.training.compilation import compile_kernels
@@ -20,7 +20,7 @@ from dropsweep.training.compilation import compile_kernels
 
 @cache
 def load_kernels() -> None:
-    compile_kernels(lambda: show("Compiling the kernels for this CPU. This happens once, and takes about 15 seconds."))
+    compile_kernels(lambda: show("Compiling the kernels for this CPU. This happens once, and takes about 10 seconds."))
 
 
 def build_model(node: dict[str, Any], shape: tuple[int, ...], n_outputs: int, seed: int) -> nn.Module:
@@ -40,7 +40,7 @@ def build_model(node: dict[str, Any], shape: tuple[int, ...], n_outputs: int, se
     if any(map(nn.parameter.is_lazy, model.parameters())):
         with torch.no_grad():
             model.eval()(torch.zeros(2, *shape, dtype=torch.int64 if _looks_up_ids(model, shape) else None))
-    use_stand_ins(model)
+    substitute_layers(model)
     return model
 
 

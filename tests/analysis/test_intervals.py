@@ -25,7 +25,7 @@ def pool(positive_share, size=40_000, seeds=30):
 
 @pytest.mark.parametrize("positive_share", [0.5, 0.05])
 def test_intervals_cover_the_change_on_new_data_and_are_no_wider_than_that_needs(positive_share):
-    """The quick version of benchmarks/coverage.py."""
+    """The quick version of benchmarks/interval_coverage.py."""
     random, (losses, hits) = np.random.default_rng(1), pool(positive_share)
     for values, change_of in ((losses, lambda *given: loss_change(*given, True)), (hits, score_change)):
         truth = values[1].mean() - values[0].mean()

@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+from types import SimpleNamespace
 
 import pytest
 from fakes import more_dropout_less_gap
@@ -10,6 +11,7 @@ from omegaconf import OmegaConf
 from support import OWN_MODELS, QUICK
 
 import dropsweep
+from dropsweep.core.winner import decide
 from dropsweep.storage import study
 
 FAKE = [*QUICK, "epochs=4", "sweep=random"]
@@ -92,6 +94,7 @@ def test_a_users_rates_are_found_by_name_and_all_are_off_in_the_reference(cli, f
     reference, *others = (config.model for config in fake.trained[2:])
     assert [name for name in reference if len({model[name] for model in others}) > 1] == searched
     assert reference.items() >= in_reference.items()
+    assert decide(dropsweep.load_results(cli.out))[0].reference["seeds"] == 3
     assert ("dropout1" in cli.results()) == ("dropout1" in searched)
 
 
@@ -153,21 +156,20 @@ def test_a_silent_controller_loses_its_trial_and_one_that_beats_keeps_it(cli, fa
 
     fake.outcome = interrupted
     cli.refusal(*shared)
-    stored, fake.outcome, beats = cli.study(), more_dropout_less_gap, []
+    stored, fake.outcome, clock = cli.study(), more_dropout_less_gap, [0]
     owner = stored.trials[1].user_attrs["owner"]
 
-    def beat_from_afar(_seconds):
-        """Stands in for the engine's wait. The other machine is heard for twice the time that would end its claim."""
-        beats.append(time.monotonic())
-        if beats[-1] < beats[0] + 0.6:
-            stored.set_user_attr(f"alive {owner}", {"host": "elsewhere", "pid": 1, "time": len(beats)})
-            assert 0.2 not in [config.model["dropout1"] for config in fake.trained[5:]]
+    def wait(seconds):
+        """The other machine beats for five minutes, and then falls silent."""
+        clock[0] += 20
+        if clock[0] <= 300:
+            stored.set_user_attr(f"alive {owner}", {"host": "elsewhere", "pid": 1, "time": clock[0]})
 
-    stored.set_user_attr(f"alive {owner}", {"host": "elsewhere", "pid": 1, "time": 0})
-    monkeypatch.setattr(study, "PRESUMED_DEAD_SECONDS", 0.3)
-    monkeypatch.setattr("dropsweep.engine.loop.sleep", beat_from_afar)
+    wait(0)
+    monkeypatch.setattr(study, "time", SimpleNamespace(monotonic=lambda: clock[0], time=time.time))
+    monkeypatch.setattr("dropsweep.engine.loop.sleep", wait)
     cli.run(*shared, "hydra.sweep.dir=other")
-    assert beats[-1] > beats[0] + 0.6
+    assert clock[0] == 300 + study.PRESUMED_DEAD_SECONDS + 20
     assert cli.results("search", "other")["dropout1"].tolist() == [0.1, 0.2]
     assert stored.trials[1].user_attrs["owner"] != owner
 

@@ -178,7 +178,9 @@ def test_two_sweeps_share_one_study(cli):
     cli.run(*shared, "hydra.sweep.dir=other")
     assert first.wait() == 0
     cli.assert_study_agrees(optuna.load_study(study_name="ours", storage=f"sqlite:///{cli.folder}/shared.db"))
-    tables = [cli.results("search", name).sort_values("test_loss")[["dropout1", "seconds"]] for name in ("out", "other")]
+    tables = [
+        cli.results("search", name).sort_values("test_loss")[["dropout1", "seconds"]] for name in ("out", "other")
+    ]
     assert len(tables[0]) == 14 and tables[0].to_numpy().tolist() == tables[1].to_numpy().tolist()
     assert "The study 'ours' holds trials of another config" in cli.refusal(
         *shared, "epochs=4", "hydra.sweep.dir=third"

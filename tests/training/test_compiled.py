@@ -11,7 +11,7 @@ from torch import nn
 
 from dropsweep.config.schema import AdamConfig, SGDConfig
 from dropsweep.models import MLP, Dropout, ScratchMLP
-from dropsweep.models.stand_ins import use_stand_ins
+from dropsweep.models.substitution import substitute_layers
 from dropsweep.training import compiled
 from dropsweep.training.batches import Split, Splits
 from dropsweep.training.compiled import CompiledChain
@@ -154,7 +154,7 @@ CHAINS = {
 def test_a_plain_sequential_is_compiled_and_matches_autograd(name, pixels):
     splits = make_splits(40, (2, 3), 3, pixels)
     model = nn.Sequential(*CHAINS[name]())
-    use_stand_ins(model)
+    substitute_layers(model)
     assert CompiledChain.of(model, splits.train)
     assert_alike(outcome(copy.deepcopy(model), splits), outcome(Opaque(model), splits))
 

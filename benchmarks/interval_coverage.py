@@ -3,7 +3,7 @@
 Trains small networks with and without dropout on many seeds and scores them on a large pool, whose mean change is
 the truth. Then draws holdouts and seeds from the pool, as sweeps would.
 
-    python benchmarks/coverage.py [CASE ...] [--draws N]
+    python benchmarks/interval_coverage.py [CASE ...] [--draws N]
 """
 
 import argparse

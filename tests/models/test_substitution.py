@@ -9,7 +9,7 @@ from torch.nn.utils import parametrizations
 from torch.utils.checkpoint import checkpoint
 
 from dropsweep.models import MLP
-from dropsweep.models.stand_ins import use_stand_ins
+from dropsweep.models.substitution import substitute_layers
 
 
 class Using(nn.Module):
@@ -61,7 +61,7 @@ def test_outputs_gradients_and_weights_are_unchanged(name):
     torch.manual_seed(0)
     plain = MODELS[name]()
     tuned = copy.deepcopy(plain)
-    use_stand_ins(tuned)
+    substitute_layers(tuned)
     torch.testing.assert_close(outputs_and_gradients(tuned), outputs_and_gradients(plain), atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(tuned.state_dict(), plain.state_dict())
 
@@ -77,7 +77,7 @@ def test_the_fused_layer_has_a_second_derivative_too():
 
 def test_the_layers_are_replaced_and_dropout_follows_its_rate_and_mode():
     model = nn.Sequential(nn.Linear(3, 3), nn.Dropout(0.1))
-    use_stand_ins(model)
+    substitute_layers(model)
     assert type(model[1]) is not nn.Dropout and isinstance(model[1], nn.Dropout)
     with_kernel = "_Kernel" in model[0](torch.ones(2, 3)).grad_fn.name()
     assert with_kernel == torch.backends.cpu.get_cpu_capability().startswith("AVX")

@@ -14,12 +14,12 @@ class QuickDropout(nn.Dropout):
         return super().forward(input)
 
 
-def use_stand_ins(model: nn.Module) -> None:
+def substitute_layers(model: nn.Module) -> None:
     """Subclasses are left alone, as they may have a forward pass of their own."""
-    stand_ins: dict[type, type] = {nn.Dropout: QuickDropout}
+    substitutes: dict[type, type] = {nn.Dropout: QuickDropout}
     # Elsewhere, such as on Apple's chips, torch has matrix hardware that our kernels do not use.
     if torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512"):
-        stand_ins[nn.Linear] = Linear
+        substitutes[nn.Linear] = Linear
     for module in model.modules():
-        if type(module) in stand_ins:
-            module.__class__ = stand_ins[type(module)]  # in place, so that hooks and shared references hold
+        if type(module) in substitutes:
+            module.__class__ = substitutes[type(module)]  # in place, so that hooks and shared references hold
