@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint test-soak test-cluster
 
 demo: .venv/.demo
-	$(BIN)/dropsweep -m experiment=quickstart
+	$(BIN)/dropsweep -m experiment=demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 --dist worksteal
@@ -25,7 +25,8 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.demo: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet -c constraints.txt -e .
+	@echo "Installing into .venv. PyTorch is large, so the first time takes a few minutes."
+	$(BIN)/pip install -c constraints.txt -e .
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip

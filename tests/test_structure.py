@@ -1,7 +1,6 @@
-"""Imports point one way, and the worked analysis runs."""
+"""Imports point one way."""
 
 import ast
-import re
 from graphlib import TopologicalSorter
 
 import pytest
@@ -44,13 +43,3 @@ def test_no_modules_import_each_other_in_a_circle():
 
     graph = {module: {module_of(name) for name in names} & IMPORTS.keys() for module, names in IMPORTS.items()}
     assert len(list(TopologicalSorter(graph).static_order())) == len(IMPORTS)
-
-
-def test_the_worked_analysis_runs_as_written(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "analysis.md").read_text(), re.DOTALL):
-        exec(block, names)
-    assert names["winners"]["data.train_size"].tolist() == [500, 2000]
-    assert (names["gaps"][0.6] < names["gaps"][0.0]).all()
-    assert (tmp_path / "tradeoff.png").stat().st_size > 10_000

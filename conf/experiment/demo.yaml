@@ -8,5 +8,3 @@ sweep:
   sites: [dropout0, dropout1, dropout2]
   rates: interval(0.0,0.7)
   n_points: 12
-confirm:
-  seeds: 4

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
@@ -39,7 +40,7 @@ def test_a_sweep_through_slurm_is_interrupted_and_resumed(cli, url):
     process.send_signal(signal.SIGINT)
     stderr = process.communicate()[1]
     wait_until(lambda: not subprocess.check_output(["squeue", "-h"]))
-    done = cli.run(*arguments)
+    done = cli.spawn(*arguments)
     assert "failed" not in set(cli.results()["state"]) and len(cli.results()) == 7
     assert list(cli.out.glob(".submitit/*/*_submission.sh"))
     cli.assert_study_agrees(optuna.load_study(study_name="slurm", storage=url))
@@ -93,3 +94,23 @@ def test_the_dashboard_opens_a_live_study(cli, url, database):
             wait_until(lambda: states() == ["Complete"] * 3, 60)
         finally:
             dashboard.terminate()
+
+
+def test_a_preempted_job_runs_again(cli):
+    slurm = ["hydra/launcher=submitit_slurm", "hydra.sweeper.n_jobs=2"]
+    sweep = cli.start(*MOODY, *slurm, "sweep=grid", "model.dropout1=0.44444")
+    cli.wait_for_rows(3)
+    wait_until((cli.out / "trials/3/config.yaml").exists)
+
+    def jobs(state):
+        return subprocess.check_output(["squeue", "-h", "-o", "%i", "-t", state], text=True).split()
+
+    wait_until(lambda: len(jobs("running")) == 1)
+    (job,) = jobs("running")
+    time.sleep(5)  # until it is in the middle of the training
+    subprocess.run(["scancel", "--signal=USR2", job], check=True)  # Slurm's notice, as submitit asks for it
+    wait_until(lambda: jobs("pending"))
+    (cli.folder / "go").touch()
+    subprocess.run(["scontrol", "update", f"JobId={job}", "StartTime=now"], check=True)
+    assert sweep.wait() == 0
+    assert cli.results("search")["state"].tolist() == ["complete"]

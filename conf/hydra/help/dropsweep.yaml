@@ -5,8 +5,10 @@ template: |
   ${hydra.help.header}
 
   == Examples ==
-  dropsweep -m experiment=quickstart              a short search on the embedded sample
-  dropsweep -m                                    search both rates on Fashion-MNIST
+  dropsweep -m experiment=demo                    a case where dropout helps, on the embedded sample
+  dropsweep -m experiment=quickstart              a shorter search on that sample
+  dropsweep -m                                    search two rates on all of Fashion-MNIST
+  dropsweep -m 'sweep.sites=[dropout0,dropout1]'  choose the rates; dropout0 is on the inputs
   dropsweep model.dropout1=0.7 optimizer=adam     one run: override a value, swap a group
   dropsweep -m model.dropout1=0.3                 pin one rate, search the other
   dropsweep -m 'optimizer.lr=tag(log,interval(0.01,1))'
@@ -15,6 +17,8 @@ template: |
                                                   the same folder again resumes or extends
   dropsweep -m sweep=grid model.dropout1=0,0.2,0.7 model.dropout2=0,0.5 seed=0,1,2
   dropsweep -m data=csv data.path=FILE data.target=COLUMN
+  dropsweep -m --allow my.py trainer=function trainer._target_=my.train
+  dropsweep predict outputs/mine new.csv -o predictions.csv
   dropsweep report outputs/mine                   rebuild the report from the tables
 
   == Flags ==
