@@ -1,6 +1,6 @@
 """How time and memory grow: with trials, with rows in a report, and with the size of the user's data.
 
-python benchmarks/scaling.py {trials,report,data,accuracy}
+python benchmarks/scaling.py {trials,report,data,predict,startup}
 """
 
 import argparse
@@ -18,8 +18,6 @@ import psutil
 from PIL import Image
 
 import dropsweep
-from dropsweep.config.data_schema import TableConfig
-from dropsweep.data.sources import prepare
 
 DROPSWEEP = [sys.executable, "-m", "dropsweep"]
 TINY = ["data=fashion_sample", "data.train_size=100", "epochs=2", "model.hidden=[16,16]", "optimizer.lr=0.1"]
@@ -56,7 +54,7 @@ def watch(n_trials, marks, *overrides):
                 stamps.append(time.perf_counter())
                 if len(stamps) in marks:
                     with suppress(psutil.Error):
-                        worker = max(child.memory_info().rss for child in controller.children())
+                        worker = max(child.memory_info().rss for child in controller.children(recursive=True))
                         print(
                             f"  trial {len(stamps):4}: {(stamps[-1] - stamps[-31]) / 30:.3f} s a trial, all in; "
                             f"worker {worker >> 20} MB, controller {controller.memory_info().rss >> 20} MB"
@@ -89,13 +87,17 @@ def report():
         print(f"{30 * copies:5} trials: loading {loading:.3f} s; report {measured(*DROPSWEEP, 'report', folder)}")
 
 
+def made_up(rows):
+    random = np.random.default_rng(rows)
+    table = pd.DataFrame(random.normal(size=(rows, 18)).round(4)).add_prefix("x")
+    table["colour"], table["size"] = random.choice(list("rgb"), rows), random.choice(["small", "large"], rows)
+    return table.assign(y=np.where(table["x0"] * table["x1"] + random.normal(size=rows) / 2 > 0, "yes", "no"))
+
+
 def data():
     random, inputs = np.random.default_rng(0), {}
     for rows in (1000, 100_000, 1_000_000):
-        table = pd.DataFrame(random.normal(size=(rows, 18)).round(4)).add_prefix("x")
-        table["colour"], table["size"] = random.choice(list("rgb"), rows), random.choice(["small", "large"], rows)
-        table["y"] = np.where(table["x0"] * table["x1"] + random.normal(size=rows) / 2 > 0, "yes", "no")
-        table.to_csv(f"{rows}.csv", index=False)
+        made_up(rows).to_csv(f"{rows}.csv", index=False)
         inputs[f"{rows}.csv"] = ["data=csv", "data.target=y"]
     for count in (1000, 10_000):
         for index in range(count):
@@ -112,28 +114,36 @@ def data():
         print(f"{path:13} first load {loading}; 3 reference and 3 search trials {sweep}", flush=True)
 
 
-def accuracy():
-    """Default flags on scikit-learn's tables, beside its own MLP on the same scaled features and split."""
-    from sklearn import datasets
-    from sklearn.neural_network import MLPClassifier
+def predict():
+    """A run on 1,000 rows, applied to many more."""
+    made_up(1000).to_csv("train.csv", index=False)
+    measured(*DROPSWEEP, "data=csv", "data.path=train.csv", "data.target=y", "hydra.run.dir=run")
+    for rows in (1000, 100_000, 1_000_000):
+        made_up(rows).to_csv("new.csv", index=False)
+        print(f"{rows:9,} rows: {measured(*DROPSWEEP, 'predict', 'run', 'new.csv', '-o', 'out.csv')}", flush=True)
 
-    for name in ("wine", "breast_cancer", "digits"):
-        getattr(datasets, f"load_{name}")(as_frame=True).frame.to_csv(f"{name}.csv", index=False)
-        cost = measured(
-            *DROPSWEEP, "-m", "data=csv", f"data.path={name}.csv", "data.target=target", f"hydra.sweep.dir={name}"
-        )
-        table = prepare(TableConfig("csv", path=str(Path(f"{name}.csv").absolute()), target="target"), None)
-        (x, y), (train, test, holdout) = table.arrays(), table.rows()
-        fits = [MLPClassifier(max_iter=2000, random_state=seed).fit(x[train], y[train]) for seed in range(5)]
-        theirs = [np.mean([fit.score(x[rows], y[rows]) for fit in fits]) for rows in (test, holdout)]
-        confirmed = dropsweep.load_results(name).query("phase == 'confirm'")
-        print(f"{name} ({cost}): scikit-learn test {theirs[0]:.3f}, holdout {theirs[1]:.3f}")
-        print(confirmed.groupby(["dropout1", "dropout2"])[["test_acc", "holdout_acc"]].mean().round(3))
+
+def startup():
+    """Whole commands with next to no training, against `import torch`, taking turns."""
+    sweep = [*DROPSWEEP, "-m", *TINY]
+    commands = {
+        "import torch": [sys.executable, "-c", "import torch"],
+        "3 reference and 2 search trials": [*sweep, "hydra.sweeper.n_trials=2", "confirm.seeds=0"],
+        "the default number of trials": sweep,
+    }
+
+    def seconds(command):
+        start = time.perf_counter()
+        subprocess.run(command, capture_output=True, check=True)
+        return time.perf_counter() - start
+
+    rounds = pd.DataFrame([{name: seconds(command) for name, command in commands.items()} for _ in range(6)])[1:]
+    print(pd.DataFrame({"seconds": rounds.median(), "ratio": rounds.div(rounds["import torch"], axis=0).median()}))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    benchmarks = {each.__name__: each for each in (trials, report, data, accuracy)}
+    benchmarks = {each.__name__: each for each in (trials, report, data, predict, startup)}
     parser.add_argument("what", choices=benchmarks)
     chosen = benchmarks[parser.parse_args().what]
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):

@@ -19,6 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import dropsweep
+from dropsweep.config.data_schema import TableConfig
+from dropsweep.data.sources import prepare
 
 TABLES = ("wine", "breast_cancer", "digits", "diabetes")
 
@@ -30,6 +32,11 @@ def peers(is_regression, seed):
     return {"MLP": mlp, "linear": linear_model.LogisticRegression(max_iter=2000)}
 
 
+def predictions(model, seen, unseen):
+    fitted = make_pipeline(StandardScaler(), model).fit(seen.drop(columns="target"), seen["target"])
+    return fitted.predict(unseen.drop(columns="target"))
+
+
 def compare(name, split, folder, overrides):
     frame, is_regression = getattr(datasets, f"load_{name}")(as_frame=True).frame, name == "diabetes"
     seen, unseen = train_test_split(frame, random_state=split, stratify=None if is_regression else frame["target"])
@@ -38,8 +45,10 @@ def compare(name, split, folder, overrides):
     score = metrics.r2_score if is_regression else metrics.accuracy_score
     scores = {"dropsweep": score(unseen["target"], sweep.predict(unseen)["prediction"])}
     for peer, model in peers(is_regression, split).items():
-        fitted = make_pipeline(StandardScaler(), model).fit(seen.drop(columns="target"), seen["target"])
-        scores[peer] = score(unseen["target"], fitted.predict(unseen.drop(columns="target")))
+        scores[peer] = score(unseen["target"], predictions(model, seen, unseen))
+    (file,) = Path(folder).glob("given/*")
+    ours = seen.iloc[prepare(TableConfig("csv", path=str(file), target="target"), None).rows()[0]]
+    scores["MLP on our 70%"] = score(unseen["target"], predictions(peers(is_regression, split)["MLP"], ours, unseen))
     verdict = sweep.verdict
     return {"table": name, "verdict": f"{verdict['recommendation']} {verdict.get('model', '')}", **scores}
 

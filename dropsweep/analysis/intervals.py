@@ -2,7 +2,7 @@
 
 Seeds and examples are crossed, so each adds a variance of its own. They are taken from the two-way analysis of
 variance, not by resampling: a bootstrap of five seeds is too narrow, and no resample holds an example that the
-holdout lacks. benchmarks/coverage.py measures the result.
+holdout lacks. benchmarks/interval_coverage.py measures the result.
 """
 
 import math

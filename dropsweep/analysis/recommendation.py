@@ -106,7 +106,7 @@ def recommend(decision: Decision, comparisons: list[Comparison]) -> Recommendati
     if decision.score and not all(candidate.change.units for candidate in candidates):
         return Recommendation(guess, Doubt.NOT_STORED)
     if _is_tiny(candidates[0]):
-        return Recommendation(guess, Doubt.TINY_HOLDOUT, candidates[0])
+        return Recommendation(guess, Doubt.TINY_HOLDOUT, max(candidates, key=lambda each: each.gain - each.least))
     if best := next((candidate for candidate in candidates if candidate.qualifies), None):
         return Recommendation(best.role, None, best)
     if best := next((candidate for candidate in candidates if candidate.is_open), None):

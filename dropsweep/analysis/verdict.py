@@ -107,8 +107,8 @@ def _doubt(finding: Finding) -> str:
     if doubt == Doubt.TINY_HOLDOUT:
         classes = candidate.comparison.classes
         if classes is not None:
-            examples += f", {len(classes) - pd.Series(classes).value_counts().max()} outside the commonest class,"
-        return f"Too few examples to tell: {examples} settle nothing, and could not show a gain under {detectable}"
+            examples += f" ({len(classes) - pd.Series(classes).value_counts().max()} outside the commonest class)"
+        return f"Too few examples to tell: {examples} settle nothing. A gain under {detectable} could hide in them"
     return f"Too few examples to tell: with {examples}, {reach}"
 
 

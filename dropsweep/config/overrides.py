@@ -29,13 +29,21 @@ def with_values(overrides: Iterable[str], values: dict[str, Any]) -> list[str]:
     return [*(override for override in overrides if key_of(override) not in replaced), *as_overrides(values)]
 
 
+def _in_all_text(value: Any, pattern: str, replacement: str) -> Any:
+    if isinstance(value, dict):
+        return {key: _in_all_text(each, pattern, replacement) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_in_all_text(each, pattern, replacement) for each in value]
+    return re.sub(pattern, replacement, value) if isinstance(value, str) else value
+
+
 def escaped(value: Any) -> Any:
     """Resolved values, made safe to resolve again: `${` in them is text."""
-    if isinstance(value, dict):
-        return {key: escaped(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return list(map(escaped, value))
-    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+    return _in_all_text(value, r"(\\*)\$\{", r"\1\1\\${")
+
+
+def unescaped(value: Any) -> Any:
+    return _in_all_text(value, r"(\\*)\1\\\$\{", r"\1${")
 
 
 def quoted(text: str) -> str:

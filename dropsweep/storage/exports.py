@@ -1,6 +1,5 @@
 """The files that name and hold a finished sweep's models: optimization_results.yaml, winner/ and recommended/."""
 
-import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from dropsweep.config.data_schema import READING_KEYS
-from dropsweep.config.overrides import escaped
+from dropsweep.config.overrides import escaped, unescaped
 from dropsweep.config.schema import BUILT_IN_MODELS, Config, as_dict, flatten
 from dropsweep.core.trial import Phase
 from dropsweep.errors import DropsweepError
@@ -27,17 +26,9 @@ def config_yaml(values: dict[str, Any]) -> str:
 def read_config(path: Path) -> dict[str, Any]:
     """A config that we wrote. Nothing is resolved in it, so someone else's can reach no resolver."""
     try:
-        return _unescaped(OmegaConf.to_container(OmegaConf.load(path), resolve=False))
+        return unescaped(OmegaConf.to_container(OmegaConf.load(path), resolve=False))
     except Exception as error:
         raise DropsweepError(f"Cannot read {path}: {str(error).splitlines()[0]}") from error
-
-
-def _unescaped(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _unescaped(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_unescaped, value))
-    return re.sub(r"(\\*)\1\\\$\{", r"\1${", value) if isinstance(value, str) else value
 
 
 def save_optimum(folder: Folder, answers: list[dict[str, Any]], has_conditions: bool) -> None:
