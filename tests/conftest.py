@@ -25,9 +25,8 @@ def cli(tmp_path):
 
 @pytest.fixture
 def fake(monkeypatch):
-    """Makes `cli.run` train nothing, start no process and draw no report."""
+    """Makes `cli.run` train nothing and start no process."""
     trainer = FakeTrainer()
     monkeypatch.setattr("dropsweep.engine.opening.trainer_for", lambda config, earlier: trainer)
     monkeypatch.setattr("dropsweep.executors.choice.Workers", lambda slots, jobs: Executor())
-    monkeypatch.setattr("dropsweep.analysis.conclusion.write_page", lambda analyses, path: None)
     return trainer

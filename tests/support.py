@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import chdir, contextmanager, nullcontext, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from unittest import mock
 
@@ -17,6 +17,7 @@ import optuna
 import pandas as pd
 import psutil
 
+from dropsweep.analysis import page
 from dropsweep.cli.main import status_of
 from dropsweep.config import usercode
 from dropsweep.core.columns import RESULTS
@@ -61,8 +62,14 @@ class Cli:
     def __init__(self, folder):
         self.folder, self.out, self.started = folder, folder / "out", []
 
-    def run(self, *arguments, ok=True, **environment):
-        """In this process, which saves its imports. Workers are real processes all the same."""
+    def run(self, *arguments, ok=True, figures=False, **environment):
+        """In this process, which saves its imports. Workers are real processes all the same.
+
+        A sweep's figures take longer than its trials, so they are drawn only on request.
+        """
+        drawing = (
+            nullcontext() if figures or "-m" not in arguments else mock.patch.object(page, "_plots", lambda *_: ())
+        )
         stdout, stderr = io.StringIO(), io.StringIO()
         with (
             _as_a_new_command(environment), chdir(self.folder), redirect_stdout(stdout), redirect_stderr(stderr),

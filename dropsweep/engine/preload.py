@@ -9,5 +9,9 @@ with importing():
     import dropsweep.engine.job
     import dropsweep.executors.workers
     import dropsweep.trainers.builtin
+    import dropsweep.trainers.function
     import dropsweep.trainers.model_check
     import dropsweep.trainers.model_training  # noqa: F401
+    from dropsweep.training.compilation import load_cached_kernels
+
+    load_cached_kernels()

@@ -38,11 +38,18 @@ def _refuse() -> None:
     raise _NotCachedError
 
 
+def load_cached_kernels() -> bool:
+    """False if any has yet to be compiled. It takes no lock, so that processes load side by side."""
+    try:
+        _load_kernels(_refuse)
+    except _NotCachedError:
+        return False
+    return True
+
+
 def compile_kernels(announce: Callable[[], None]) -> None:
     """Load the kernels from disk. Failing that, wait for whoever is compiling them, or `announce` and do it."""
-    try:
-        _load_kernels(_refuse)  # with no lock, so that workers load side by side
-    except _NotCachedError:
+    if not load_cached_kernels():
         folder = ENTRIES[0][0].stats.cache_path  # None if there is nowhere to write
         with FileLock(Path(folder, "kernels.lock")) if folder else nullcontext():
             _load_kernels(cache(announce))

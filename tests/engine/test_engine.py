@@ -72,10 +72,18 @@ def test_groups_and_conditions_may_resume_in_another_order(cli, fake):
 
 @pytest.mark.parametrize("sites", [["dropout0"], [f"dropout{index}" for index in range(5)]])
 def test_one_site_or_five(cli, fake, sites):
-    cli.run(*QUICK, "model.hidden=[8,8,8,8]", f"sweep.sites=[{','.join(sites)}]", "sweep.n_points=7", "confirm.seeds=2")
+    cli.run(
+        *QUICK,
+        "model.hidden=[8,8,8,8]",
+        f"sweep.sites=[{','.join(sites)}]",
+        "sweep.n_points=7",
+        "confirm.seeds=2",
+        figures=True,
+    )
     columns = [site if site in ("dropout1", "dropout2") else f"model.{site}" for site in sites]
     assert (cli.results("search")[columns].nunique() >= 5).all()
     assert not cli.results("reference")[[*columns, "dropout1", "dropout2"]].any(axis=None)
+    assert (cli.out / "figures/effects.png").exists() and (cli.out / "figures/gap_map.png").exists() == (len(sites) > 1)
     assert set(verdict(cli)["params"]) >= {f"model.{site}" for site in sites}
 
 

@@ -30,7 +30,7 @@ MAIN = [
 
 
 def test_a_sweep_from_search_to_replay(cli):
-    done = cli.run(*MAIN)
+    done = cli.run(*MAIN, figures=True)
     results = cli.results()
     roles = cli.results("confirm").groupby("role")["seed"].apply(sorted).to_dict()
     assert results["phase"].value_counts().to_dict() == {"reference": 3, "search": 6, "confirm": 3 * len(roles)}
@@ -47,7 +47,7 @@ def test_a_sweep_from_search_to_replay(cli):
     )
     assert len(list(cli.out.glob("trials/*/config.yaml"))) == len(results)
     cli.assert_study_agrees()
-    assert "\x1b" not in done.stdout
+    assert "\x1b" not in done.stdout and (cli.out / "figures/gap_map.png").exists()
 
     winner = results.set_index("trial").loc[dropsweep.select_winner(results)["trial"].item()]
     assert winner["phase"] == "search"
@@ -89,7 +89,7 @@ def test_an_interval_follows_the_type_of_its_key(cli):
     cli.run(
         *SWEEP, "sweep=random", "model.dropout1=interval(0,1)", "model.dropout2=0.3", "epochs=interval(1.0,3.0)",
         "optimizer=sgd,adam", "model.hidden=[8,8],[16,16,16]", "optimizer.lr=tag(log,interval(0.001,0.1))",
-        "hydra.sweeper.n_trials=10",
+        "hydra.sweeper.n_trials=10", figures=True,
     )  # fmt: skip
     rows = cli.results("search")
     assert rows["dropout1"].between(0, 1, "neither").all() and rows["dropout1"].is_unique
@@ -103,7 +103,7 @@ def test_an_interval_follows_the_type_of_its_key(cli):
             row["optimizer.lr"],
             row["epochs"],
         )
-    assert "optimizer.lr" in (cli.out / "report.html").read_text()
+    assert (cli.out / "figures/effects.png").exists()
 
 
 def test_a_grid_runs_each_point_of_hydras_expansion_once(cli, fake):
