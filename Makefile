@@ -27,8 +27,10 @@ $(BIN)/pip:
 .venv/.demo: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into .venv. PyTorch is large, so the first time takes a few minutes."
 	$(BIN)/pip install -c constraints.txt -e .
+	$(BIN)/python -m compileall -q dropsweep
 	touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
+	$(BIN)/python -m compileall -q dropsweep
 	touch $@ .venv/.demo

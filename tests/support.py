@@ -72,7 +72,7 @@ class Cli:
         )
         stdout, stderr = io.StringIO(), io.StringIO()
         with (
-            _as_a_new_command(environment), chdir(self.folder), redirect_stdout(stdout), redirect_stderr(stderr),
+            _as_a_new_command(environment), drawing, chdir(self.folder), redirect_stdout(stdout), redirect_stderr(stderr),
         ):  # fmt: skip
             try:
                 status = status_of(list(map(str, arguments)))

@@ -68,7 +68,7 @@ def test_two_positives_never_give_a_confident_verdict(simulate):
     sweep.examples = {
         n: Examples(each.loss, each.score, None, np.arange(400) < 2) for n, each in sweep.examples.items()
     }
-    assert "400 independent holdout examples, 2 outside the commonest class" in first_line(sweep.finding())
+    assert "400 independent holdout examples (2 outside the commonest class)" in first_line(sweep.finding())
 
 
 def test_a_gain_that_costs_too_much_score_on_the_holdout_is_named_and_not_recommended(simulate):

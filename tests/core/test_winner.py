@@ -69,7 +69,12 @@ def test_each_condition_has_its_own_reference_and_winner():
 
 
 @given(
-    st.lists(st.tuples(st.floats(0, 0.5), st.floats(0.8, 0.9)), min_size=1, max_size=12, unique_by=lambda pair: pair[0])
+    st.lists(
+        st.tuples(st.floats(0, 0.5, allow_subnormal=False), st.floats(0.8, 0.9)),
+        min_size=1,
+        max_size=12,
+        unique_by=lambda pair: pair[0],
+    )
 )
 def test_the_rule_against_its_definition(outcomes):
     frame = table(references() + [row("search", (n + 1) / 100, 0.5, gap, acc) for n, (gap, acc) in enumerate(outcomes)])

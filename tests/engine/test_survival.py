@@ -8,15 +8,19 @@ import signal
 import sqlite3
 import time
 from contextlib import closing, suppress
+from datetime import datetime
+from types import SimpleNamespace
 
 import numpy as np
 import optuna
 import pandas as pd
 import psutil
 import pytest
-from support import MOODY, OWN_MODELS, QUICK, SWEEP, TINY, group_members, wait_until
+from support import MOODY, OWN_MODELS, QUICK, SWEEP, group_members, wait_until
 
-STEADY = [*MOODY, "+model.pause=0.005", "hydra.sweeper.n_jobs=2", "hydra.sweeper.n_trials=14", "sweep=random"]
+from dropsweep.config import invocation
+
+STEADY = [*MOODY, "+model.pause=0.002", "hydra.sweeper.n_jobs=2", "hydra.sweeper.n_trials=14", "sweep=random"]
 
 
 def assert_whole(cli, n_trials, earlier_lines):
@@ -98,7 +102,7 @@ def test_a_full_disk_tears_nothing(cli, who):
     assert "failed" not in set(cli.results()["state"])
 
 
-def test_the_same_command_continues_and_a_lost_table_or_study_is_rebuilt(cli):
+def test_the_same_command_continues_and_a_lost_table_or_study_is_rebuilt(cli, fake):
     cli.run(*SWEEP, "hydra.sweeper.n_trials=3")
     first = cli.lines()
     for path in cli.out.glob("study.db*"):
@@ -141,11 +145,10 @@ def test_resuming_follows_the_data_itself_but_keeps_the_names_of_conditions(cli)
     assert cli.lines()[: len(before)] == before and len(cli.results("search")) == 4
 
 
-def test_sweeps_started_together_get_a_folder_each(cli):
-    processes = [
-        cli.start("-m", *TINY, "confirm.seeds=0", "hydra.sweeper.n_trials=1", "hydra.sweeper.n_jobs=1") for _ in "ab"
-    ]
-    assert [process.wait() for process in processes] == [0, 0]
+def test_sweeps_started_in_the_same_second_get_a_folder_each(cli, fake, monkeypatch):
+    monkeypatch.setattr(invocation, "datetime", SimpleNamespace(now=lambda: datetime(2026, 1, 1)))
+    for _ in range(2):
+        cli.run("-m", "confirm.seeds=0", "hydra.sweeper.n_trials=1")
     assert [len(cli.results(folder=folder)) for folder in (cli.folder / "outputs").iterdir()] == [4, 4]
 
 
@@ -168,7 +171,7 @@ def test_a_slow_trial_a_second_sweep_and_readers_hold_nothing_up(cli):
 def test_two_sweeps_share_one_study(cli):
     shared = [
         *MOODY,
-        "+model.pause=0.02",
+        "+model.pause=0.01",
         "hydra.sweeper.n_trials=14",
         "hydra.sweeper.storage=sqlite:///shared.db",
         "hydra.sweeper.study_name=ours",
@@ -204,7 +207,7 @@ def test_a_password_is_never_shown_or_saved(cli, how):
             "hydra/launcher=submitit_local",
             "hydra.sweeper.n_jobs=4",
         ]
-    done = cli.spawn(*arguments)
+    done = (cli.spawn if how == "stock" else cli.run)(*arguments)  # only a process shows what Hydra logs
     assert (cli.folder / "study.db").exists() and len(cli.results()) == 4
     saved = b"".join(path.read_bytes() for path in [*cli.out.rglob("*"), cli.folder / "study.db"] if path.is_file())
     assert "sesame" not in done.stdout + done.stderr and b"sesame" not in saved

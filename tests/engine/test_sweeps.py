@@ -191,7 +191,7 @@ def test_other_sweepers_and_launchers_write_the_same_rows(tmp_path):
     }
     tables = []
     for name, extra in ways.items():
-        (cli.spawn if name == "joblib" else cli.run)(*points, *extra, f"hydra.sweep.dir={name}")
+        cli.run(*points, *extra, f"hydra.sweep.dir={name}")
         rows = cli.results("search", name).sort_values("dropout1", ignore_index=True)
         tables.append(rows.drop(columns=["sweep", "trial", "seconds", "command"]))
     assert len(tables[0]) == 2 and tables[1].equals(tables[2])

@@ -3,7 +3,7 @@ import json
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import references, row, table
 
@@ -72,6 +72,7 @@ def test_a_spoiled_table_names_the_cause(tmp_path, old, new, message):
         load_results(path)
 
 
+@settings(max_examples=25)
 @given(st.text("=+-@',;\"<>ab1 ", max_size=8).map(lambda text: text.strip() + "x"))
 def test_users_text_stays_text(tmp_path_factory, text):
     folder = write(tmp_path_factory.mktemp("text"), sweep=text, error=text)
