@@ -67,9 +67,8 @@ class Cli:
 
         A sweep's figures take longer than its trials, so they are drawn only on request.
         """
-        drawing = (
-            nullcontext() if figures or "-m" not in arguments else mock.patch.object(page, "_plots", lambda *_: ())
-        )
+        is_drawn = figures or "-m" not in arguments
+        drawing = nullcontext() if is_drawn else mock.patch.object(page, "_plots", lambda *_: ())
         stdout, stderr = io.StringIO(), io.StringIO()
         with (
             _as_a_new_command(environment), drawing, chdir(self.folder), redirect_stdout(stdout), redirect_stderr(stderr),

@@ -44,7 +44,7 @@ def predict(stored: StoredModel, rows: Any, reading: dict[str, Any]) -> pd.DataF
         with torch.no_grad():
             parts = [as_outputs(model(batch), not classes)[:, : outputs.shape[1]] for batch in features.split(BATCH)]
         outputs[start : start + at_once] = torch.cat(parts).float().numpy()
-    columns = {"prediction": encoder.inverse(outputs.argmax(1) if classes else outputs[:, 0])}
+    columns: dict[str, Any] = {"prediction": encoder.inverse(outputs.argmax(1) if classes else outputs[:, 0])}
     probabilities = torch.from_numpy(outputs).double().softmax(1).numpy().T
     columns |= {f"probability_{name}": column for name, column in zip(classes, probabilities, strict=False)}
     if examples.files is not None:

@@ -81,7 +81,7 @@ def model_to_use(folder: Folder, condition: int | None) -> StoredModel:
     homes = [folder.path / name for name in (layout.RECOMMENDED, layout.WINNER) if (folder.path / name).is_dir()]
     home = next(iter(homes), folder.path)
     numbered = sorted((int(path.name) for path in home.glob("*/") if path.name.isdecimal()) if homes else ())
-    if condition not in (numbered or [None]):
+    if condition not in numbered and (numbered or condition is not None):
         choices = (
             f"conditions {', '.join(map(str, numbered))}. Choose one with --condition" if numbered else "one model"
         )
