@@ -1,168 +1,185 @@
-"""Choose the sampler and judge the pruners by replaying searches over tables of real runs.
+"""Judge samplers and pruners by replaying searches over tables of real runs.
 
-    python benchmarks/search_design.py tables     train the tables, or finish them
-    python benchmarks/search_design.py samplers
+    python benchmarks/search_design.py tables     train the tables, or finish them; takes overrides
+    python benchmarks/search_design.py samplers --workers 2 16 64
     python benchmarks/search_design.py pruners
 
-A replay uses the product's own steering, pruning and winner rule. Training is replaced by interpolation
-between the four nearest rows, with the noise that this averages away drawn again. Two trials are in flight at a time.
+A replay uses the product's own search, rounds, pruning and winner rule; only training is replaced, by a table.
+An answer is judged by the table's noise-free values, so that a lucky row gains nothing.
 """
 
 import argparse
+import heapq
 import warnings
-from collections import deque
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import optuna
 import pandas as pd
-import torch
 from optuna import samplers
 from optuna.distributions import FloatDistribution
+from search_tables import TABLES, TOP, Table, train, write_files
 
-import dropsweep
-from dropsweep.results.rule import decide
-from dropsweep.sweep.pruning import make_pruning
-from dropsweep.sweep.sampler import GPThenTPE, opening_design
-from dropsweep.sweep.space import RATE_KEYS, Space
-from dropsweep.sweep.steering import Steering
+from dropsweep.core.columns import column_of
+from dropsweep.core.objectives import OBJECTIVES
+from dropsweep.core.space import REFERENCE_SEEDS, Space
+from dropsweep.core.trial import Record
+from dropsweep.core.winner import decide_records
+from dropsweep.search.choice import search_with
+from dropsweep.search.designs import opening_design
+from dropsweep.search.interface import Outcome
+from dropsweep.search.pruning import make_pruning
+from dropsweep.search.rounds import Rounds
+from dropsweep.search.sampled import SampledSearch
+from dropsweep.search.samplers import GPThenTPE
 
-HOME = Path("outputs/benchmarks/tables")
-GRID = ["sweep=grid", *(f"{key}=range(0,0.901,0.075)" for key in RATE_KEYS)]
-TABLES = {
-    "fashion_mnist": [*GRID, "data.holdout=0"],
-    "quickstart": [*GRID, "experiment=quickstart"],
-    "quickstart_adam": [*GRID, "experiment=quickstart", "optimizer=adam", "epochs=30", "seed=1"],
-    # The three above tuned the defaults. This one did not.
-    "three_layers": [*GRID, "experiment=quickstart", "model.hidden=[200,100,50]", "data.train_size=2000", "seed=2"],
+GAP = OBJECTIVES["gap"]
+OWN_RATES = {"model.dropout0": 0.0, "model.dropout1": 0.2}  # and 0.5 at the others
+JITTER = 0.1  # of a trial's time
+
+
+class StockTPE(SampledSearch):
+    """The stock sweeper's sampler, told the gap plus a penalty below the floor."""
+
+    def __init__(self, seed, space, own):
+        sampler = samplers.TPESampler(seed=seed, multivariate=False, constant_liar=False)
+        super().__init__(sampler, space, GAP, [])
+
+    def _observe_reference(self, decision):
+        pass
+
+    def _score(self, outcome):
+        return [outcome.means["gap"] + 10 * max(0, self.floor.shortfall(outcome.means["test_score"]))], {}
+
+
+def optuna_gp(seed, space, own):
+    return SampledSearch(GPThenTPE(seed), space, GAP, [own, *opening_design(space)])
+
+
+def default(seed, space, own):
+    return search_with(GPThenTPE(seed), space, GAP, [own])
+
+
+# By name: the search, its points, its pruner, and whether many workers go in rounds.
+SEARCHES = {
+    "stock": (StockTPE, 30, "none", False),
+    "random": (lambda seed, space, own: search_with(samplers.RandomSampler(seed), space, GAP, []), 16, "floor", False),
+    "optuna_gp": (optuna_gp, 16, "floor", False),
+    "default": (default, 16, "floor", True),
 }
-SPACE = Space({key: FloatDistribution(0, 0.9) for key in RATE_KEYS}, [0], [{}], None)
-IN_FLIGHT = 2
-STEPS = 13
 
 
-class Table:
-    def __init__(self, name):
-        self.results = dropsweep.load_results(HOME / name)
-        self.curves = dropsweep.load_history(HOME / name).groupby("trial")["test_acc"].apply(list).to_dict()
-        self.references = self.results[self.results["phase"] == "reference"].to_dict("records")
-        self.rows = self.results[self.results["phase"] == "search"].to_dict("records")
-        self.rates = np.array([[row["dropout1"], row["dropout2"]] for row in self.rows])
-        self.epochs = self.references[0]["epochs_run"]
-        self.outcomes = np.array([[row["gap"], row["test_acc"]] for row in self.rows])
-        # Run-to-run noise: how far the rows around the floor lie from the mean of their two neighbours in dropout2.
-        grid = self.outcomes[np.lexsort(self.rates.T[::-1])].reshape(STEPS, STEPS, 2)
-        residuals = (grid[:, 1:-1] - (grid[:, 2:] + grid[:, :-2]) / 2) / 1.5**0.5
-        self.noise = residuals[grid[:, 2:, 1] > decide(self.results)[0].floor - 0.01]
-
-    def train(self, point, random):
-        """A row and its accuracy curve. Taking the nearest row as it is would reward hitting one lucky cell."""
-        offsets = np.abs(self.rates - [point[key] for key in RATE_KEYS]) / (0.9 / (STEPS - 1))
-        weights = np.clip(1 - offsets, 0, None).prod(axis=1)
-        averaged_away = max(0, 1 - np.square(weights).sum()) ** 0.5
-        gap, accuracy = weights @ self.outcomes + averaged_away * random.choice(self.noise)
-        row = self.rows[weights.argmax()]
-        curve = [value + accuracy - row["test_acc"] for value in self.curves[row["trial"]]]
-        return row | {"gap": gap, "test_acc": accuracy}, curve
-
-
-@dataclass
 class Replay:
-    gaps: list  # of the answer, after each trial
-    epochs: int
-    pruned: list  # the rows that the pruned trials would have ended with
-    decision: object
+    """One search. Time is counted in whole trials."""
 
+    def __init__(self, table, seed, workers, make, n_points, pruner, has_rounds):
+        self.table, self.random, self.pruning = table, np.random.default_rng(seed), make_pruning(pruner, table.tolerance)
+        space = Space(dict.fromkeys(table.sites, FloatDistribution(0, TOP)), [0], [{}], None, table.sites)
+        search, rounds = make(seed, space, {site: OWN_RATES.get(site, 0.5) for site in table.sites}), Rounds(n_points)
+        self.records, self.running, self.unpruned, self.clock, self._decision = [], [], [], 0.0, None
+        tried, references, ended = set(), REFERENCE_SEEDS, 0
+        while ended < n_points:
+            is_free = len(self.running) < workers and len(tried) < n_points
+            if is_free and references:
+                references -= 1
+                self._start("reference", dict.fromkeys(table.sites, 0.0), references)
+            elif is_free and not (has_rounds and rounds.must_wait(len(tried) - ended)):
+                point = search.propose(self.decision, tried)
+                tried.add(space.key(point))
+                self._start("search", point, 0)
+            elif (record := self._end()).phase == "search":
+                ended += 1
+                search.observe(self.decision, space.point_of(record.row), Outcome.of([record]))
 
-def replay(table, seed, sampler, n_trials, pruner="none", stock=False, design=True):
-    steering, pruning = Steering(sampler, SPACE, "gap"), make_pruning(pruner, table.epochs, 0.01)
-    random = np.random.default_rng(seed)
-    steering.constrained &= not stock
-    steering.design = opening_design(SPACE) if design else []
-    rows, seen, running, outcome = list(table.references), set(), deque(), Replay([], 0, [], None)
-    for row in rows:
-        pruning.observe(row["trial"], table.curves[row["trial"]], True)
-    (decision,) = decide(pd.DataFrame(rows))
-    while len(outcome.gaps) < n_trials:
-        while len(running) < IN_FLIGHT and len(seen) < n_trials:
-            steering.move_floor(decision.floor, decision.reference_gap)
-            if not stock:
-                steering.observe_reference(decision.reference.to_dict())
-            point = steering.propose(lambda key: key not in seen)
-            seen.add(SPACE.key(point))
-            number = len(table.references) + len(seen)
-            running.append((number, point, pruning.rule(number, table.epochs, decision.floor)))
-        number, point, rule = running.popleft()
-        row, curve = table.train(point, random)
-        row = row | {"trial": number, "dropout1": point[RATE_KEYS[0]], "dropout2": point[RATE_KEYS[1]]}
-        stop = next((epoch for epoch in range(1, len(curve)) if rule and rule(curve[:epoch])), None)
-        if stop:
-            outcome.pruned.append(row)
-            row = row | {"state": "pruned", "gap": None, "test_acc": curve[stop - 1]}
-        rows.append(row)
-        outcome.epochs += stop or len(curve)
-        pruning.observe(number, curve[:stop], row["state"] == "complete")
-        steering.observe(point, None if row["state"] == "diverged" else row)
-        (decision,) = decide(pd.DataFrame(rows))
-        outcome.gaps.append(decision.answer["gap"])
-    outcome.decision = decision
-    return outcome
+    @property
+    def decision(self):
+        if self._decision is None:
+            self._decision = decide_records(self.records, {}, self.table.rows[0])
+        return self._decision
 
+    def _start(self, phase, point, seed):
+        number = len(self.records) + len(self.running)
+        cells, curve = self.table.train(list(point.values()), self.random)
+        cells |= {column_of(site): rate for site, rate in point.items()}
+        row = self.table.rows[0] | cells | {"trial": number, "phase": phase, "seed": seed}
+        record = Record(row, [{"test_score": score} for score in curve.tolist()])
+        rule = self.pruning.rule(number, len(curve), self.decision.floor) if phase == "search" else None
+        if stop := next((epoch for epoch in range(1, len(curve)) if rule and rule(record.history[:epoch])), None):
+            self.unpruned.append(row)
+            cut = {"state": "pruned", "gap": None, "test_score": curve[stop - 1]}
+            record = replace(record, row=row | cut, history=record.history[:stop])
+        length = len(record.history) / len(curve) * self.random.uniform(1 - JITTER, 1 + JITTER)
+        heapq.heappush(self.running, (self.clock + length, number, record))
 
-def compare_samplers(tables, seeds):
-    def tpe(seed, startup=3, multivariate=True):
-        return samplers.TPESampler(
-            seed=seed, n_startup_trials=startup, multivariate=multivariate, constant_liar=multivariate
+    def _end(self):
+        self.clock, _, record = heapq.heappop(self.running)
+        self.records.append(record)
+        self.pruning.observe(record)
+        self._decision = None
+        return record
+
+    def figures(self):
+        decision, table = self.decision, self.table
+        answer, lowest = (
+            table.truth([point[column_of(site)] for site in table.sites])
+            for point in (decision.answer, decision.answer if decision.best_loss is None else decision.best_loss)
         )
-
-    blind = {"design": False}
-    candidates = {
-        "stock TPE, penalty": (lambda seed: tpe(seed, 10, False), 30, blind | {"stock": True}),
-        "random": (samplers.RandomSampler, 16, blind),
-        "Sobol": (lambda seed: samplers.QMCSampler(scramble=True, seed=seed), 16, blind),
-        "TPE, constraint, random opening": (tpe, 16, blind),
-        "TPE, constraint, opening design": (tpe, 16, {}),
-        "GP, constraint, random opening": (GPThenTPE, 16, blind),
-        "default: GP, design, floor pruner": (GPThenTPE, 16, {"pruner": "floor"}),
-    }
-    for name, table in tables.items():
-        print(f"\n{name}: mean gap of the answer after n trials")
-        for label, (make, trials, options) in candidates.items():
-            gaps = np.array([replay(table, seed, make(seed), trials, **options).gaps for seed in range(seeds)])
-            means = "  ".join(f"{n}: {gaps[:, n - 1].mean():.4f}" for n in (8, 12, 16, 30) if n <= trials)
-            print(f"  {label:35}{means}  +-{gaps[:, -1].std() / seeds**0.5:.4f}", flush=True)
+        searched, floor = [record for record in self.records if record.phase == "search"], decision.floor
+        return {
+            "gap": 1000 * answer[0],
+            "score": 100 * answer[2],
+            "floor": 100 * floor.level,
+            "best_loss": 1000 * lowest[1],
+            "below": np.mean([floor.excludes(record.row["test_score"]) for record in searched]),
+            "time": self.clock,
+            "epochs": np.mean([len(record.history) for record in searched]) / len(table.curves[0]),
+            "discarded": any(
+                not floor.excludes(row["test_score"]) and row["gap"] < decision.answer["gap"] for row in self.unpruned
+            ),
+        }
 
 
-def compare_pruners(tables, seeds):
-    for name, table in tables.items():
-        print(f"\n{name}: 16 trials")
-        for pruner in ("none", "floor", "median", "hyperband"):
-            runs = [replay(table, seed, GPThenTPE(seed), 16, pruner) for seed in range(seeds)]
-            lost = sum(
-                any(row["test_acc"] >= run.decision.floor and row["gap"] < run.gaps[-1] for row in run.pruned)
-                for run in runs
-            )
-            share = np.mean([run.epochs for run in runs]) / (16 * table.epochs)
-            gap = np.mean([run.gaps[-1] for run in runs])
-            print(f"  {pruner:10} epochs {share:4.0%}  discarded the winner {lost}/{seeds}  mean gap {gap:.4f}")
+def compare(options):
+    if options.what == "samplers":
+        searches = {
+            (name, points): (make, points, *rest)
+            for name, (make, usual, *rest) in SEARCHES.items()
+            if name in options.samplers
+            for points in (options.points if name == "default" else [usual])
+        }
+    else:
+        searches = {(name, 16): (default, 16, name, True) for name in ("none", "floor", "median", "hyperband")}
+    for name in options.tables:
+        table = Table(name)
+        runs = pd.DataFrame([
+            {"workers": workers, "what": label, "points": points} | Replay(table, seed, workers, *search).figures()
+            for workers in options.workers
+            for (label, points), search in searches.items()
+            for seed in range(options.seeds)
+        ]).groupby(["workers", "what", "points"], sort=False)  # fmt: skip
+        errors = runs[["gap", "score", "best_loss"]].sem().add_prefix("+-")
+        print(f"\n{name}: gap and best_loss x1000; below is the share of points under the floor")
+        print(runs.mean().join(errors).round(2).to_string(), flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("what", choices=["tables", "samplers", "pruners"])
+    parser.add_argument("overrides", nargs="*")
     parser.add_argument("--tables", nargs="+", choices=list(TABLES), default=list(TABLES))
-    parser.add_argument("--seeds", type=int, default=40)
+    parser.add_argument("--samplers", nargs="+", choices=list(SEARCHES), default=list(SEARCHES))
+    parser.add_argument("--workers", nargs="+", type=int, default=[2])
+    parser.add_argument("--points", nargs="+", type=int, default=[16], help="of the default sampler")
+    parser.add_argument("--seeds", type=int, default=24)
     options = parser.parse_args()
-    torch.set_num_threads(1)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
     if options.what == "tables":
+        write_files()
         for name in options.tables:
-            dropsweep.run_sweep([*TABLES[name], "confirm.seeds=0"], HOME / name)
+            train(name, options.overrides)
     else:
-        compare = compare_samplers if options.what == "samplers" else compare_pruners
-        compare({name: Table(name) for name in options.tables}, options.seeds)
+        compare(options)
 
 
 if __name__ == "__main__":

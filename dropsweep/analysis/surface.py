@@ -1,7 +1,4 @@
-"""A smooth guess at each measure between the trials: a Gaussian process over the searched settings.
-
-Written on NumPy because importing scikit-learn's would double the time that a report takes.
-"""
+"""A smooth guess at each measure between the trials: a Gaussian process over the searched settings."""
 
 from dataclasses import dataclass
 
@@ -10,6 +7,7 @@ import pandas as pd
 
 from dropsweep.analysis.noise import seed_noise
 from dropsweep.analysis.settings import searched
+from dropsweep.core.gaussian import Posterior, matern
 from dropsweep.core.trial import Phase, State
 from dropsweep.core.winner import Decision
 
@@ -42,13 +40,6 @@ def is_quantity(values: pd.Series) -> bool:
     return values.dtype.kind in "fi" and bool(values.notna().all())
 
 
-def _kernel(left: np.ndarray, right: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Matern 5/2."""
-    left, right = left / lengths, right / lengths
-    reach = np.sqrt(5 * np.maximum(0, (left**2).sum(1)[:, None] + (right**2).sum(1) - 2 * left @ right.T))
-    return (1 + reach + reach**2 / 3) * np.exp(-reach)
-
-
 class _Fit:
     """Of one measure, where smaller is better.
 
@@ -62,7 +53,7 @@ class _Fit:
         shape = min(map(self._likeliest, _OFFSETS), key=self._misfit)
         self.lengths, (self.base, logs) = np.array(shape[:-2]), self._logs(shape[-1])
         self.centre, self.y = logs.mean(), logs - logs.mean()
-        self.inverse = np.linalg.inv(self._covariance(shape))
+        self.posterior = Posterior(self._covariance(shape), self.y)
 
     def _likeliest(self, offset: float) -> list[float]:
         """A length for each setting, the noise and the offset. The noise and each length are chosen in turn."""
@@ -77,22 +68,20 @@ class _Fit:
         return base, np.log(self.values - base)
 
     def _covariance(self, shape: list[float]) -> np.ndarray:
-        return _kernel(self.x, self.x, np.array(shape[:-2])) + shape[-2] * np.eye(len(self.x))
+        return matern(self.x, self.x, np.array(shape[:-2])) + shape[-2] * np.eye(len(self.x))
 
     def _misfit(self, shape: list[float]) -> float:
         """Minus twice the log posterior of lengths, noise and offset, at the likeliest overall variance."""
         _, logs = self._logs(shape[-1])
-        root = np.linalg.cholesky(self._covariance(shape))
-        squares = (np.linalg.solve(root, logs - logs.mean()) ** 2).sum()
+        fit = Posterior(self._covariance(shape), logs - logs.mean())
         prior = 2 * (np.log(np.divide(shape[:-2], _LENGTHS[2])) ** 2).sum()
-        return len(logs) * np.log(squares + 1e-20) + 2 * np.log(root.diagonal()).sum() + 2 * logs.sum() + prior
+        return len(logs) * np.log(fit.squares + 1e-20) + fit.log_determinant + 2 * logs.sum() + prior
 
     def guess(self, x: np.ndarray, sign: int) -> Guess:
-        near = _kernel(x, self.x, self.lengths)
-        weights, variance = near @ self.inverse, self.y @ self.inverse @ self.y / len(self.y)
-        error = np.sqrt(variance * np.maximum(0, 1 - (weights * near).sum(1)))
+        mean, loadings = self.posterior.at(matern(x, self.x, self.lengths))
+        error = np.sqrt(self.posterior.squares / len(self.y) * np.maximum(0, 1 - (loadings**2).sum(1)))
         middle, low, high = (
-            sign * (self.base + np.exp(self.centre + weights @ self.y + sign * side * error))
+            sign * (self.base + np.exp(self.centre + mean + sign * side * error))
             for side in (0, -1.96, 1.96)
         )
         return Guess(middle, low, high, error / max(self.y.std(), 1e-9))

@@ -9,6 +9,7 @@ from dropsweep.core.trial import Phase, Point, Record, State, Trial
 from dropsweep.core.winner import Decision
 from dropsweep.engine.schedule import CopyRow
 from dropsweep.search.interface import Outcome, Search
+from dropsweep.search.rounds import Rounds
 from dropsweep.storage.study import Claim, StoredStudy
 
 
@@ -24,6 +25,7 @@ class SearchQueue:
         self.ours: dict[Key, int] = {}  # the running points that are ours to finish, with their numbers in the study
         self.closed: set[Key] = set()
         self.waiting: deque[Trial] = deque()
+        self.rounds = Rounds(n_points)
 
     @property
     def is_exhausted(self) -> bool:
@@ -46,7 +48,9 @@ class SearchQueue:
 
     def next_trial(self) -> Trial | None:
         while not self.waiting and len(self.known) < self.n_points:
-            point = self.search.propose(self.decision(), lambda key: key not in self.known)
+            if self.search.learns and self.rounds.must_wait(len(self.ours)):
+                return None
+            point = self.search.propose(self.decision(), self.known)
             number = self.study.open(point)
             if self.is_shared and self._lost_race(point, number):
                 self.study.withdraw(number)

@@ -3,11 +3,17 @@
 from optuna.samplers import BaseSampler
 
 from dropsweep.config.spec import SweepSpec
-from dropsweep.core.objectives import OBJECTIVES
-from dropsweep.search.designs import one_site_at_a_time, opening_design
+from dropsweep.core.objectives import OBJECTIVES, Objective
+from dropsweep.core.space import Space
+from dropsweep.core.trial import Point
+from dropsweep.search.designs import each_site_heavy, one_site_at_a_time, opening_design
+from dropsweep.search.guide import can_guide
+from dropsweep.search.guided import GuidedSearch
 from dropsweep.search.interface import GridSearch, Search
 from dropsweep.search.sampled import SampledSearch
 from dropsweep.search.samplers import GPThenTPE, make_sampler
+
+OPENING_POINTS = 5
 
 
 def sampler_for(spec: SweepSpec, resumed: int = 0) -> BaseSampler:
@@ -22,6 +28,14 @@ def search_for(spec: SweepSpec, resumed: int, probes_sites: bool) -> Search:
     sampler, opening = sampler_for(spec, resumed), [spec.base] * spec.starts_at_own_rates
     if probes_sites and spec.config.sweep.name == "search":
         opening += one_site_at_a_time(spec.space, spec.base)
+    return search_with(sampler, spec.space, OBJECTIVES[spec.config.objective.name], opening, resumed)
+
+
+def search_with(
+    sampler: BaseSampler, space: Space, objective: Objective, opening: list[Point], resumed: int = 0
+) -> Search:
     if isinstance(sampler, GPThenTPE):
-        opening += opening_design(spec.space)[: max(1, 5 - len(opening))]
-    return SampledSearch(sampler, spec.space, OBJECTIVES[spec.config.objective.name], opening, resumed)
+        if can_guide(space, objective):
+            return GuidedSearch(sampler, space, objective, opening + each_site_heavy(space), resumed)
+        opening = opening + opening_design(space)[: max(1, OPENING_POINTS - len(opening))]
+    return SampledSearch(sampler, space, objective, opening, resumed)

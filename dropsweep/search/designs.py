@@ -1,6 +1,7 @@
 """Points that are chosen before any result is in."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from dropsweep.core.values import canonical
 # Shares of two rates' ranges: a Latin square that brackets where the score gives way.
 _OPENING = [(0.4, 0.6), (0.6, 0.2), (0.2, 0.4), (0.8, 0.8)]
 _ALL_COMBINATIONS_UP_TO = 8
+_HEAVY, _LIGHT = 0.6, 0.08
 _SPREAD = 6
+_BLIND_DRAWS = 1000
 
 
 def opening_design(space: Space) -> list[Point]:
@@ -24,6 +27,15 @@ def opening_design(space: Space) -> list[Point]:
             for index, site in enumerate(sites)
         }
         for row in range(len(_OPENING) if sites else 0)
+    ]
+
+
+def each_site_heavy(space: Space) -> list[Point]:
+    """Sites differ much in what they gain and cost, and the best rates often lean on one of them."""
+    light = _LIGHT * 2 / len(space.sites)
+    return [
+        {site: at_share(space.distributions[site], _HEAVY if site == heavy else light) for site in space.sites}
+        for heavy in space.sites
     ]
 
 
@@ -54,3 +66,11 @@ def reference_settings(space: Space, base: Point) -> list[Point]:
         shares = {key: (random.permutation(_SPREAD) + 0.5) / _SPREAD for key in sorted(others)}
         spread = ({key: at_share(others[key], shares[key][row]) for key in others} for row in range(_SPREAD))
     return list({tuple(canonical(point[key]) for key in others): point for point in [first, *spread]}.values())
+
+
+def spread_points(space: Space, seed: int) -> Iterator[Point]:
+    """Rates drawn blindly, for workers that are free before any result is in."""
+    yield from opening_design(space)
+    random = np.random.default_rng(seed)
+    for shares in random.random((_BLIND_DRAWS, len(space.sites))) ** max(1, len(space.sites) / 2):
+        yield {site: at_share(space.distributions[site], share) for site, share in zip(space.sites, shares, strict=True)}

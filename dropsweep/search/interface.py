@@ -1,6 +1,6 @@
 """What the engine needs of a search, and the simplest one."""
 
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Protocol, Self
@@ -30,19 +30,23 @@ class Outcome:
 class Search(Protocol):
     """`decision` is the winner rule on all the rows so far."""
 
-    def propose(self, decision: Decision, is_new: Callable[[Key], bool]) -> Point:
-        """A point that has not been tried. The caller makes sure that there is one."""
+    learns: bool  # from results, so that they are worth waiting for
+
+    def propose(self, decision: Decision, tried: Collection[Key]) -> Point:
+        """A point that is not among those `tried`, which may still be running. The caller makes sure there is one."""
 
     def observe(self, decision: Decision, point: Point, outcome: Outcome) -> None:
         """A point has ended. It may have been proposed by an earlier command, or by another machine."""
 
 
 class GridSearch:
+    learns = False
+
     def __init__(self, space: Space) -> None:
         self.space, self.untried = space, iter(space.grid or ())
 
-    def propose(self, decision: Decision, is_new: Callable[[Key], bool]) -> Point:
-        return next(point for point in self.untried if is_new(self.space.key(point)))
+    def propose(self, decision: Decision, tried: Collection[Key]) -> Point:
+        return next(point for point in self.untried if self.space.key(point) not in tried)
 
     def observe(self, decision: Decision, point: Point, outcome: Outcome) -> None:
         pass

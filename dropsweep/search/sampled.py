@@ -5,7 +5,7 @@ memory that is scored afresh whenever the floor moves, and the stored study is o
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Collection
 from typing import Any
 
 import optuna
@@ -33,7 +33,7 @@ _TAKE_CONSTRAINTS = (
 )
 
 
-def _rounded(value: Any, distribution: Any) -> Any:
+def rounded(value: Any, distribution: Any) -> Any:
     """Four digits tell points apart, and keep commands readable."""
     if not isinstance(distribution, FloatDistribution) or distribution.single():
         return value
@@ -55,11 +55,12 @@ class SampledSearch:
         self.reference: Key | None = None
         self.numbers: dict[Key, int] = {}
         self.outcomes: dict[int, Outcome] = {}
+        self.learns = not isinstance(sampler, _UNSTEERED)
         self.fallback = optuna.create_study(sampler=samplers.RandomSampler(resumed))
         for _ in range(resumed if isinstance(sampler, samplers.QMCSampler) else 0):
             self.study.tell(self.study.ask(space.distributions), state=TrialState.FAIL)  # its sequence has no seed
 
-    def propose(self, decision: Decision, is_new: Callable[[Key], bool]) -> Point:
+    def propose(self, decision: Decision, tried: Collection[Key]) -> Point:
         self._follow(decision)
         self._observe_reference(decision)
         distributions, attempt = self.space.distributions, 0
@@ -70,8 +71,8 @@ class SampledSearch:
             if given:
                 study.enqueue_trial(given)
             trial = study.ask(distributions)
-            point = {name: _rounded(value, distributions[name]) for name, value in trial.params.items()} | given
-            if is_new(self.space.key(point)) and self.space.key(point) != self.reference:
+            point = {name: rounded(value, distributions[name]) for name, value in trial.params.items()} | given
+            if self.space.key(point) not in tried and self.space.key(point) != self.reference:
                 if study is self.study:
                     self.numbers[self.space.key(point)] = trial.number
                 return point
@@ -117,7 +118,7 @@ class SampledSearch:
         rule = objective, decision.floor, decision.reference_gap
         same = str(rule) == str((self.objective, self.floor, self.reference_gap))  # NaN equals NaN here
         self.objective, self.floor, self.reference_gap = rule
-        if not same and not isinstance(self.sampler, _UNSTEERED):
+        if not same and self.learns:
             trials = [self._rescored(trial) for trial in self.study.get_trials(deepcopy=False)]
             self.study = optuna.create_study(sampler=self.sampler, directions=objective.directions)
             self.study.add_trials(trials)
