@@ -20,6 +20,7 @@ from optuna import samplers
 from optuna.distributions import FloatDistribution
 from search_tables import TABLES, TOP, Table, train, write_files
 
+from dropsweep.config.planning import default_points
 from dropsweep.core.columns import column_of
 from dropsweep.core.objectives import OBJECTIVES
 from dropsweep.core.space import REFERENCE_SEEDS, Space
@@ -65,7 +66,7 @@ SEARCHES = {
     "stock": (StockTPE, 30, "none", False),
     "random": (lambda seed, space, own: search_with(samplers.RandomSampler(seed), space, GAP, []), 16, "floor", False),
     "optuna_gp": (optuna_gp, 16, "floor", False),
-    "default": (default, 16, "floor", True),
+    "default": (default, None, "floor", True),
 }
 
 
@@ -73,7 +74,8 @@ class Replay:
     """One search. Time is counted in whole trials."""
 
     def __init__(self, table, seed, workers, make, n_points, pruner, has_rounds):
-        self.table, self.random, self.pruning = table, np.random.default_rng(seed), make_pruning(pruner, table.tolerance)
+        self.table, self.random, n_points = table, np.random.default_rng(seed), n_points or default_points(workers)
+        self.pruning = make_pruning(pruner, table.tolerance)
         space = Space(dict.fromkeys(table.sites, FloatDistribution(0, TOP)), [0], [{}], None, table.sites)
         search, rounds = make(seed, space, {site: OWN_RATES.get(site, 0.5) for site in table.sites}), Rounds(n_points)
         self.records, self.running, self.unpruned, self.clock, self._decision = [], [], [], 0.0, None
@@ -126,6 +128,7 @@ class Replay:
         )
         searched, floor = [record for record in self.records if record.phase == "search"], decision.floor
         return {
+            "points": len(searched),
             "gap": 1000 * answer[0],
             "score": 100 * answer[2],
             "floor": 100 * floor.level,
@@ -142,21 +145,21 @@ class Replay:
 def compare(options):
     if options.what == "samplers":
         searches = {
-            (name, points): (make, points, *rest)
+            f"{name} {points or ''}": (make, points, *rest)
             for name, (make, usual, *rest) in SEARCHES.items()
             if name in options.samplers
             for points in (options.points if name == "default" else [usual])
         }
     else:
-        searches = {(name, 16): (default, 16, name, True) for name in ("none", "floor", "median", "hyperband")}
+        searches = {name: (default, 16, name, True) for name in ("none", "floor", "median", "hyperband")}
     for name in options.tables:
         table = Table(name)
         runs = pd.DataFrame([
-            {"workers": workers, "what": label, "points": points} | Replay(table, seed, workers, *search).figures()
+            {"workers": workers, "what": label} | Replay(table, seed, workers, *search).figures()
             for workers in options.workers
-            for (label, points), search in searches.items()
+            for label, search in searches.items()
             for seed in range(options.seeds)
-        ]).groupby(["workers", "what", "points"], sort=False)  # fmt: skip
+        ]).groupby(["workers", "what"], sort=False)  # fmt: skip
         errors = runs[["gap", "score", "best_loss"]].sem().add_prefix("+-")
         print(f"\n{name}: gap and best_loss x1000; below is the share of points under the floor")
         print(runs.mean().join(errors).round(2).to_string(), flush=True)
@@ -169,7 +172,7 @@ def main():
     parser.add_argument("--tables", nargs="+", choices=list(TABLES), default=list(TABLES))
     parser.add_argument("--samplers", nargs="+", choices=list(SEARCHES), default=list(SEARCHES))
     parser.add_argument("--workers", nargs="+", type=int, default=[2])
-    parser.add_argument("--points", nargs="+", type=int, default=[16], help="of the default sampler")
+    parser.add_argument("--points", nargs="+", type=int, default=[0], help="of the default sampler; 0: its own")
     parser.add_argument("--seeds", type=int, default=24)
     options = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)

@@ -1,12 +1,12 @@
 """Tables of real runs at scattered rates, and smooth surfaces through them on which a search can be replayed."""
 
+from itertools import combinations_with_replacement
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.stats import qmc
 from sklearn import datasets
-from sklearn.preprocessing import PolynomialFeatures
 
 import dropsweep
 from dropsweep.core.columns import column_of
@@ -14,7 +14,7 @@ from dropsweep.core.columns import column_of
 HOME = Path("outputs/benchmarks/tables")
 TOP = 0.9
 MEASURES = ["gap", "test_loss", "test_score"]
-NEIGHBOURS = 16
+ALIKE = 20
 SAMPLE = ["experiment=quickstart"]
 DEEP = [*SAMPLE, "model.hidden=[200,100,50]", "data.train_size=2000"]
 CSV = ["data=csv", "data.target=y"]
@@ -53,13 +53,15 @@ def train(name, more):
 
 
 def _terms(rates, degree):
-    return PolynomialFeatures(degree).fit_transform(-np.log(1 - 0.8 * np.atleast_2d(rates)))
+    stretched = -np.log(1 - 0.8 * np.atleast_2d(rates))
+    factors = np.column_stack([np.ones(len(stretched)), stretched])
+    return factors[:, list(combinations_with_replacement(range(factors.shape[1]), degree))].prod(2)
 
 
 class Table:
     """The truth is a polynomial through the runs, and so of another kind than any sampler's model.
 
-    A replayed trial is the truth plus the residuals of a run nearby, which keeps the noise's size and correlations.
+    A replayed trial is the truth plus the residuals of a run with a like score, so its noise is that of real runs.
     """
 
     def __init__(self, name):
@@ -76,6 +78,7 @@ class Table:
         weights = 1 / (1 + squashed[:, 2:] ** 2)
         fits = [self._fit(squashed, weights, degree) for degree in (2, 3, 4)]
         self.degree, self.coefficients, self.residuals, _ = min(fits, key=lambda fit: fit[-1])
+        self.scores = np.array([self.truth(rates)[2] for rates in self.rates])
 
     def _fit(self, squashed, weights, degree):
         terms = _terms(self.rates, degree)
@@ -92,7 +95,7 @@ class Table:
 
     def train(self, rates, random):
         """Cells and the score after each epoch."""
-        nearest = np.argsort(np.square(self.rates - rates).sum(1))
-        values = self.truth(rates, random.choice([-1, 1]) * self.residuals[random.choice(nearest[:NEIGHBOURS])])
-        curve = self.curves[nearest[0]]
+        alike = np.argsort(np.abs(self.scores - self.truth(rates)[2]))[:ALIKE]
+        values = self.truth(rates, random.choice([-1, 1]) * self.residuals[random.choice(alike)])
+        curve = self.curves[np.square(self.rates - rates).sum(1).argmin()]
         return dict(zip(MEASURES, values.tolist(), strict=True)), curve - curve[-1] + values[2]

@@ -81,8 +81,7 @@ class _Fit:
         mean, loadings = self.posterior.at(matern(x, self.x, self.lengths))
         error = np.sqrt(self.posterior.squares / len(self.y) * np.maximum(0, 1 - (loadings**2).sum(1)))
         middle, low, high = (
-            sign * (self.base + np.exp(self.centre + mean + sign * side * error))
-            for side in (0, -1.96, 1.96)
+            sign * (self.base + np.exp(self.centre + mean + sign * side * error)) for side in (0, -1.96, 1.96)
         )
         return Guess(middle, low, high, error / max(self.y.std(), 1e-9))
 

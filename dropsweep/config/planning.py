@@ -24,6 +24,8 @@ from dropsweep.core.trial import Point
 from dropsweep.core.values import canonical, is_number
 from dropsweep.errors import DropsweepError
 
+USUAL_POINTS, MOST_POINTS = 16, 30
+
 
 def open_sites(config: Config, composer: Composer, values: Point) -> list[str]:
     """The sites to search over `sweep.rates`: those that the command does not sweep, pin, or tie to another key.
@@ -105,6 +107,24 @@ def spec_of_sweep(master: DictConfig, config_loader: Any) -> SweepSpec:
     return replace(spec, n_points=_count_points(spec))
 
 
+def default_points(workers: int) -> int:
+    """Each worker past the second means one more point chosen without the latest results, so it adds a point."""
+    return min(MOST_POINTS, USUAL_POINTS + max(0, workers - 2))
+
+
+def sized_for(spec: SweepSpec, workers: int, planned_trials: int | None) -> SweepSpec:
+    """The spec with as many points as the workers call for, unless the command says how many.
+
+    A resumed sweep, which has `planned_trials`, keeps its size. So do the machines that share a study.
+    """
+    sweep, options, space = spec.config.sweep, spec.options, spec.space
+    if sweep.n_points or options.n_trials or options.storage or sweep.name != "search" or space.grid is not None:
+        return spec
+    rows_a_point = len(space.seeds) * len(space.conditions)
+    points = default_points(workers // rows_a_point) if planned_trials is None else planned_trials // rows_a_point
+    return replace(spec, n_points=int(min(max(points, USUAL_POINTS), MOST_POINTS, space.n_points())))
+
+
 def _own_values(
     composer: Composer, condition: Point, swept: dict[str, Override], custom: dict[str, BaseDistribution]
 ) -> Point:
@@ -175,6 +195,7 @@ def _count_points(spec: SweepSpec) -> int:
     space, asked = spec.space, spec.options.n_trials
     rows_a_point = len(space.seeds) * len(space.conditions)
     wanted = math.ceil(asked / rows_a_point) if asked else len(space.grid or ()) or spec.config.sweep.n_points
+    wanted = wanted or USUAL_POINTS
     points = int(min(wanted, space.n_points()))
     _check_size(points * rows_a_point)
     if asked and points * rows_a_point != asked:

@@ -51,7 +51,7 @@ class ConfirmConfig:
 class SweepConfig:
     name: str = MISSING
     rates: str = "interval(0.0,0.9)"
-    n_points: int = 16
+    n_points: int | None = 16  # None: more on more workers
     pairs: list[list[float]] | None = None
     sites: list[str] | None = None  # None: dropout1 and dropout2 where those exist, else every site
     fixed: list[str] = field(default_factory=list)

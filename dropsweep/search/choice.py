@@ -6,14 +6,11 @@ from dropsweep.config.spec import SweepSpec
 from dropsweep.core.objectives import OBJECTIVES, Objective
 from dropsweep.core.space import Space
 from dropsweep.core.trial import Point
-from dropsweep.search.designs import each_site_heavy, one_site_at_a_time, opening_design
-from dropsweep.search.guide import can_guide
-from dropsweep.search.guided import GuidedSearch
+from dropsweep.search.designs import one_site_at_a_time, opening_design
+from dropsweep.search.guided import GuidedSearch, can_guide
 from dropsweep.search.interface import GridSearch, Search
 from dropsweep.search.sampled import SampledSearch
 from dropsweep.search.samplers import GPThenTPE, make_sampler
-
-OPENING_POINTS = 5
 
 
 def sampler_for(spec: SweepSpec, resumed: int = 0) -> BaseSampler:
@@ -36,6 +33,6 @@ def search_with(
 ) -> Search:
     if isinstance(sampler, GPThenTPE):
         if can_guide(space, objective):
-            return GuidedSearch(sampler, space, objective, opening + each_site_heavy(space), resumed)
-        opening = opening + opening_design(space)[: max(1, OPENING_POINTS - len(opening))]
+            return GuidedSearch(sampler, space, objective, opening, resumed)
+        opening = opening + opening_design(space)[: max(1, 5 - len(opening))]
     return SampledSearch(sampler, space, objective, opening, resumed)

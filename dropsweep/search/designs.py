@@ -12,7 +12,7 @@ from dropsweep.core.values import canonical
 # Shares of two rates' ranges: a Latin square that brackets where the score gives way.
 _OPENING = [(0.4, 0.6), (0.6, 0.2), (0.2, 0.4), (0.8, 0.8)]
 _ALL_COMBINATIONS_UP_TO = 8
-_HEAVY, _LIGHT = 0.6, 0.08
+_HEAVY, _LIGHT = 0.45, 0.08  # shares of a range
 _SPREAD = 6
 _BLIND_DRAWS = 1000
 
@@ -68,9 +68,15 @@ def reference_settings(space: Space, base: Point) -> list[Point]:
     return list({tuple(canonical(point[key]) for key in others): point for point in [first, *spread]}.values())
 
 
+def random_rates(space: Space, random: np.random.Generator, count: int) -> np.ndarray:
+    """Rates add up, so with more sites the draws lean to light ones. Some lie on an edge, as the best often do."""
+    low, high = np.array([extremes(each) for each in space.distributions.values()]).T
+    shares = random.random((count, len(low))) ** max(1, len(low) / 2)
+    return low + (high - low) * np.clip(1.2 * shares - 0.1, 0, 1)
+
+
 def spread_points(space: Space, seed: int) -> Iterator[Point]:
-    """Rates drawn blindly, for workers that are free before any result is in."""
+    """Rates for the workers that are free before any result is in."""
     yield from opening_design(space)
-    random = np.random.default_rng(seed)
-    for shares in random.random((_BLIND_DRAWS, len(space.sites))) ** max(1, len(space.sites) / 2):
-        yield {site: at_share(space.distributions[site], share) for site, share in zip(space.sites, shares, strict=True)}
+    for rates in random_rates(space, np.random.default_rng(seed), _BLIND_DRAWS):
+        yield dict(zip(space.distributions, rates.tolist(), strict=True))

@@ -1,17 +1,22 @@
 """The default search where only rates are searched: a fixed opening, then the guide, and in a long search TPE."""
 
-from collections.abc import Collection
-from itertools import chain
+from collections.abc import Collection, Iterator
 
 from dropsweep.core.objectives import Objective
-from dropsweep.core.space import Key, Space
+from dropsweep.core.space import Key, Space, is_plain_interval
 from dropsweep.core.trial import Point, State
 from dropsweep.core.winner import Decision
-from dropsweep.search.designs import spread_points
+from dropsweep.search.designs import each_site_heavy, spread_points
 from dropsweep.search.guide import Guide
 from dropsweep.search.interface import Outcome
 from dropsweep.search.sampled import SampledSearch, rounded
 from dropsweep.search.samplers import GPThenTPE
+
+
+def can_guide(space: Space, objective: Objective) -> bool:
+    """The guide knows how dropout behaves, and nothing of other keys or of a front."""
+    only_rates = set(space.distributions) == set(space.sites) and len(objective.columns) == 1
+    return bool(space.sites) and only_rates and all(map(is_plain_interval, space.distributions.values()))
 
 
 class GuidedSearch:
@@ -20,25 +25,29 @@ class GuidedSearch:
     def __init__(
         self, sampler: GPThenTPE, space: Space, objective: Objective, opening: list[Point], resumed: int = 0
     ) -> None:
-        self.sampler, self.space, self.opening = sampler, space, opening[resumed:]
+        self.sampler, self.space, self.opening = sampler, space, [*opening, *each_site_heavy(space)][resumed:]
         self.guide, self.blind = Guide(space, sampler.seed), spread_points(space, sampler.seed)
         self.late = SampledSearch(sampler.late, space, objective, [], resumed)
         self.outcomes: dict[Key, Outcome] = {}
         self.untold: list[tuple[Point, Outcome]] = []  # to TPE, which most searches never reach
 
     def propose(self, decision: Decision, tried: Collection[Key]) -> Point:
-        if len(tried) < self.sampler.gp_trials or self.opening:
-            fixed = (self.opening.pop(0) for _ in list(self.opening))
-            is_informed = len(self.outcomes) + (decision.reference is not None) >= max(1, self.sampler.n_startup_trials)
-            chosen = self.guide.ranked(decision, self.outcomes, tried) if is_informed else self.blind
-            distributions = self.space.distributions
-            tidy = ({site: rounded(rate, distributions[site]) for site, rate in point.items()} for point in chosen)
-            for point in chain(fixed, tidy):
-                if any(point.values()) and self.space.key(point) not in tried:
-                    return point
-        while self.untold:
-            self.late.observe(decision, *self.untold.pop(0))
+        for point in self._candidates(decision, tried):
+            if any(point.values()) and self.space.key(point) not in tried:  # no dropout is the reference's to try
+                return point
+        for point, outcome in self.untold:
+            self.late.observe(decision, point, outcome)
+        self.untold.clear()
         return self.late.propose(decision, tried)
+
+    def _candidates(self, decision: Decision, tried: Collection[Key]) -> Iterator[Point]:
+        while self.opening:
+            yield self.opening.pop(0)
+        if len(tried) < self.sampler.gp_trials:
+            finished = len(self.outcomes) + (decision.reference is not None)
+            is_informed = finished >= max(1, self.sampler.n_startup_trials)
+            for point in self.guide.ranked(decision, self.outcomes, tried) if is_informed else self.blind:
+                yield {site: rounded(rate, self.space.distributions[site]) for site, rate in point.items()}
 
     def observe(self, decision: Decision, point: Point, outcome: Outcome) -> None:
         self.untold.append((point, outcome))

@@ -20,7 +20,10 @@ _WHITELIST = ("hydra_plugins.hydra_optuna_sweeper.*", "optuna.samplers.*", f"{__
 
 
 class GPThenTPE(samplers.BaseSampler):
-    """A Gaussian process needs the fewest trials, but its cost grows with their cube. TPE takes over from it."""
+    """A Gaussian process needs the fewest trials, but its cost grows with their cube. TPE takes over from it.
+
+    Where only rates are searched, `GuidedSearch` stands in for `early`.
+    """
 
     def __init__(self, seed: int, n_startup_trials: int = 3, gp_trials: int = 40) -> None:
         self.seed, self.n_startup_trials = seed, n_startup_trials

@@ -38,7 +38,7 @@ def search(sampler, n_trials, outcome, floor=lambda trial: 0.86):
         rule = SimpleNamespace(
             objective=OBJECTIVES["gap"], floor=Floor(floor(trial)), reference_gap=1.0, reference=None
         )
-        point = searching.propose(rule, lambda key: key not in rates)
+        point = searching.propose(rule, rates)
         rates.append(SPACE.key(point))
         means = outcome(point["model.dropout1"])
         searching.observe(rule, point, Outcome(State.COMPLETE, means) if means else Outcome(State.DIVERGED, {}))
