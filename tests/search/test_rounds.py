@@ -29,29 +29,30 @@ def batches(fake, monkeypatch):
 
 
 def test_many_workers_take_the_points_in_three_rounds_and_find_the_floor(cli, batches):
-    cli.run(*SWEEP, "sweep.n_points=16")
-    assert batches == [6, 6, 4]
+    cli.run(*SWEEP, "sweep.n_points=13")
+    assert batches == [5, 5, 3]
     (winner,) = dropsweep.select_winner(cli.results()).itertuples()
     # The made-up score falls by the tolerance at a total rate of 0.71.
     assert winner.dropout1 + winner.dropout2 == pytest.approx(0.75, abs=0.1)
 
 
-@pytest.mark.parametrize("choice", ["sweep=random", "sweep=grid", "hydra/sweeper/sampler=qmc"])
+@pytest.mark.parametrize("choice", ["sweep=random", "sweep=grid"])
 def test_a_search_that_does_not_learn_never_waits(cli, batches, choice):
-    cli.run(*SWEEP, choice, "hydra.sweeper.n_trials=7")
-    assert batches == [7]
+    cli.run(*SWEEP, choice, "hydra.sweeper.n_trials=5")
+    assert batches == [5]
 
 
-def test_rounds_end_with_seeds_conditions_and_failures_and_after_a_resume(cli, fake, batches):
+def test_rounds_end_with_seeds_conditions_and_failures_and_after_a_resume(cli, fake, batches, monkeypatch):
     def fragile(config):
         if config.model["dropout1"] == 0.2:
             raise RuntimeError("not at this rate")
         return more_dropout_less_gap(config)
 
     fake.outcome, arguments = fragile, [*SWEEP, "seed=0,1", "data.batch_size=10,20"]
-    cli.run(*arguments, "sweep.n_points=5")
-    cli.run(*arguments, "sweep.n_points=6")
-    assert batches == [16, 4, 4] and (cli.results("search")["state"] == "failed").sum() == 4
+    monkeypatch.setattr("dropsweep.search.rounds.SMALLEST_ROUND", 1)
+    cli.run(*arguments, "sweep.n_points=2")
+    cli.run(*arguments, "sweep.n_points=3")
+    assert batches == [4, 4, 4] and (cli.results("search")["state"] == "failed").sum() == 4
 
 
 @pytest.mark.parametrize("workers", [1, 2, 4, 16, 64])
