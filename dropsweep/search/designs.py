@@ -32,10 +32,11 @@ def opening_design(space: Space) -> list[Point]:
 
 def each_site_heavy(space: Space) -> list[Point]:
     """Sites differ much in what they gain and cost, and the best rates often lean on one of them."""
-    light = _LIGHT * 2 / len(space.sites)
+    count = len(space.sites)
+    shares = [_HEAVY, *(_LIGHT * 4 * step / count**2 for step in range(1, count))]  # a Latin square's first row
     return [
-        {site: at_share(space.distributions[site], _HEAVY if site == heavy else light) for site in space.sites}
-        for heavy in space.sites
+        {site: at_share(space.distributions[site], shares[index - row]) for index, site in enumerate(space.sites)}
+        for row in range(count)
     ]
 
 

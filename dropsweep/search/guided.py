@@ -25,7 +25,9 @@ class GuidedSearch:
     def __init__(
         self, sampler: GPThenTPE, space: Space, objective: Objective, opening: list[Point], resumed: int = 0
     ) -> None:
-        self.sampler, self.space, self.opening = sampler, space, [*opening, *each_site_heavy(space)][resumed:]
+        # An opening of several points has moved each site already.
+        opening = opening if len(opening) > 1 else opening + each_site_heavy(space)
+        self.sampler, self.space, self.opening = sampler, space, opening[resumed:]
         self.guide, self.blind = Guide(space, sampler.seed), spread_points(space, sampler.seed)
         self.late = SampledSearch(sampler.late, space, objective, [], resumed)
         self.outcomes: dict[Key, Outcome] = {}
