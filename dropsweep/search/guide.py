@@ -17,6 +17,7 @@ from dropsweep.search.evidence import Evidence
 from dropsweep.search.interface import Outcome
 
 _LOSS_EVERY = 3
+_WORTH_A_TRIAL = 0.05  # with less promise than this, the lowest loss counts as found
 _ANYWHERE, _LEADERS, _NEAR = 300, 10, 150  # candidates: drawn anywhere, the best of those, and drawn near the best
 _STEP = 0.15  # how near, at most, as a share of a range
 _FUTURES = 24
@@ -38,13 +39,16 @@ class Guide:
         evidence = Evidence(decision, self.space, outcomes)
         # A point that failed counts as running for good, which keeps proposals from piling up beside it.
         running = evidence.placed(sorted(key for key in tried if key not in outcomes))
-        goal = decision.objective.columns[0] if len(tried) % _LOSS_EVERY else "test_loss"
+        anywhere, goal = random_rates(self.space, self.random, _ANYWHERE), decision.objective.columns[0]
+        if len(tried) % _LOSS_EVERY == 0:
+            promise = self._promise(evidence, evidence.belief("test_loss"), None, running, anywhere)
+            goal = "test_loss" if promise.max() > _WORTH_A_TRIAL else goal
         belief, guard = evidence.belief(goal), evidence.belief("test_score") if goal == "gap" else None
 
         def best_first(rates: np.ndarray) -> np.ndarray:
             return rates[np.argsort(-self._promise(evidence, belief, guard, running, rates))]
 
-        leaders = best_first(random_rates(self.space, self.random, _ANYWHERE))[:_LEADERS]
+        leaders = best_first(anywhere)[:_LEADERS]
         steps = self.random.normal(size=(_NEAR, len(self.low))) * self.random.uniform(0, _STEP, (_NEAR, 1))
         near = np.clip(self.random.choice(leaders, _NEAR) + steps * (self.high - self.low), self.low, self.high)
         for rates in best_first(np.vstack([leaders, near])):
@@ -58,7 +62,9 @@ class Guide:
         tried, shape = len(everywhere) - len(rates), (_FUTURES if len(running) else 1, len(running))
         mean, doubt = belief.futures(everywhere, running, self.random.normal(size=shape))
         rivals, chance = mean[:, :tried], 1.0
-        if guard is not None:
+        if guard is None:  # the best point with dropout is wanted even if the reference is better still
+            rivals = rivals[:, len(evidence.rates) - len(evidence.outcomes) :]
+        else:
             shortfall, unsure = guard.futures(everywhere, running, self.random.normal(size=shape))
             # The floor follows the mean of the best three scores, so it has yet to rise to a lone good one.
             headroom = np.arcsinh(evidence.decision.tolerance / evidence.score_unit)

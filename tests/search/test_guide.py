@@ -73,6 +73,11 @@ def test_it_finds_the_smallest_gap_and_the_lowest_loss_on_any_number_of_workers(
     assert total(decision, decision.best_loss) == pytest.approx(0.35, abs=0.12)
 
 
+def test_light_dropout_is_tried_even_if_the_reference_has_the_lowest_loss():
+    decision = search(space_of(2), 8, lambda rates: made_up(rates) | {"test_loss": 0.4 + 0.03 * sum(rates)})
+    assert total(decision, decision.best_loss) < 0.3  # the opening's points have 0.48
+
+
 def test_the_units_of_a_score_and_of_a_loss_do_not_matter():
     def rescaled(rates):
         gap, loss, score = made_up(rates).values()
