@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import loky
+import joblib
 import pandas as pd
 
 import dropsweep
@@ -44,7 +44,7 @@ def stock(seed, floor):
     with tempfile.TemporaryDirectory() as folder:
         seconds = timed(
             Path(__file__).with_name("stock_sweep.py"), "-m", f"floor={floor}", f"hydra.sweeper.sampler.seed={seed}",
-            f"hydra.sweeper.n_jobs={loky.cpu_count()}", f"hydra.sweep.dir={folder}",
+            f"hydra.sweeper.n_jobs={joblib.cpu_count()}", f"hydra.sweep.dir={folder}",
         )  # fmt: skip
         results = [json.loads(path.read_text()) for path in Path(folder).glob("*/result.json")]
     winner = min((result for result in results if result["test_acc"] >= floor), key=lambda result: result["gap"])
@@ -54,7 +54,7 @@ def stock(seed, floor):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--trials", nargs="+", type=int, default=[8, 12, 16], help="the sizes of our search")
+    parser.add_argument("--trials", nargs="+", type=int, default=[10, 16], help="the sizes of our search")
     parser.add_argument("--stored", nargs="?", type=Path, const=STOCK_FILE, help=f"by default {STOCK_FILE}")
     options = parser.parse_args()
     theirs, runs = pd.read_csv(options.stored).to_dict("records") if options.stored else [], []

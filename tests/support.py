@@ -40,13 +40,13 @@ def _checked(done, ok):
 
 
 @contextmanager
-def _as_a_new_command(environment):
+def _as_a_new_command(environment, folder):
     """Afterwards, forget what a command leaves in its process: the user's files may differ next time."""
     root = logging.getLogger()
     with (
         mock.patch.dict(os.environ, environment), mock.patch.object(sys, "argv", ["dropsweep"]),
         mock.patch.object(sys, "path", [*sys.path]), mock.patch.object(root, "handlers", []),
-        mock.patch.object(root, "level", root.level),
+        mock.patch.object(root, "level", root.level), chdir(folder),
     ):  # fmt: skip
         try:
             yield
@@ -70,9 +70,7 @@ class Cli:
         is_drawn = figures or "-m" not in arguments
         drawing = nullcontext() if is_drawn else mock.patch.object(page, "_plots", lambda *_: ())
         stdout, stderr = io.StringIO(), io.StringIO()
-        with (
-            _as_a_new_command(environment), drawing, chdir(self.folder), redirect_stdout(stdout), redirect_stderr(stderr),
-        ):  # fmt: skip
+        with _as_a_new_command(environment, self.folder), drawing, redirect_stdout(stdout), redirect_stderr(stderr):
             try:
                 status = status_of(list(map(str, arguments)))
             except SystemExit as leaving:

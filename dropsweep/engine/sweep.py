@@ -3,10 +3,12 @@
 import shlex
 import time
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 
 from dropsweep.analysis.conclusion import conclude, write_report
 from dropsweep.analysis.findings import Analysis, analyse
 from dropsweep.config.overrides import as_overrides, quoted
+from dropsweep.config.planning import sized_for
 from dropsweep.config.spec import SweepSpec
 from dropsweep.core.columns import column_of
 from dropsweep.core.objectives import OBJECTIVES
@@ -23,7 +25,7 @@ from dropsweep.storage import layout
 from dropsweep.storage.database import STORAGE_ERRORS, open_storage, storage_cause
 from dropsweep.storage.exports import save_optimum
 from dropsweep.storage.folder import Folder
-from dropsweep.storage.manifest import Kind
+from dropsweep.storage.manifest import Kind, load_manifest
 from dropsweep.storage.study import StoredStudy
 from dropsweep.terminal import show
 
@@ -33,6 +35,9 @@ def sweep(spec: SweepSpec, folder: Folder, executor: Executor) -> None:
     run = open_run(spec, folder, Kind.SWEEP, executor)
     if spec.options.n_jobs is None and run.most_at_once:
         executor.slots = min(executor.slots, run.most_at_once)
+    earlier = load_manifest(folder.path)
+    spec = sized_for(spec, executor.slots, earlier.planned_trials if earlier else None)
+    run = replace(run, spec=spec, manifest=replace(run.manifest, planned_trials=spec.n_trials))
     with ExitStack() as stack:
         schedules = _schedules(run, deadline, stack)
         records = begin(run)

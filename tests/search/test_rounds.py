@@ -67,3 +67,12 @@ def test_no_worker_waits_unless_the_workers_could_hold_more_than_a_round(workers
             assert running > 0  # or it would wait for good
             running, waits = running - 1, waits + is_free
     assert bool(waits) == (min(workers, n_points) > rounds.size)
+
+
+def test_the_default_search_grows_with_its_workers_and_keeps_its_size_on_a_resume(cli, batches, monkeypatch):
+    monkeypatch.setattr("dropsweep.config.planning.USUAL_POINTS", 2)
+    monkeypatch.setattr("dropsweep.config.planning.MOST_POINTS", 5)
+    assert "Sweep: 5 search trials" in cli.run(*SWEEP).stdout and batches == [4, 1]
+    monkeypatch.setattr("dropsweep.executors.choice.Workers", lambda slots, jobs: Executor())
+    assert "Sweep: 5 search trials" in cli.run(*SWEEP).stdout and batches == [4, 1]
+    assert "Sweep: 2 search trials" in cli.run(*SWEEP, "hydra.sweep.dir=alone").stdout

@@ -3,6 +3,9 @@ defaults:
   - basic@_here_
   - _self_
 
+sweep:
+  n_points: 16
+
 hydra:
   sweeper:
     direction: ${objective.direction}
