@@ -4,11 +4,11 @@ import numpy as np
 import stock
 import torch
 from cases import serve
+from dropsweep.models.stand_ins import use_stand_ins
 from torch import nn
 
 from dropsweep.config.schema import AdamConfig, SGDConfig
 from dropsweep.models import CNN, MLP, Dropout
-from dropsweep.models.substitution import substitute_layers
 from dropsweep.training.batches import Split, Splits
 from dropsweep.training.device import configure_torch
 from dropsweep.training.loop import train
@@ -33,7 +33,7 @@ def trial(splits, case):
         model = stock.network(case, shape, classes)
     if case.rates[0] and case.model in ("cnn", "mlp"):  # which had no dropout0
         model = nn.Sequential(Dropout(case.rates[0]), model)
-    substitute_layers(model)
+    use_stand_ins(model)
     optimizer = (SGDConfig if case.optimizer == "sgd" else AdamConfig)(case.optimizer, case.lr)
     train(model, splits, optimizer, epochs=case.epochs, batch_size=case.batch, seed=0, after_epoch=lambda _: False)
 

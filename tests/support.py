@@ -1,7 +1,6 @@
 """Running the real command, and making tables without training."""
 
 import importlib
-import io
 import logging
 import os
 import signal
@@ -9,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import chdir, contextmanager, nullcontext, redirect_stderr, redirect_stdout, suppress
+from io import StringIO
 from pathlib import Path
 from unittest import mock
 
@@ -69,7 +69,7 @@ class Cli:
         """
         is_drawn = figures or "-m" not in arguments
         drawing = nullcontext() if is_drawn else mock.patch.object(page, "_plots", lambda *_: ())
-        stdout, stderr = io.StringIO(), io.StringIO()
+        stdout, stderr = StringIO(), StringIO()
         with _as_a_new_command(environment, self.folder), drawing, redirect_stdout(stdout), redirect_stderr(stderr):
             try:
                 status = status_of(list(map(str, arguments)))

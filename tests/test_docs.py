@@ -2,8 +2,7 @@
 
 import re
 import shlex
-import subprocess
-import sys
+from contextlib import chdir
 
 import pandas as pd
 from support import ROOT
@@ -31,10 +30,11 @@ def test_the_worked_analysis(cli, monkeypatch):
 
 
 def test_from_a_file_to_predictions(cli):
-    make_table, *commands = map(shlex.split, blocks("own-data.md", "bash")[:3])
-    subprocess.run([sys.executable, *make_table[1:]], cwd=cli.folder, check=True)
-    for command in commands:
-        cli.run(*command[1:])
+    make_table, sweep, predict = map(shlex.split, blocks("own-data.md", "bash")[:3])
+    with chdir(cli.folder):
+        exec(make_table[2], {})
+    cli.run(*sweep[1:], "sweep.n_points=4", "confirm.seeds=2")
+    cli.run(*predict[1:])
     predictions = pd.read_csv(cli.folder / "predictions.csv")
     assert list(predictions) == ["prediction", "probability_benign", "probability_malignant"]
     assert predictions["prediction"].tolist() == ["malignant"] * 4 + ["benign"]

@@ -35,7 +35,7 @@ class DropoutSweeper(Sweeper):
         spec = spec_of_sweep(self.config, self.hydra_context.config_loader)
         if spec.space.grid is None:
             sampler_for(spec)  # to refuse a bad one now
-        folder = Folder(Path(self.config.hydra.sweep.dir).expanduser().absolute())
+        folder = Folder(Path(self.config.hydra.sweep.dir).absolute())
         folder.open(Kind.SWEEP)
         with (
             folder.exclusive(),

@@ -73,6 +73,8 @@ def with_text_quoted(override: str, is_sweep: bool) -> str:
     key, _, value = override.partition("=")
     if key.lstrip("+") not in (*_PATHS, *_NAMES, *_NAME_LISTS) or value in ("", "null"):
         return override
+    if key.startswith("hydra.") and value.startswith("~/"):  # Hydra would make a folder named ~
+        return f"{key}={quoted(str(Path(value).expanduser()))}"
     try:
         parsed = OverridesParser.create().parse_override(override)
     except HydraException:

@@ -1,5 +1,6 @@
 """What the fork server imports, and every worker therefore has from its start."""
 
+import gc
 import signal
 
 from dropsweep.imports import importing
@@ -15,3 +16,4 @@ with importing():
     from dropsweep.training.compilation import load_cached_kernels
 
     load_cached_kernels()
+gc.collect()  # once here, or the first full collection would fall to every worker, and copy the pages that they share

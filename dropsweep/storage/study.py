@@ -8,6 +8,7 @@ import os
 import socket
 import time
 import uuid
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -115,7 +116,8 @@ class StoredStudy:
         with suppress(optuna.exceptions.UpdateFinishedTrialError):  # by a controller that took us for dead
             self.storage.set_trial_user_attr(trial, "runs", runs)
             if is_complete and not math.isnan(shortfall):
-                optuna.trial.Trial(self.study, trial).set_constraint(FLOOR_CONSTRAINT, shortfall)
+                with warnings.catch_warnings(action="ignore"):  # that it is set already, if a kill came just after
+                    optuna.trial.Trial(self.study, trial).set_constraint(FLOOR_CONSTRAINT, shortfall)
             self.storage.set_trial_state_values(
                 trial, _STATES.get(state, TrialState.FAIL), values if is_complete else None
             )

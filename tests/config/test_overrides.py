@@ -32,3 +32,8 @@ def test_hydras_own_grammar_is_left_alone():
     for override in ("data.path=a.csv,b.csv", "data.path=${oc.env:HOME}/a.csv", 'data.target="a b"', "data.group=null"):
         assert with_text_quoted(override, is_sweep=True) == override
     assert value_of(with_text_quoted("data.drop=[größe (m), b]", is_sweep=True)) == ["größe (m)", "b"]
+
+
+def test_an_output_folder_may_be_under_home(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    assert value_of(with_text_quoted("hydra.run.dir=~/my runs", is_sweep=False)) == "/home/me/my runs"

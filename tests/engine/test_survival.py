@@ -6,6 +6,7 @@ import resource
 import shlex
 import signal
 import sqlite3
+import sys
 import time
 from contextlib import closing, suppress
 from datetime import datetime
@@ -20,7 +21,7 @@ from support import MOODY, OWN_MODELS, QUICK, SWEEP, group_members, wait_until
 
 from dropsweep.config import invocation
 
-STEADY = [*MOODY, "+model.pause=0.002", "hydra.sweeper.n_jobs=2", "hydra.sweeper.n_trials=14", "sweep=random"]
+STEADY = [*SWEEP, "epochs=100", "pruner=none", "hydra.sweeper.n_jobs=2", "hydra.sweeper.n_trials=14", "sweep=random"]
 
 
 def assert_whole(cli, n_trials, earlier_lines):
@@ -190,8 +191,9 @@ def test_two_sweeps_share_one_study(cli):
     )
 
 
+@pytest.mark.filterwarnings("ignore:Query string")
 @pytest.mark.parametrize("how", ["ours", "stock", "from a file"])
-def test_a_password_is_never_shown_or_saved(cli, how):
+def test_a_password_is_never_shown_or_saved(cli, fake, how):
     url = "sqlite:///study.db?password=open sesame"  # SQLite ignores it; make test-cluster has a real one
     arguments = [*SWEEP, "hydra.sweeper.n_trials=1", "hydra.output_subdir=.hydra", f"hydra.sweeper.storage='{url}'"]
     if how == "stock":
@@ -207,7 +209,8 @@ def test_a_password_is_never_shown_or_saved(cli, how):
             "hydra/launcher=submitit_local",
             "hydra.sweeper.n_jobs=4",
         ]
-    done = (cli.spawn if how == "stock" else cli.run)(*arguments)  # only a process shows what Hydra logs
+    # Only a process shows what Hydra logs.
+    done = (cli.spawn if how == "stock" else cli.run)(*arguments, PYTHONPATH=os.pathsep.join(sys.path))
     assert (cli.folder / "study.db").exists() and len(cli.results()) == 4
     saved = b"".join(path.read_bytes() for path in [*cli.out.rglob("*"), cli.folder / "study.db"] if path.is_file())
     assert "sesame" not in done.stdout + done.stderr and b"sesame" not in saved

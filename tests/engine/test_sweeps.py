@@ -1,16 +1,15 @@
 """What a sweep searches, and what it leaves."""
 
-import os
-import pty
+import io
 import shlex
-import subprocess
-from contextlib import suppress
+import time
 
 import pandas as pd
 import pytest
 import torch
+from fakes import more_dropout_less_gap
 from omegaconf import OmegaConf
-from support import COMMAND, METRICS, MOODY, OWN_MODELS, QUICK, SMALL, SWEEP, TINY, Cli
+from support import METRICS, MOODY, OWN_MODELS, QUICK, SMALL, SWEEP, TINY, Cli
 
 import dropsweep
 from dropsweep.config.data_schema import DataConfig
@@ -198,19 +197,14 @@ def test_other_sweepers_and_launchers_write_the_same_rows(tmp_path):
     assert tables[0].equals(tables[1])
 
 
-def test_a_terminal_gets_a_bar_with_the_time_left(cli):
-    ours, theirs = pty.openpty()
-    with subprocess.Popen(
-        [*COMMAND, *MOODY, "+model.pause=0.01", "hydra.sweeper.n_trials=2"], cwd=cli.folder, stdout=theirs,
-        env=os.environ | {"TERM": "xterm", "NO_COLOR": "1"},
-    ):  # fmt: skip
-        os.close(theirs)
-        shown = b""
-        with suppress(OSError):
-            while chunk := os.read(ours, 4096):
-                shown += chunk
-    os.close(ours)
-    assert b"/5 trials, 0:00:0" in shown
+def test_a_terminal_gets_a_bar_with_the_time_left(cli, fake, monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr("support.StringIO", Terminal)
+    fake.outcome = lambda config: time.sleep(0.1) or more_dropout_less_gap(config)
+    assert "/5 trials, 0:00:0" in cli.run(*SWEEP, "hydra.sweeper.n_trials=2", TERM="xterm", NO_COLOR="1").stdout
 
 
 def test_more_workers_than_trials(cli):

@@ -37,7 +37,7 @@ def test_heavy_rates_that_collapse_alike_do_not_stop_the_sweep(cli, sweep):
 
 @pytest.mark.parametrize("launcher", [[], ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]], ids=["ours", "joblib"])
 def test_each_trial_gets_a_fresh_ordinary_process(cli, grid, launcher):
-    (cli.spawn if launcher else cli.run)(*grid("greedy", *launcher))
+    cli.run(*grid("greedy", *launcher))
     seen = cli.results()[["calls", "dtype_bytes", "threads", "total"]]
     assert seen.to_numpy().tolist() == [[1, 4, 1, 45]] * 5
     if not launcher:  # a part of torch that one trial loads is there for the next
