@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from dropsweep.core.objectives import Objective
-from dropsweep.core.space import Key, Space, is_plain_interval
+from dropsweep.core.space import Key, Space, extremes, is_plain_interval
 from dropsweep.core.trial import Point, State
 from dropsweep.core.winner import Decision
 from dropsweep.search.designs import each_site_heavy, spread_points
@@ -11,6 +11,8 @@ from dropsweep.search.guide import Guide
 from dropsweep.search.interface import Outcome
 from dropsweep.search.sampled import SampledSearch, rounded
 from dropsweep.search.samplers import GPThenTPE
+
+LIGHTEST = 0.05  # as a share of the highest rate searched
 
 
 def can_guide(space: Space, objective: Objective) -> bool:
@@ -35,12 +37,16 @@ class GuidedSearch:
 
     def propose(self, decision: Decision, tried: Collection[Key]) -> Point:
         for point in self._candidates(decision, tried):
-            if any(point.values()) and self.space.key(point) not in tried:  # no dropout is the reference's to try
+            if any(point.values()) and self.space.key(point) not in tried:
                 return point
         for point, outcome in self.untold:
             self.late.observe(decision, point, outcome)
         self.untold.clear()
         return self.late.propose(decision, tried)
+
+    def _has_dropout(self, point: Point) -> bool:
+        """Next to none is the reference's to try. As a candidate it could differ from that only by luck."""
+        return any(rate >= LIGHTEST * extremes(self.space.distributions[site])[1] for site, rate in point.items())
 
     def _candidates(self, decision: Decision, tried: Collection[Key]) -> Iterator[Point]:
         while self.opening:
@@ -49,7 +55,8 @@ class GuidedSearch:
             finished = len(self.outcomes) + (decision.reference is not None)
             is_informed = finished >= max(1, self.sampler.n_startup_trials)
             for point in self.guide.ranked(decision, self.outcomes, tried) if is_informed else self.blind:
-                yield {site: rounded(rate, self.space.distributions[site]) for site, rate in point.items()}
+                if self._has_dropout(point):
+                    yield {site: rounded(rate, self.space.distributions[site]) for site, rate in point.items()}
 
     def observe(self, decision: Decision, point: Point, outcome: Outcome) -> None:
         self.untold.append((point, outcome))

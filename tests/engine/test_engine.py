@@ -214,3 +214,9 @@ def test_a_preempted_job_leaves_no_row(cli, fake):
 )
 def test_a_custom_search_space_that_cannot_work_is_refused(cli, fake, function, message):
     assert message in cli.refusal(*FAKE, *OWN_MODELS[:2], f"hydra.sweeper.custom_search_space=moody.{function}")
+
+
+def test_where_no_dropout_is_best_next_to_none_is_no_candidate(cli, fake):
+    fake.outcome = lambda config: (0.3, 0.4 + 0.1 * sum(config.sites.values()), 0.9 - 0.05 * sum(config.sites.values()))
+    cli.run(*QUICK, "sweep.n_points=10")
+    assert cli.results("search")[["dropout1", "dropout2"]].max(axis=1).min() >= 0.045
