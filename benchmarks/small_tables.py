@@ -67,7 +67,7 @@ def main():
                 print(rows[-1], flush=True)
     results = pd.DataFrame(rows).drop(columns="verdict").assign(lead=lambda frame: frame["dropsweep"] - frame["MLP"])
     tables = results.groupby("table", sort=False)
-    print(tables.mean().assign(standard_error=tables["lead"].sem()).round(4))
+    print(tables.mean().assign(standard_error=tables["lead"].sem()).round(4).to_string())
 
 
 if __name__ == "__main__":

@@ -98,7 +98,7 @@ def test_the_dashboard_opens_a_live_study(cli, url, database):
 
 def test_a_preempted_job_runs_again(cli):
     slurm = ["hydra/launcher=submitit_slurm", "hydra.sweeper.n_jobs=2"]
-    sweep = cli.start(*MOODY, *slurm, "sweep=grid", "model.dropout1=0.44444")
+    sweep = cli.start(*MOODY, *slurm, "sweep=grid", "model.dropout1=0.44444", "model.dropout2=0.5")
     cli.wait_for_rows(3)
     wait_until((cli.out / "trials/3/config.yaml").exists)
 
