@@ -1,8 +1,13 @@
-"""Quicker imports of the heavy libraries."""
+"""Less garbage collection, which is slow among the heavy libraries' many objects."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+
+def collect_rarely() -> None:
+    """Configs and frames are made of thousands of short-lived objects, and the default looks after every 700."""
+    gc.set_threshold(50_000)
 
 
 @contextmanager

@@ -6,5 +6,5 @@ defaults:
 epochs: 200
 sweep:
   sites: [dropout0, dropout1, dropout2]
-  rates: interval(0.0,0.7)
+  rates: interval(0.0,0.6)
   n_points: 12

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from dropsweep import interrupts
 from dropsweep.errors import DropsweepError
-from dropsweep.imports import importing
+from dropsweep.imports import collect_rarely, importing
 from dropsweep.terminal import show
 
 
@@ -86,6 +86,7 @@ def main() -> None:
     # Read once, when SciPy loads. Its idle threads would spin on the workers' cores after each fit of the sampler.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     interrupts.listen()
+    collect_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a column's name must not crash an ASCII terminal
     sys.exit(status_of(sys.argv[1:]))

@@ -35,8 +35,9 @@ def _sqlite(path: Path) -> URL:
 
 
 def open_storage(url: str | None, folder: Path) -> RDBStorage:
+    is_new = url is None and not (folder / STUDY_FILE).exists()
     try:
-        if url is None and not (folder / STUDY_FILE).exists():
+        if is_new:
             # A kill while Optuna creates its tables would leave a file that it refuses to open.
             with replacing(folder / STUDY_FILE) as scratch:
                 RDBStorage(_sqlite(scratch).render_as_string()).engine.dispose()
@@ -50,7 +51,7 @@ def open_storage(url: str | None, folder: Path) -> RDBStorage:
             options["connect_args"] = {"connect_timeout": 10}
         address = parsed.render_as_string(hide_password=False)
         try:
-            return RDBStorage(address, options)
+            return RDBStorage(address, options, skip_compatibility_check=is_new, skip_table_creation=is_new)
         except (IntegrityError, ProgrammingError):  # another controller is creating the tables too
             time.sleep(2)
             return RDBStorage(address, options)

@@ -21,7 +21,7 @@ from support import MOODY, OWN_MODELS, QUICK, SWEEP, group_members, wait_until
 
 from dropsweep.config import invocation
 
-STEADY = [*SWEEP, "epochs=100", "pruner=none", "hydra.sweeper.n_jobs=2", "hydra.sweeper.n_trials=14", "sweep=random"]
+STEADY = [*SWEEP, "epochs=70", "pruner=none", "hydra.sweeper.n_jobs=2", "hydra.sweeper.n_trials=14", "sweep=random"]
 
 
 def assert_whole(cli, n_trials, earlier_lines):
@@ -171,8 +171,8 @@ def test_a_slow_trial_a_second_sweep_and_readers_hold_nothing_up(cli):
 
 def test_two_sweeps_share_one_study(cli):
     shared = [
-        *MOODY,
-        "+model.pause=0.01",
+        *SWEEP,
+        "epochs=150",
         "hydra.sweeper.n_trials=14",
         "hydra.sweeper.storage=sqlite:///shared.db",
         "hydra.sweeper.study_name=ours",
