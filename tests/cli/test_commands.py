@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -80,23 +81,23 @@ BAD_INPUT = [
 ]
 
 
-@pytest.mark.parametrize(("arguments", "message"), BAD_INPUT)
-def test_bad_input_is_refused(cli, arguments, message):
-    assert message in cli.refusal(*arguments.split()).partition("dropsweep: ")[2]
-    assert not list(cli.folder.glob("outputs/*"))
+REFUSALS = """
+import contextlib, io, json, os, sys
+from dropsweep.cli.main import status_of
+for arguments in sys.argv[1:]:
+    os.environ.pop("HYDRA_FULL_ERROR", None)
+    with contextlib.redirect_stderr(io.StringIO()) as stderr, contextlib.redirect_stdout(io.StringIO()):
+        status = status_of(arguments.split())
+    print(json.dumps([status, stderr.getvalue(), "torch" in sys.modules]))
+"""
 
 
 def test_bad_input_is_refused_without_waiting_for_torch(cli):
-    script = f"""
-import os, sys
-from dropsweep.cli.main import status_of
-for arguments, _ in {BAD_INPUT!r}:
-    os.environ.pop("HYDRA_FULL_ERROR", None)
-    assert status_of(arguments.split()) == 1 and "torch" not in sys.modules, arguments
-print("checked")
-"""
-    done = subprocess.run([sys.executable, "-c", script], cwd=cli.folder, capture_output=True, text=True)
-    assert done.stdout.endswith("checked\n"), done.stderr
+    command = [sys.executable, "-c", REFUSALS, *(arguments for arguments, _ in BAD_INPUT)]
+    lines = subprocess.check_output(command, cwd=cli.folder, text=True).splitlines()
+    for (arguments, message), (status, stderr, has_torch) in zip(BAD_INPUT, map(json.loads, lines), strict=True):
+        assert status == 1 and message in stderr.partition("dropsweep: ")[2] and not has_torch, arguments
+    assert not list(cli.folder.glob("outputs/*"))
 
 
 @pytest.mark.parametrize(
