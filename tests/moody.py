@@ -1,6 +1,7 @@
 """Users' models that misbehave on cue."""
 
 import os
+import shutil
 import signal
 import time
 import weakref
@@ -108,3 +109,10 @@ def search_by_chance(config, trial):
 
 def search_and_fail(config, trial):
     raise KeyError("width")
+
+
+class ClearsTheCache(Moody):
+    def forward(self, x):
+        if self.steps == 2:
+            shutil.rmtree(os.environ["DROPSWEEP_CACHE"], ignore_errors=True)
+        return super().forward(x)

@@ -37,7 +37,8 @@ def _stamp(path: Path) -> tuple[str, int, int, int]:
 
 def cached(source: Source, config: DataConfig) -> PreparedData:
     options = {key: value for key, value in asdict(config).items() if key not in _APPLIED_AFTER_DECODING}
-    home = cache_root() / "decoded" / _digest(options)
+    # Two installations have a sample each, and must not take the other's for an outdated version.
+    home = cache_root() / "decoded" / _digest([options, Path(__file__).parent])
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds a copy of the user's data
         lock = FileLock(home / "lock")

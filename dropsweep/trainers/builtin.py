@@ -28,6 +28,11 @@ def _prepare(config: Config) -> PreparedData:
 
 
 @cache
+def _inputs(data: PreparedData) -> dict[str, Any]:
+    return data.inputs()
+
+
+@cache
 def _facts(data: PreparedData, score_name: str) -> DataFacts:
     train, test, holdout = (data.arrays()[1][rows] for rows in data.rows())
     score, is_regression = SCORES.get(score_name) or automatic_score(train, test), not data.classes
@@ -54,7 +59,9 @@ class BuiltinTrainer:
     @classmethod
     def of(cls, config: Config, earlier: DataFacts | None) -> Self:
         score = config.objective.score or "auto"
-        return cls(_prepare(config), earlier.score if earlier and earlier.score and score == "auto" else score)
+        data = _prepare(config)
+        _inputs(data)  # now, while the cache is known to hold them
+        return cls(data, earlier.score if earlier and earlier.score and score == "auto" else score)
 
     def facts(self, config: Config) -> DataFacts:
         return _facts(self.data, self.score)
@@ -81,7 +88,7 @@ class BuiltinTrainer:
         ]
 
     def inputs(self) -> dict[str, Any]:
-        return self.data.inputs()
+        return _inputs(self.data)
 
     def check(self, config: Config, searched: list[str], on_device: bool) -> Checked:
         with importing():
@@ -93,11 +100,8 @@ class BuiltinTrainer:
         with importing():
             from dropsweep.trainers.model_training import train_model
 
-        if self.data not in _local:  # this machine may not share the controller's cache
-            _local[self.data] = self.data if os.access(self.data.folder, os.R_OK) else _prepare(config)
-        if _local[self.data].fingerprint != self.data.fingerprint:
+        # This machine may not share the controller's cache, and another command may have cleared it.
+        data = self.data if os.access(self.data.folder, os.R_OK) else _prepare(config)
+        if data.fingerprint != self.data.fingerprint:
             raise Refusal("The data changed while the sweep was running. Restore it, or start a new sweep.")
-        return train_model(config, _local[self.data], request)
-
-
-_local: dict[PreparedData, PreparedData] = {}
+        return train_model(config, data, request)

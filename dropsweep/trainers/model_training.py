@@ -27,6 +27,8 @@ def train_model(config: Config, data: PreparedData, request: Request) -> TrialRe
     if device.type == "cpu":
         load_kernels()
     model, data = model_and_data(config.model, data, config.seed)
+    # Read before training, as the cache may be cleared meanwhile. What is open stays readable.
+    groups, inputs = data.groups(), data.inputs() if request.keeps_weights else None
     splits, best, best_weights = load_splits(data, device), None, dict[str, Any]()
     epochs = train_epochs(
         model.to(device), splits, config.optimizer,
@@ -44,10 +46,10 @@ def train_model(config: Config, data: PreparedData, request: Request) -> TrialRe
         ):
             best, best_weights = epoch, copy.deepcopy(model.state_dict())
 
-    result = None if config.checkpoint == "best" else _scored(model, epoch, splits, data, score, request)
+    result = None if config.checkpoint == "best" else _scored(model, epoch, splits, groups, inputs, score, request)
     if best:
         model.load_state_dict(best_weights)
-        at_best = _scored(model, best, splits, data, score, request)
+        at_best = _scored(model, best, splits, groups, inputs, score, request)
         at_best.metrics["best_epoch"] = best.number
         if result is None:
             return at_best
@@ -70,7 +72,7 @@ def _cells(split: str, evaluation: Evaluation, score: Score) -> Row:
 
 
 def _scored(
-    model: nn.Module, epoch: Epoch, splits: Splits, data: PreparedData, score: Score, request: Request
+    model: nn.Module, epoch: Epoch, splits: Splits, groups: Any, inputs: Any, score: Score, request: Request
 ) -> TrialResult:
     """The result of the weights that `model` holds, which are those of `epoch`."""
     train = evaluate(model, splits.train)
@@ -85,17 +87,16 @@ def _scored(
         if len(splits.holdout):
             split, judged = splits.holdout, evaluate(model, splits.holdout)
             result.metrics |= _cells("holdout", judged, score)
-        groups = data.groups()
         result.examples = Examples(
             judged.losses,
             score.by_example(judged.outputs, judged.targets) if np.isfinite(judged.outputs).all() else None,
             None if groups is None else groups[split.rows.cpu().numpy()],
-            judged.targets if data.classes else None,
+            None if score.for_regression else judged.targets,
         )
     if request.keeps_weights:
         packed = io.BytesIO()  # written by us, as torch reports a full disk as a RuntimeError
         state = model.state_dict()
         state.update({name: value.cpu() for name, value in state.items() if torch.is_tensor(value)})
         torch.save(state, packed)
-        result.weights, result.inputs = packed.getvalue(), data.inputs()
+        result.weights, result.inputs = packed.getvalue(), inputs
     return result

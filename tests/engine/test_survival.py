@@ -252,3 +252,9 @@ def test_fifty_kills_at_random_moments(cli):
         seen = cli.lines()
     cli.run(*arguments)
     assert_whole(cli, n_trials, seen)
+
+
+def test_a_cache_that_is_cleared_in_the_middle_of_a_trial_costs_no_trial(cli):
+    arguments = [*MOODY, "model._target_=moody.ClearsTheCache", "data.holdout=0.4", "hydra.sweeper.n_trials=1"]
+    cli.run(*arguments, DROPSWEEP_CACHE=str(cli.folder / "cache"))
+    assert set(cli.results()["state"]) == {"complete"} and (cli.out / "winner/inputs.json").exists()
