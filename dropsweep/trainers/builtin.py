@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from dropsweep.config.invocation import run_name
 from dropsweep.config.schema import Config
 from dropsweep.config.usercode import instantiate
 from dropsweep.core.scores import SCORES, automatic_score
@@ -19,6 +20,8 @@ from dropsweep.storage.manifest import DataFacts
 from dropsweep.trainers.interface import Checked, Refusal, Request
 
 TARGET_STEPS = 1500
+# By command and data config: a stock sweeper starts many jobs in one process, and each would read a Dataset again.
+_prepared: dict[tuple[str, str], PreparedData] = {}
 
 
 def _prepare(config: Config) -> PreparedData:
@@ -59,7 +62,9 @@ class BuiltinTrainer:
     @classmethod
     def of(cls, config: Config, earlier: DataFacts | None) -> Self:
         score = config.objective.score or "auto"
-        data = _prepare(config)
+        if (key := (run_name(), repr(config.data))) not in _prepared:
+            _prepared[key] = _prepare(config)
+        data = _prepared[key]
         _inputs(data)  # now, while the cache is known to hold them
         return cls(data, earlier.score if earlier and earlier.score and score == "auto" else score)
 
