@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from dropsweep.models.dropout import Dropout
+from dropsweep.models.hooks import is_altered
 from dropsweep.models.layers import HiddenLayer, Linear, is_plain
 from dropsweep.models.mlp import MLP
 from dropsweep.models.substitution import QuickDropout
@@ -24,16 +25,6 @@ class Link:
 
 
 _RELU, _FLATTEN = nn.ReLU(), nn.Flatten()
-# Torch has no public way to ask for hooks, but it keeps each kind in a dict that is named for it.
-_MODULE_HOOKS = [name for name in vars(_RELU) if name.endswith("_hooks") and "state_dict" not in name]
-_GLOBAL_HOOKS = [hooks for name, hooks in vars(nn.modules.module).items() if name.endswith("ward_hooks")]
-_GLOBAL_HOOKS += [hooks for name, hooks in vars(nn.modules.module).items() if name.endswith("ward_pre_hooks")]
-_TENSOR_HOOKS = [name for name in dir(Tensor) if name.endswith("_hooks") and not callable(getattr(Tensor, name))]
-
-
-def _is_altered(module: nn.Module) -> bool:
-    state = vars(module)
-    return "forward" in state or any(state[name] for name in _MODULE_HOOKS)
 
 
 def _steps(module: nn.Module) -> list[nn.Module]:
@@ -74,7 +65,7 @@ def _links(steps: list[Any], shape: tuple[int, ...]) -> list[Link] | None:
 def as_chain(model: nn.Module, shape: tuple[int, ...]) -> list[Link] | None:
     """The model's links for examples of `shape`, or None if running them could differ from calling the model."""
     links = _links(_steps(model), shape)
-    if not links or any(_GLOBAL_HOOKS) or any(map(_is_altered, model.modules())):
+    if not links or is_altered(model):
         return None
     tensors = [tensor for link in links for tensor in (link.weight, link.bias) if tensor is not None]
     ordinary = is_plain(*tensors) and all(
@@ -83,7 +74,6 @@ def as_chain(model: nn.Module, shape: tuple[int, ...]) -> list[Link] | None:
         and tensor.grad is None
         and tensor.is_contiguous()
         and tensor.numel()
-        and not any(getattr(tensor, name) for name in _TENSOR_HOOKS)
         for tensor in tensors
     )
     return (

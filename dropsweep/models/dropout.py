@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from dropsweep.kernels.noise import random_draws
 
@@ -14,10 +15,8 @@ SEEDS = 2**62
 NORMAL_QUANTILES = torch.special.ndtri((torch.arange(2**16, dtype=torch.float64) + 0.5) / 2**16).float().numpy()
 
 
-def draw_bits(shape: Sequence[int], device: torch.device) -> Tensor:
+def draw_bits(shape: Sequence[int]) -> Tensor:
     """Uniform int16 values that follow torch's seed."""
-    if device.type != "cpu":
-        return torch.randint(-(2**15), 2**15, tuple(shape), dtype=torch.int16, device=device)
     return torch.from_numpy(random_draws(int(torch.randint(SEEDS, ())), math.prod(shape)).reshape(shape))
 
 
@@ -33,7 +32,9 @@ def dropout_layer(x: Tensor, p: float) -> Tensor:
     threshold, scale = threshold_and_scale(p)
     if p == 0:
         return x
-    keep = draw_bits(x.shape, x.device) >= threshold
+    if not x.is_cpu:
+        return F.dropout(x.to(torch.result_type(x, scale)), p)  # one kernel there
+    keep = draw_bits(x.shape) >= threshold
     return x * keep.to(torch.result_type(x, scale)).mul_(scale)
 
 
@@ -44,7 +45,7 @@ def gaussian_layer(x: Tensor, p: float) -> Tensor:
     deviation = math.sqrt(p / (1 - p))
     if not x.is_cpu:
         return x * torch.empty_like(x).normal_(1, deviation)
-    normal = NORMAL_QUANTILES.take(draw_bits([x.numel()], x.device).numpy().view(np.uint16))
+    normal = NORMAL_QUANTILES.take(draw_bits([x.numel()]).numpy().view(np.uint16))
     return x * torch.from_numpy((normal * deviation + 1).reshape(x.shape)).to(x.dtype)
 
 

@@ -45,6 +45,7 @@ def check_model(config: Config, data: PreparedData, searched: list[str], on_devi
     except Exception as error:
         raise DropsweepError(
             f"{config.target} fails on a batch of examples of shape {list(data.shape)}: {describe_error(error)}"
+            + f"\nIt ran on {device.type}. If it was written for the CPU, use device=cpu." * (device.type != "cpu")
         ) from error
     return Checked(
         describe_device(device) if on_device else f"{config.device}, on the launcher's nodes",
@@ -94,8 +95,9 @@ def _behaviour(node: dict[str, Any], data: PreparedData, device: torch.device, s
     model, data = model_and_data(node, data, 0)
     model.to(device)
     seed_everything(seed)
-    inputs, targets = next(load_splits(data, device).train.batches(16))
-    name, is_regression = type(model).__name__, not data.classes
+    split = load_splits(data, device).train
+    rows, targets = next(split.batches(16))
+    inputs, name, is_regression = split.inputs(rows), type(model).__name__, not data.classes
     with torch.no_grad():
         scored = [model.eval()(inputs.clone()) for _ in range(2)]
     _require_shape(name, scored[0], len(targets), data)

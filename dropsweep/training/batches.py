@@ -41,17 +41,20 @@ class Split:
         return [size] * whole + [rest] * (rest > 0)
 
     def batches(self, size: int, shuffler: torch.Generator | None = None) -> Iterator[tuple[Tensor, Tensor]]:
+        """The rows and the labels of each."""
         order, sizes = self.order(shuffler), self.batch_sizes(size)
-        for rows, labels in zip(order.split(sizes), self.labels[order].split(sizes), strict=True):
-            yield self._inputs(rows).view(-1, *self.shape), labels
+        return zip(order.split(sizes), self.labels[order].split(sizes), strict=True)
 
-    def _inputs(self, rows: Tensor) -> Tensor:
+    def inputs(self, rows: Tensor) -> Tensor:
+        return self._flat_inputs(rows).view(-1, *self.shape)
+
+    def _flat_inputs(self, rows: Tensor) -> Tensor:
         """Pixels are scaled to [0, 1]. Floats, and integers such as token IDs, stay as they are."""
         if self.features.dtype != torch.uint8:
             return self.features.index_select(0, rows)
         if self.features.is_cpu:
             return torch.from_numpy(scaled_pixels(self.features.numpy(), rows.numpy()))
-        return self.features[rows] * PIXEL_SCALE
+        return self.features.index_select(0, rows) * PIXEL_SCALE
 
 
 @dataclass(frozen=True)

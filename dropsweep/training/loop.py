@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from dropsweep.training.batches import Split, Splits
 from dropsweep.training.compiled import CompiledChain
 from dropsweep.training.losses import Tally, as_outputs, mean_loss, reduced_loss
 from dropsweep.training.optimizer import Optimizer
+from dropsweep.training.replay import ReplayedStep, Step, can_replay
 
 SCORING_BATCH = 256  # small enough for a batch and its activations to stay in cache
 
@@ -41,14 +42,21 @@ class Epoch:
     is_finite: bool  # the losses and every weight
 
 
+def _scoring_batch(model: nn.Module, split: Split) -> int:
+    """A GPU is quicker on large batches, but the memory that an unknown model needs for one could be any amount."""
+    if split.features.is_cuda and can_replay(model):
+        return min(16 * SCORING_BATCH, max(SCORING_BATCH, 2**21 // math.prod(split.shape)))
+    return SCORING_BATCH
+
+
 def _score(model: nn.Module, split: Split) -> tuple[float, float | None, Tensor]:
     model.eval()
     if chain := CompiledChain.of(model, split):
         loss, accuracy, outputs = chain.score()
         return loss, accuracy, as_outputs(outputs, split.is_regression)
     tally, parts = Tally(split.is_regression), []
-    for inputs, targets in split.batches(SCORING_BATCH):
-        parts.append(as_outputs(model(inputs), split.is_regression))
+    for rows, targets in split.batches(_scoring_batch(model, split)):
+        parts.append(as_outputs(model(split.inputs(rows)), split.is_regression))
         tally.add(parts[-1], targets)
     return *tally.means(), torch.cat(parts).cpu().float()
 
@@ -59,18 +67,22 @@ def evaluate(model: nn.Module, split: Split) -> Evaluation:
     return Evaluation(loss, accuracy, outputs.numpy(), split.labels[split.rows].cpu().numpy())
 
 
+def _step(model: nn.Module, optimizer: Optimizer, split: Split, rows: Tensor, lr: float | Tensor) -> Tensor:
+    outputs = as_outputs(model(split.inputs(rows)), split.is_regression)
+    mean_loss(outputs, split.labels.index_select(0, rows)).backward()
+    optimizer.step(lr)
+    return outputs.detach()
+
+
 def _train_epoch(
-    model: nn.Module, optimizer: Optimizer, split: Split, batch_size: int, shuffler: torch.Generator
+    model: nn.Module, optimizer: Optimizer, step: Step, split: Split, batch_size: int, shuffler: torch.Generator
 ) -> tuple[float, float | None]:
     model.train()
     if chain := CompiledChain.of(model, split):
         return chain.train(optimizer, batch_size, shuffler)
-    tally = Tally(split.is_regression)
-    for inputs, targets in split.batches(batch_size, shuffler):
-        outputs = as_outputs(model(inputs), split.is_regression)
-        mean_loss(outputs, targets).backward()
-        optimizer.step()
-        tally.add(outputs.detach(), targets)
+    tally, lrs = Tally(split.is_regression), optimizer.next_lrs(len(split.batch_sizes(batch_size)))
+    for (rows, targets), lr in zip(split.batches(batch_size, shuffler), lrs, strict=True):
+        tally.add(step(rows, lr), targets)
     return tally.means()
 
 
@@ -79,10 +91,13 @@ def train_epochs(
 ) -> Iterator[Epoch]:
     """Train `model` in place. Whenever an epoch is yielded, the model's parameters hold the current weights."""
     optimizer = Optimizer(model.parameters(), optimizer_config, epochs * len(splits.train.batch_sizes(batch_size)))
+    step: Step = partial(_step, model, optimizer, splits.train)
+    if splits.train.features.is_cuda and optimizer.fused and can_replay(model):
+        step = ReplayedStep(step, splits.train.features.device)
     # The order of batches has its own stream, so that trials on one seed share it whatever their rates.
     shuffler = torch.Generator().manual_seed(seed ^ 0x5EED5EED)
     for number in range(1, epochs + 1):
-        loss, accuracy = _train_epoch(model, optimizer, splits.train, batch_size, shuffler)
+        loss, accuracy = _train_epoch(model, optimizer, step, splits.train, batch_size, shuffler)
         test = evaluate(model, splits.test)
         # The sparse kernels skip 0 * inf, so a broken weight need not show in the loss.
         weights = [float(parameter.detach().sum()) for parameter in model.parameters()]

@@ -41,29 +41,29 @@ class Optimizer:
         """The learning rates of the next steps, for a caller that updates every parameter itself."""
         for steps in self.counts:
             steps += count
-        return self._advance(count)
+        return self.next_lrs(count)
 
-    def _advance(self, count: int) -> list[float]:
+    def next_lrs(self, count: int) -> list[float]:
         lr, schedule, start = self.config.lr, SCHEDULES[self.config.schedule], self.steps
         self.steps += count
         return [lr * schedule(step / self.total_steps) for step in range(start, self.steps)]
 
     @torch.no_grad()
-    def step(self) -> None:
-        """Apply the gradients and clear them."""
-        config, [lr] = self.config, self._advance(1)
+    def step(self, lr: float | Tensor) -> None:
+        """Apply the gradients and clear them. A tensor for `lr` lets a GPU replay the step at another rate."""
+        config, is_replayed = self.config, isinstance(lr, Tensor)
         # A user's model may leave a parameter unused.
         slots = zip(self.parameters, self.means, self.squares, self.counts, strict=True)
         live = [(parameter.grad, parameter, *state) for parameter, *state in slots if parameter.grad is not None]
         gradients, parameters, means, squares, counts = map(list, zip(*live, strict=True))
         if isinstance(config, SGDConfig):
             sgd(
-                parameters, gradients, means, foreach=False, fused=False, lr=lr, momentum=config.momentum,
+                parameters, gradients, means, foreach=None, fused=is_replayed or None, lr=lr, momentum=config.momentum,
                 weight_decay=config.weight_decay, dampening=0.0, nesterov=False, maximize=False,
             )  # fmt: skip
         elif isinstance(config, AdamConfig):
             adam(
-                parameters, gradients, means, squares, [], counts, fused=self.fused, lr=lr,
+                parameters, gradients, means, squares, [], counts, fused=self.fused, capturable=is_replayed, lr=lr,
                 beta1=config.beta1, beta2=config.beta2, eps=config.eps, weight_decay=config.weight_decay,
                 decoupled_weight_decay=config.name == "adamw", amsgrad=False, maximize=False,
             )  # fmt: skip

@@ -8,25 +8,15 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
+from trainings import OPTIMIZERS, Opaque, assert_alike, make_splits, outcome
 
 from dropsweep.config.schema import AdamConfig, SGDConfig
 from dropsweep.models import MLP, Dropout, ScratchMLP
 from dropsweep.models.substitution import substitute_layers
 from dropsweep.training import compiled
-from dropsweep.training.batches import Split, Splits
 from dropsweep.training.compiled import CompiledChain
-from dropsweep.training.loop import evaluate, train_epochs
+from dropsweep.training.loop import evaluate
 
-SGD = SGDConfig("sgd", 0.1)
-# With its usual eps, Adam takes a full step on a gradient that is nothing but rounding error.
-OPTIMIZERS = [
-    SGD,
-    SGDConfig("sgd", 0.05, "cosine", weight_decay=0.3),
-    SGDConfig("sgd", 0.02, "constant", weight_decay=0.1, momentum=0.9),
-    AdamConfig("adam", 0.01, "cosine", eps=1e-2),
-    AdamConfig("adam", 0.01, "linear", weight_decay=0.2, beta1=0.0, beta2=0.9, eps=1e-2),
-    AdamConfig("adamw", 0.01, "constant", weight_decay=2.0, eps=1e-2),
-]
 widths = st.sampled_from([1, 2, 7, 16, 17, 33, 49, 64, 65, 100, 129, 257, 300])
 rates = st.sampled_from([0.0, 0.0, 0.2, 0.5, 0.8, 1.0])
 
@@ -37,37 +27,6 @@ def _as_in_a_trial():
     torch.set_flush_denormal(True)
     yield
     torch.set_flush_denormal(False)
-
-
-class Opaque(nn.Sequential):
-    """Not recognised as a chain, so what it holds runs under autograd."""
-
-
-def make_splits(rows, shape, classes, pixels=False):
-    """No classes means regression. The split is every other stored row."""
-    torch.manual_seed(rows)
-    features = torch.randn(2 * rows, torch.Size(shape).numel())
-    if pixels:
-        features = (features * 150 - 50).clamp(0, 255).byte()
-    targets = torch.randint(classes, (2 * rows,)) if classes else torch.randn(2 * rows)
-    split = Split(features, targets, torch.arange(1, 2 * rows, 2), shape)
-    return Splits(split, split, split)
-
-
-def outcome(model, splits, optimizer=SGD, batch_size=16, epochs=1, between=lambda model: None):
-    before = copy.deepcopy(model.state_dict())
-    torch.manual_seed(1)
-    for epoch in train_epochs(model, splits, optimizer, epochs=epochs, batch_size=batch_size, seed=2):
-        between(model)
-        measures = [epoch.running_loss, epoch.test.loss, epoch.test.outputs, epoch.test.losses]
-    changes = [weights - before[name] for name, weights in model.state_dict().items()]
-    return [np.asarray(each) for each in (*measures, *changes)], (epoch.running_accuracy, epoch.test.accuracy)
-
-
-def assert_alike(ours, exact, tolerance=1e-3):
-    for mine, theirs in zip(ours[0], exact[0], strict=True):
-        np.testing.assert_allclose(mine, theirs, rtol=0, atol=tolerance * np.abs(theirs).max() + 3e-7)
-    assert ours[1] == pytest.approx(exact[1], abs=0.004)
 
 
 @settings(max_examples=150)

@@ -50,7 +50,7 @@ def test_optimizers_and_schedules_match_torchs_classes(config, stock, schedule):
     for _ in range(8):
         for model in (ours, theirs):
             model(inputs).square().mean().backward()
-        optimizer.step()
+        optimizer.step(*optimizer.next_lrs(1))
         other.step()
         other.zero_grad()
         scheduler.step()
@@ -99,10 +99,11 @@ def test_a_step_on_another_device_reads_nothing_back():
     split = splits_of(DataConfig("fashion_sample"), "meta").train
     model = MLP(784, 10).to("meta")
     optimizer = Optimizer(model.parameters(), SGDConfig("sgd", 0.1, momentum=0.9), 1)
-    inputs, labels = next(split.batches(32, torch.Generator()))
+    rows, labels = next(split.batches(32, torch.Generator()))
+    inputs = split.inputs(rows)
     F.cross_entropy(model(inputs), labels).backward()
     assert model.output.weight.grad.is_meta and inputs.dtype == torch.float32
-    optimizer.step()
+    optimizer.step(0.1)
 
 
 @pytest.mark.skipif(not DEBIAN_FASHION_MNIST.exists(), reason="needs Debian's dataset-fashion-mnist")
@@ -155,5 +156,5 @@ def test_adam_updates_a_strided_slice_and_nothing_around_it():
     whole = torch.zeros(4, 6)
     part = nn.Parameter(whole[:, ::2])
     part.sum().backward()
-    Optimizer([part], AdamConfig("adam", 0.5), 1).step()
+    Optimizer([part], AdamConfig("adam", 0.5), 1).step(0.5)
     torch.testing.assert_close(whole, torch.tensor([-0.5, 0.0]).repeat(4, 3))
