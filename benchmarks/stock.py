@@ -52,11 +52,12 @@ def run(data, case):
     torch.manual_seed(0)
     (inputs, labels), test = data
     net, scoring = network(case, inputs.shape[1:], int(labels.max()) + 1), case.batch if case.model == "cnn" else 2048
+    net.to(inputs.device)
     optimizer = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}[case.optimizer](net.parameters(), case.lr)
     steps, step = case.epochs * math.ceil(len(labels) / case.batch), 0
     for _ in range(case.epochs):
         net.train()
-        for rows in torch.randperm(len(labels)).split(case.batch):
+        for rows in torch.randperm(len(labels), device=inputs.device).split(case.batch):
             optimizer.param_groups[0]["lr"] = case.lr * (1 - step / steps)
             optimizer.zero_grad()
             F.cross_entropy(net(inputs.index_select(0, rows)), labels[rows]).backward()

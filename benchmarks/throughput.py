@@ -74,21 +74,26 @@ class Peer:
         return statistics.fmean(float(process.stdout.readline()) for process in self.processes)
 
 
-def our_seconds(cases, data_overrides):
-    """The same for each of some cases that differ in batch size alone, from the rows of one real sweep."""
+def sweep_command(cases, data_overrides, seeds, folder):
+    """One sweep over some cases that differ in batch size alone."""
     case, model = cases[0], [f"model={cases[0].model}"]
     if case.model in ("sequential", "module"):
         files = [f"--allow={HERE / 'stock.py'}"]
         model = [*files, "model=custom", "model._target_=stock.own_model", f"+model.kind={case.model}"]
+    return [
+        sys.executable, "-m", "dropsweep", "-m", *model, *data_overrides, f"++model.hidden={list(case.hidden)}",
+        *(f"++model.dropout{site}={rate}" for site, rate in enumerate(case.rates)),
+        f"optimizer={case.optimizer}", f"optimizer.lr={case.lr}", f"epochs={case.epochs}",
+        f"data.batch_size={','.join(str(each.batch) for each in cases)}", f"seed={','.join(map(str, range(seeds)))}",
+        "sweep=grid", "pruner=none", "confirm.seeds=0", f"hydra.sweep.dir={folder}",
+    ]  # fmt: skip
+
+
+def our_seconds(cases, data_overrides):
+    """For each case, a trial's time on its core, from the rows of one real sweep."""
+    case = cases[0]
     with tempfile.TemporaryDirectory() as folder:
-        command = [
-            sys.executable, "-m", "dropsweep", "-m", *model, *data_overrides, f"++model.hidden={list(case.hidden)}",
-            *(f"++model.dropout{site}={rate}" for site, rate in enumerate(case.rates)),
-            f"optimizer={case.optimizer}", f"optimizer.lr={case.lr}", f"epochs={case.epochs}",
-            f"data.batch_size={','.join(str(each.batch) for each in cases)}",
-            f"seed={','.join(map(str, range(max(2, len(CORES)))))}",
-            "sweep=grid", "pruner=none", "confirm.seeds=0", f"hydra.sweep.dir={folder}",
-        ]  # fmt: skip
+        command = [*sweep_command(cases, data_overrides, max(2, len(CORES)), folder), "device=cpu"]
         environment = os.environ | (HELD_TO_AVX2 if case.avx2 else {})
         subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
         rows = pd.read_csv(Path(folder, "results.csv")).query("phase == 'search'")
