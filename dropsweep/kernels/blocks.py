@@ -1,7 +1,7 @@
 """Copying a block of a matrix into the form that a product's inner loops read.
 
 A product takes SLAB steps of its sums at a time. Of the right operand it holds a panel, PANEL columns of such a
-slab, in a buffer that fits the L1 cache. Where the left operand is pixels, a step is a pair of 16-bit integers.
+slab, in a buffer that fits the L1 cache. Where an operand is pixels, a step is a pair of 16-bit integers.
 """
 
 from typing import Any
@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 
 from dropsweep.kernels.cpu import LANES
-from dropsweep.kernels.jit import inner
+from dropsweep.kernels.jit import inlined, inner
 from dropsweep.kernels.memory import int16s, int32s, shift, uint8s
 from dropsweep.kernels.shuffles import count_nonzeros, store_nonzeros, transpose_block
 from dropsweep.kernels.vectors import load, store
 
 PANEL = 64
-SLAB = 128  # at most 128, or a sum of 2 * SLAB pixels times weights could overflow an int32
-LARGEST_WEIGHT = 32767
+SLAB = 128  # at most 128, or a sum of 2 * SLAB pixels times rounded floats could overflow an int32
+LARGEST_ROUNDED = 32767
 _TINY = int(np.float32(1e-30).view(np.int32))
-_ROUNDER = 1.5 * 2**23  # adding it to a float leaves the nearest integer in the low bits
 
 
 @inner
@@ -44,12 +43,13 @@ def copy_floats(source: Any, stride: int, rows: int, columns: int, panel: Any) -
 
 
 @inner
-def copy_pixels(source: Any, stride: int, rows: int, panel: Any) -> None:
+def pair_pixel_rows(source: Any, stride: int, rows: int, panel: Any) -> None:
     """Whole rows of a panel, so up to PANEL bytes past the last pixel are read."""
-    for row in range(rows):
-        line, pixels = shift(panel, row * PANEL), shift(uint8s(source), row * stride)
+    for row in range(0, rows, 2):
+        line, first = int32s(shift(panel, row // 2 * PANEL)), shift(uint8s(source), row * stride)
+        second, weight = (shift(first, stride), 2**16) if row + 1 < rows else (first, 0)
         for column in range(PANEL):
-            line[column] = np.float32(pixels[column])
+            line[column] = first[column] + np.int32(second[column] * weight)
 
 
 @inner
@@ -62,30 +62,68 @@ def pair_pixels(source: Any, stride: int, rows: int, columns: int, target: Any) 
             line[columns] = 0
 
 
+@inlined
+def _larger(largest: Any, bits: Any) -> Any:
+    """Sizes are compared as integers, by which NaN is the largest and so is not lost."""
+    return max(largest, np.int32(bits & 0x7FFFFFFF))
+
+
+@inlined
+def _rounded(value: Any) -> Any:
+    """Its low 16 bits hold the nearest integer."""
+    return np.float32(value + np.float32(1.5 * 2**23)).view(np.int32)
+
+
 @inner
-def pair_weights(source: Any, stride: int, rows: int, columns: int, target: Any, factor: float, units: Any) -> None:
-    """Round each row to 16 bits of its own largest weight. `units` gets `factor` times what a row's 1 stands for."""
+def pair_along_rows(source: Any, stride: int, rows: int, columns: int, target: Any, factor: float, units: Any) -> None:
+    """Round each row to 16 bits of its own largest value. `units` gets `factor` times what a row's 1 stands for."""
     for row in range(rows):
-        line, weights = int16s(shift(target, row * SLAB)), shift(source, row * stride)
-        bits, largest = int32s(weights), np.int32(_TINY)
-        for column in range(columns):  # compared as integers, by which NaN is the largest and so is not lost
-            largest = max(largest, np.int32(bits[column] & 0x7FFFFFFF))
-        peak = np.int32(largest).view(np.float32)
-        scale = np.float32(LARGEST_WEIGHT) / peak
+        line, values = int16s(shift(target, row * SLAB)), shift(source, row * stride)
+        bits, largest = int32s(values), np.int32(_TINY)
         for column in range(columns):
-            line[column] = np.float32(weights[column] * scale + np.float32(_ROUNDER)).view(np.int32)
-        units[row] = peak * (factor / LARGEST_WEIGHT)
+            largest = _larger(largest, bits[column])
+        peak = np.int32(largest).view(np.float32)
+        scale = np.float32(LARGEST_ROUNDED) / peak
+        for column in range(columns):
+            line[column] = _rounded(values[column] * scale)
+        units[row] = peak * (factor / LARGEST_ROUNDED)
+
+
+@inner
+def pair_down_columns(
+    source: Any, stride: int, rows: int, columns: int, target: Any, factor: float, units: Any
+) -> None:
+    """The same for each column. Two rows of `source` make one of `target`."""
+    largest = int32s(units)
+    for column in range(columns):
+        largest[column] = _TINY
+    for row in range(rows):
+        bits = int32s(shift(source, row * stride))
+        for column in range(columns):
+            largest[column] = _larger(largest[column], bits[column])
+    for column in range(columns):
+        units[column] = np.float32(LARGEST_ROUNDED) / units[column]
+    for row in range(0, rows, 2):
+        line, first = int32s(shift(target, row // 2 * columns)), shift(source, row * stride)
+        second = shift(first, stride if row + 1 < rows else 0)  # a lone last row meets pixels of 0
+        for column in range(columns):
+            scale = units[column]
+            line[column] = _rounded(first[column] * scale) & 0xFFFF | _rounded(second[column] * scale) << 16
+    for column in range(columns):
+        units[column] = factor / units[column]
 
 
 @inner
 def density(left: Any, stride: int, rows: int, steps: int) -> float:
-    """The share of non-zeros, judged by a few rows. Too few steps to judge count as full."""
-    count = seen = 1
-    for row in range(0, rows, max(1, rows // 8)):
-        for step in range(0, steps & -LANES, LANES):
-            count += count_nonzeros(shift(left, row * stride + step))
-            seen += LANES
-    return count / seen
+    """The share of non-zeros, judged by a few rows."""
+    count, sampled, whole = 0, range(0, rows, max(1, rows // 8)), steps & -LANES
+    for row in sampled:
+        line = int32s(shift(left, row * stride))
+        for step in range(0, whole, LANES):
+            count += count_nonzeros(shift(line, step))
+        for step in range(whole, steps):
+            count += line[step] & 0x7FFFFFFF != 0
+    return count / (len(sampled) * steps)
 
 
 @inner

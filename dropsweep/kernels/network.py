@@ -6,6 +6,7 @@ import numpy as np
 from numba import float32, float64, from_dtype, int64
 
 from dropsweep.kernels import losses
+from dropsweep.kernels.blocks import PANEL, density, transpose
 from dropsweep.kernels.cpu import HAS_AVX2
 from dropsweep.kernels.jit import entry, inlined, inner
 from dropsweep.kernels.memory import address_of, floats, shift
@@ -13,6 +14,8 @@ from dropsweep.kernels.noise import GAUSSIAN, NO_NOISE, activate, draw, drop_pix
 from dropsweep.kernels.product import COLUMNS, PIXELS, ROWS, Matrix, multiply
 from dropsweep.kernels.rows import PIXEL_SCALE, fetch
 from dropsweep.kernels.updates import PARAMETER, RULE, update
+
+TURNING = 32  # examples: turning a gradient round takes as long as adding that many to it
 
 # A linear layer, with what is done to its inputs first.
 LAYER = np.dtype(
@@ -82,13 +85,30 @@ def _backward(job: Any, layer: Any, size: int, seed: int, below: int) -> None:
 
 
 @inlined
+def _inputs_are_sparser(layer: Any, size: int) -> bool:
+    """Than the slopes, and by enough to pay for turning the gradient round."""
+    if size <= TURNING or layer.fan_out < PANEL:
+        return False
+    of_inputs = density(floats(layer.inputs), layer.fan_in, size, layer.fan_in)
+    return (density(floats(layer.slopes), layer.fan_out, size, layer.fan_out) - of_inputs) * size > TURNING
+
+
+@inlined
 def _learn(job: Any, layer: Any, size: int, lr: float, step: int, pixel_scale: float) -> None:
     slopes, weight = Matrix(layer.slopes, layer.fan_out, COLUMNS), Matrix(layer.weight.values, layer.fan_in, ROWS)
     inputs = Matrix(layer.inputs, layer.fan_in, PIXELS if pixel_scale else ROWS)
     rule, shape, scale = job.rule, (layer.fan_out, size, layer.fan_in), pixel_scale or 1.0
-    if rule.is_adam or rule.beta1:
+    count = layer.fan_out * layer.fan_in
+    if not pixel_scale and _inputs_are_sparser(layer, size):
+        # A product skips the zeros of its left operand only, so this one is taken the other way round.
+        flipped = job.gradient + 4 * count
+        inputs, slopes = Matrix(layer.inputs, layer.fan_in, COLUMNS), Matrix(layer.slopes, layer.fan_out, ROWS)
+        multiply(inputs, slopes, shape[::-1], 1.0, flipped, 0.0, weight, job.workspace)
+        transpose(floats(flipped), layer.fan_out, layer.fan_in, layer.fan_out, floats(job.gradient), layer.fan_in)
+        update(layer.weight, job.gradient, count, rule, lr, step)
+    elif rule.is_adam or rule.beta1:
         multiply(slopes, inputs, shape, scale, job.gradient, 0.0, weight, job.workspace)
-        update(layer.weight, job.gradient, layer.fan_out * layer.fan_in, rule, lr, step)
+        update(layer.weight, job.gradient, count, rule, lr, step)
     else:  # plain SGD adds the gradient to the weights as it is computed, and so never stores it
         multiply(slopes, inputs, shape, -lr * scale, weight.address, 1 - lr * rule.decay, weight, job.workspace)
     if layer.bias.values:

@@ -12,8 +12,8 @@ from dropsweep.kernels.jit import entry, inner
 from dropsweep.kernels.memory import address_of, floats, int32s, shift
 
 BAND = 512  # rows of the left operand at a time, which bounds the workspace
-# In floats: a panel, a panel's weights as pairs, its factors, a tile, and a band with its compressed form.
-_WEIGHTS, _FACTORS, _TILE = SLAB * PANEL, 2 * SLAB * PANEL, (2 * SLAB + 1) * PANEL
+# In floats: a panel, a panel's weights as pairs, the factors, a tile, and a band with its compressed form.
+_WEIGHTS, _FACTORS, _TILE = SLAB * PANEL, 2 * SLAB * PANEL, 2 * SLAB * PANEL + BAND
 _BAND = _TILE + tiles.TILE_ROWS * PANEL
 WORKSPACE = _BAND + 3 * (BAND * (SLAB + 1) + PANEL) + 16
 
@@ -24,7 +24,7 @@ class Matrix(NamedTuple):
     address: int
     stride: int  # in elements
     # ROWS or COLUMNS of floats, or rows of PIXELS: bytes, followed by PANEL more that may be read.
-    # Pixels on the left need AVX2, and COLUMNS on the right, which are then rounded to 16 bits.
+    # Pixels need AVX2, and COLUMNS as the other operand, which are then rounded to 16 bits.
     layout: int
 
 
@@ -39,21 +39,24 @@ def multiply(
     weights, factors = shift(panel, _WEIGHTS), shift(panel, _FACTORS)
     room = min(rows, BAND) * (SLAB + 1) + PANEL
     copy, values, places = shift(panel, _BAND), shift(panel, _BAND + room), int32s(shift(panel, _BAND + 2 * room))
-    paired = left.layout == PIXELS
+    paired = left.layout == PIXELS or right.layout == PIXELS
     reach = 2 * SLAB if paired else SLAB
     for column in range(PANEL):
         factors[column] = factor
     for top in range(0, rows, BAND):
         height = min(BAND, rows - top)
         for begin in range(0, depth, reach):
-            span = steps = min(reach, depth - begin)
-            band, stride = copy, SLAB
-            if paired:
+            span = min(reach, depth - begin)
+            band, stride, steps = copy, SLAB, (span + 1) // 2 if paired else span
+            if left.layout == PIXELS:
                 blocks.pair_pixels(left.address + top * left.stride + begin, left.stride, height, span, band)
-                steps = (span + 1) // 2
             elif left.layout == COLUMNS:
                 source = shift(floats(left.address), begin * left.stride + top)
-                blocks.transpose(source, left.stride, span, height, band, stride)
+                source_stride = left.stride
+                if paired:
+                    blocks.pair_down_columns(source, source_stride, span, height, values, factor, factors)
+                    source, source_stride = values, height
+                blocks.transpose(source, source_stride, steps, height, band, stride)
             else:
                 band, stride = shift(floats(left.address), top * left.stride + begin), left.stride
             # Compressing costs the same however few panels it serves.
@@ -66,11 +69,11 @@ def multiply(
                 if right.layout == COLUMNS:
                     source, source_stride = shift(floats(right.address), first * right.stride + begin), right.stride
                     if paired:
-                        blocks.pair_weights(source, source_stride, columns, span, weights, factor, factors)
+                        blocks.pair_along_rows(source, source_stride, columns, span, weights, factor, factors)
                         source, source_stride = weights, SLAB
                     blocks.transpose(source, source_stride, columns, steps, panel, np.int64(PANEL))
                 elif right.layout == PIXELS:
-                    blocks.copy_pixels(right.address + begin * right.stride + first, right.stride, steps, panel)
+                    blocks.pair_pixel_rows(right.address + begin * right.stride + first, right.stride, span, panel)
                 else:
                     source = shift(floats(right.address), begin * right.stride + first)
                     blocks.copy_floats(source, right.stride, steps, columns, panel)
@@ -80,7 +83,7 @@ def multiply(
                 target = tiles.Target(
                     shift(floats(out), top * width + first), width,
                     shift(floats(so_far.address), top * so_far.stride + first), so_far.stride, np.float32(kept),
-                    factors, columns, shift(panel, _TILE),
+                    factors, right.layout == PIXELS, columns, shift(panel, _TILE),
                 )  # fmt: skip
                 if sparse and columns > 16:
                     if paired:

@@ -16,7 +16,7 @@ ROWS_AHEAD = 6
 
 
 class Target(NamedTuple):
-    """Where sums go: out = keep * base + factors * sums, with a factor a column."""
+    """Where sums go: out = keep * base + factors * sums, with a factor a column, or a row if `by_row`."""
 
     out: Any
     stride: int
@@ -24,6 +24,7 @@ class Target(NamedTuple):
     base_stride: int
     keep: Any  # float32
     factors: Any
+    by_row: bool
     columns: int
     scratch: Any  # for TILE_ROWS rows of a panel
 
@@ -42,7 +43,10 @@ def _finisher(width: int) -> Any:
         base = shift(target.base, row * target.base_stride + column)
         for line in range(0, width, 16):
             prefetch(out, ROWS_AHEAD * target.stride + line)
-        sums = multiply(sums, load(target.factors, column, width))
+        if target.by_row:
+            sums = multiply_add(target.factors[row], sums, zeros(width))
+        else:
+            sums = multiply(sums, load(target.factors, column, width))
         if column + width > target.columns:
             store(target.scratch, 0, sums)
             _finish_ragged(out, base, target.keep, target.scratch, target.columns - column)

@@ -113,5 +113,5 @@ class CompiledChain:
             inputs = outputs
         features = self.split.features
         data = features.data_ptr(), features.dtype == torch.uint8, self.split.is_regression
-        scratch = map(self._floats, (widest // 2, max(map(Tensor.numel, weights)), WORKSPACE))
+        scratch = map(self._floats, (widest // 2, 2 * max(map(Tensor.numel, weights)), WORKSPACE))
         return np.array([(*data, *scratch, _rule(optimizer))], JOB), layers

@@ -169,3 +169,25 @@ def test_autograd_takes_over_when_a_hook_is_added_between_epochs():
     ours = outcome(model, splits, adam, 16, 2, lambda net: net.register_forward_hook(lambda *_: calls.append(1)))
     assert_alike(ours, exact)
     assert len(calls) == 4  # three batches, and the scoring
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+@pytest.mark.parametrize(("batch", "hidden"), [(130, [70, 65]), (600, [300, 129, 64])])
+def test_inputs_that_are_far_sparser_than_the_slopes_match_autograd(batch, hidden, optimizer):
+    splits, model = make_splits(batch, (9,), 3), MLP(9, 3, hidden, 0.9, 0.0)
+    ours = outcome(copy.deepcopy(model), splits, optimizer, batch)
+    assert_alike(ours, outcome(Opaque(model), splits, optimizer, batch))
+
+
+@pytest.mark.parametrize("batch", [1, 255, 256, 600])
+@pytest.mark.parametrize("size", [1e-20, 1.0, 1e20])
+def test_rounded_slopes_keep_each_units_gradient_accurate_at_any_size(size, batch):
+    splits = make_splits(batch, (70,), 0, pixels=True)
+    splits.train.features[:, 0], splits.train.labels[:] = 255, 1  # like slopes on white: the largest sum there can be
+    splits.train.labels[300:].normal_()
+    model = nn.Sequential(nn.Linear(70, 100, bias=False), nn.Linear(100, 1, bias=False))
+    with torch.no_grad():
+        model[0].weight.zero_()
+        model[1].weight[0] = size * torch.logspace(-4, 4, 100)
+    ours, exact = (outcome(net, splits, batch_size=batch)[0][4] for net in (copy.deepcopy(model), Opaque(model)))
+    assert (np.abs(ours - exact) < 1e-4 * np.abs(exact).max(1, keepdims=True)).all()
