@@ -1,6 +1,8 @@
 """The `dropsweep` command: dispatch, and errors as messages."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import signal
@@ -87,6 +89,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     interrupts.listen()
     collect_rarely()
+    atexit.register(gc.freeze)  # Python would spend half a second collecting the libraries as it leaves
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a column's name must not crash an ASCII terminal
     sys.exit(status_of(sys.argv[1:]))

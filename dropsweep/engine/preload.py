@@ -16,4 +16,4 @@ with importing():
     from dropsweep.training.compilation import load_cached_kernels
 
     load_cached_kernels()
-gc.collect()  # once here, or the first full collection would fall to every worker, and copy the pages that they share
+    gc.freeze()  # or each worker's first full collection would walk all this, and copy the pages that they share

@@ -22,7 +22,7 @@ from dropsweep.executors.interface import Executor
 from dropsweep.files import shorter
 from dropsweep.search.choice import search_for
 from dropsweep.storage import layout
-from dropsweep.storage.database import STORAGE_ERRORS, open_storage, storage_cause
+from dropsweep.storage.database import STORAGE_ERRORS, load_database_libraries, open_storage, storage_cause
 from dropsweep.storage.exports import save_optimum
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.manifest import Kind, load_manifest
@@ -32,6 +32,7 @@ from dropsweep.terminal import show
 
 def sweep(spec: SweepSpec, folder: Folder, executor: Executor) -> None:
     deadline = time.monotonic() + (spec.config.timeout.sweep or float("inf"))
+    load_database_libraries()  # while the workers load torch
     run = open_run(spec, folder, Kind.SWEEP, executor)
     if spec.options.n_jobs is None and run.most_at_once:
         executor.slots = min(executor.slots, run.most_at_once)

@@ -34,6 +34,11 @@ def _sqlite(path: Path) -> URL:
     return URL.create("sqlite", database=str(path))
 
 
+def load_database_libraries() -> None:
+    """Optuna leaves that to its first storage. It takes a third of a second, which a sweep can spare earlier."""
+    RDBStorage("sqlite://").engine.dispose()
+
+
 def open_storage(url: str | None, folder: Path) -> RDBStorage:
     is_new = url is None and not (folder / STUDY_FILE).exists()
     try:
