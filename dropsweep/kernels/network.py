@@ -7,15 +7,18 @@ from numba import float32, float64, from_dtype, int64
 
 from dropsweep.kernels import losses
 from dropsweep.kernels.blocks import PANEL, density, transpose
-from dropsweep.kernels.cpu import HAS_AVX2
+from dropsweep.kernels.cpu import HAS_AVX2, SPARSE_BELOW, WIDE_REGISTERS
 from dropsweep.kernels.jit import entry, inlined, inner
 from dropsweep.kernels.memory import address_of, floats, shift
 from dropsweep.kernels.noise import GAUSSIAN, NO_NOISE, activate, draw, drop_pixels, pass_back
 from dropsweep.kernels.product import COLUMNS, PIXELS, ROWS, Matrix, multiply
 from dropsweep.kernels.rows import PIXEL_SCALE, fetch
+from dropsweep.kernels.selective import DEPTH, multiply_where
 from dropsweep.kernels.updates import PARAMETER, RULE, update
 
-TURNING = 32  # examples: turning a gradient round takes as long as adding that many to it
+# What the other ways to take a product cost: transposing a gradient, in the examples that could be added to it
+# meanwhile, and selecting elements, as a share of non-zeros.
+_TURNING, _SELECTING = 32, 0.08
 
 # A linear layer, with what is done to its inputs first.
 LAYER = np.dtype(
@@ -78,28 +81,36 @@ def _forward(job: Any, layer: Any, size: int, noise: int, seed: int, pixel_scale
 
 
 @inlined
-def _backward(job: Any, layer: Any, size: int, seed: int, below: int) -> None:
+def _backward(job: Any, layer: Any, size: int, seed: int, below: int, is_selective: bool) -> None:
     slopes, weight = Matrix(layer.slopes, layer.fan_out, ROWS), Matrix(layer.weight.values, layer.fan_in, ROWS)
-    multiply(slopes, weight, (size, layer.fan_out, layer.fan_in), 1.0, below, 0.0, weight, job.workspace)
+    shape = size, layer.fan_out, layer.fan_in
+    if WIDE_REGISTERS and is_selective:
+        operands = floats(layer.inputs), floats(slopes.address), floats(weight.address)
+        multiply_where(*operands, shape, floats(below), job.workspace)
+    else:
+        multiply(slopes, weight, shape, 1.0, below, 0.0, weight, job.workspace)
     pass_back(layer, below, size * layer.fan_in, seed, job.draws)
 
 
 @inlined
-def _inputs_are_sparser(layer: Any, size: int) -> bool:
-    """Than the slopes, and by enough to pay for turning the gradient round."""
-    if size <= TURNING or layer.fan_out < PANEL:
-        return False
-    of_inputs = density(floats(layer.inputs), layer.fan_in, size, layer.fan_in)
-    return (density(floats(layer.slopes), layer.fan_out, size, layer.fan_out) - of_inputs) * size > TURNING
+def _by_the_inputs(layer: Any, size: int) -> tuple[bool, bool]:
+    """Whether to skip the inputs' zeros, not the slopes': in the backward product, and in the weights' gradient."""
+    if size <= _TURNING or layer.fan_out < PANEL:
+        return False, False
+    inputs = density(floats(layer.inputs), layer.fan_in, size, layer.fan_in)
+    slopes = min(SPARSE_BELOW, density(floats(layer.slopes), layer.fan_out, size, layer.fan_out))
+    padded = -(-layer.fan_out // DEPTH) * DEPTH
+    # ReLU passes no gradient to an input of 0.
+    return layer.relu and (inputs + _SELECTING) * padded < slopes * layer.fan_out, (slopes - inputs) * size > _TURNING
 
 
 @inlined
-def _learn(job: Any, layer: Any, size: int, lr: float, step: int, pixel_scale: float) -> None:
+def _learn(job: Any, layer: Any, size: int, lr: float, step: int, pixel_scale: float, is_turned: bool) -> None:
     slopes, weight = Matrix(layer.slopes, layer.fan_out, COLUMNS), Matrix(layer.weight.values, layer.fan_in, ROWS)
     inputs = Matrix(layer.inputs, layer.fan_in, PIXELS if pixel_scale else ROWS)
     rule, shape, scale = job.rule, (layer.fan_out, size, layer.fan_in), pixel_scale or 1.0
     count = layer.fan_out * layer.fan_in
-    if not pixel_scale and _inputs_are_sparser(layer, size):
+    if is_turned:
         # A product skips the zeros of its left operand only, so this one is taken the other way round.
         flipped = job.gradient + 4 * count
         inputs, slopes = Matrix(layer.inputs, layer.fan_in, COLUMNS), Matrix(layer.slopes, layer.fan_out, ROWS)
@@ -161,7 +172,9 @@ def run_batches(
 
         if trains:
             for depth in range(len(layers) - 1, -1, -1):
+                layer, is_turned, step = layers[depth], False, steps_taken + batch + 1
                 if depth:
-                    _backward(job, layers[depth], size, seeds[batch, depth], layers[depth - 1].slopes)
-                _learn(job, layers[depth], size, lrs[batch], steps_taken + batch + 1, 0.0 if depth else pixel_scale)
+                    is_selective, is_turned = _by_the_inputs(layer, size)
+                    _backward(job, layer, size, seeds[batch, depth], layers[depth - 1].slopes, is_selective)
+                _learn(job, layer, size, lrs[batch], step, 0.0 if depth else pixel_scale, is_turned)
     return loss, hits

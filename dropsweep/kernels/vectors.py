@@ -87,6 +87,22 @@ def multiply_add(_: Any, scalar: Any, vector: Any, total: Any) -> Any:
 
 
 @intrinsic
+def dot(_: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        total = ir.Constant(ir.VectorType(FLOAT, 2 * LANES), None)
+        for first in range(0, left.width, 2 * LANES):
+            parts = (
+                builder.shuffle_vector(whole, whole, integers(range(first, first + 2 * LANES))) for whole in values
+            )
+            total = call(builder, f"llvm.fmuladd.v{2 * LANES}f32", total.type, *parts, total)
+        summed = call(builder, f"llvm.vector.reduce.fadd.v{2 * LANES}f32", FLOAT, FLOAT(-0.0), total)
+        summed.fastmath.add("reassoc")  # in halves, not lane by lane
+        return summed
+
+    return types.float32(left, left), emit
+
+
+@intrinsic
 def multiply_add_pairs(_: Any, scalar: Any, vector: Any, total: Any) -> Any:
     """The same where each lane holds two int16s, whose products are both added to an int32 total. Needs AVX2."""
     name = "llvm.x86.avx512.pmaddw.d.512" if WIDE_REGISTERS else "llvm.x86.avx2.pmadd.wd"

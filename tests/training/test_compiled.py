@@ -172,7 +172,7 @@ def test_autograd_takes_over_when_a_hook_is_added_between_epochs():
 
 
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
-@pytest.mark.parametrize(("batch", "hidden"), [(130, [70, 65]), (600, [300, 129, 64])])
+@pytest.mark.parametrize(("batch", "hidden"), [(130, [70, 65]), (130, [33, 256]), (600, [300, 500, 64])])
 def test_inputs_that_are_far_sparser_than_the_slopes_match_autograd(batch, hidden, optimizer):
     splits, model = make_splits(batch, (9,), 3), MLP(9, 3, hidden, 0.9, 0.0)
     ours = outcome(copy.deepcopy(model), splits, optimizer, batch)
