@@ -48,12 +48,16 @@ def leeways(decision: Decision, surface: Surface, point: pd.Series) -> dict[str,
             good &= ~Floor(scores[here] - decision.tolerance).excludes(scores)
         good[here] = True
         stretch = np.cumsum(~good)
-        found[site] = _rounded(rates[good & (stretch == stretch[here])], own)
+        is_heaviest = point[site] == max(point[name] for name in decision.sites)
+        if own or not is_heaviest:
+            found[site] = _rounded(rates[good & (stretch == stretch[here])], own, is_heaviest)
     return {site: leeway for site, leeway in found.items() if leeway.low < leeway.high}
 
 
-def _rounded(good: np.ndarray, own: int) -> Leeway:
-    rate = next(rate for step in _STEPS if (rate := step * round(own / step)) in good)
+def _rounded(good: np.ndarray, own: int, is_heaviest: bool) -> Leeway:
+    """The heaviest rate is not rounded to 0, or advice to use dropout would name none."""
+    rates = [step * round(own / step) for step in _STEPS]
+    rate = next((rate for rate in rates if rate in good and (rate or not is_heaviest)), own)
     ends = [*good[good % 5 == 0], rate]
     ends = ends if len(set(ends)) > 1 else list(good)
     return Leeway(int(min(ends)) / 100, rate / 100, int(max(ends)) / 100)

@@ -41,6 +41,13 @@ def test_the_first_line_gives_round_rates_and_the_gain(simulate):
     assert finding.command(finding.model_role) == f"dropsweep {finding.decision.model_trial(Role.BEST_LOSS)}"
 
 
+@pytest.mark.parametrize(("rate", "rounded"), [(0.0451, "0.05"), (0.021, "0.02"), (0.004, "0.004")])
+def test_advice_to_use_dropout_is_never_rounded_to_none(rate, rounded):
+    search = [row("search", a, b, 0.2 + 0.001 * (a + b), 0.88) for a in (0, 0.2, 0.4) for b in (0.1, 0.3, 0.5)]
+    (decision,) = decide(table([*references(), *search, row("search", 0, rate, 0.1999, 0.88)]))
+    assert first_line(Finding(decision, [], None)).endswith(f"use about model.dropout1=0 model.dropout2={rounded}.")
+
+
 def test_stopping_early_is_recommended_when_it_is_the_better_cure(simulate):
     finding = simulate(gain=0.1, stop=0.3).finding()
     assert first_line(finding).startswith("Stop early, at about epoch 4 of 10 (checkpoint=best), and keep no dropout")
