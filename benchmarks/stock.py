@@ -47,9 +47,9 @@ def evaluate(net, split, size):
     return F.cross_entropy(logits, split[1]).item(), (logits.argmax(1) == split[1]).float().mean().item()
 
 
-def run(data, case):
+def run(data, case, seed=0):
     torch.set_num_threads(1)
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     (inputs, labels), test = data
     net, scoring = network(case, inputs.shape[1:], int(labels.max()) + 1), case.batch if case.model == "cnn" else 2048
     net.to(inputs.device)
@@ -83,9 +83,9 @@ def _fashion_mnist():
     return load(*split_arrays(VisionConfig("fashion_mnist", holdout=0)))
 
 
-def trial(rates):
+def trial(rates, seed):
     """The default trial at other values of dropout1 and dropout2."""
-    return run(_fashion_mnist(), Case(rates=(0.0, *rates)))
+    return run(_fashion_mnist(), Case(rates=(0.0, *rates)), seed)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ ConfigStore.instance().store(
         "dropout1": 0.2,
         "dropout2": 0.5,
         "floor": "???",
+        "seed": 0,
         "hydra": {"sweeper": {"n_trials": 30, "params": dict.fromkeys(("dropout1", "dropout2"), "interval(0.0,0.9)")}},
     },
 )
@@ -22,7 +23,8 @@ ConfigStore.instance().store(
 
 @hydra.main(config_name="stock", execution_whitelist=[])
 def main(config):
-    result = trial(rates=[config.dropout1, config.dropout2])
+    rates = {"dropout1": config.dropout1, "dropout2": config.dropout2}
+    result = rates | trial(list(rates.values()), config.seed)
     Path(HydraConfig.get().runtime.output_dir, "result.json").write_text(json.dumps(result))
     return result["gap"] + 10 * max(0, config.floor - result["test_acc"])
 
