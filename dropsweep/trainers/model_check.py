@@ -33,7 +33,9 @@ def check_model(config: Config, data: PreparedData, searched: list[str], on_devi
     device, is_own = select_device(config.device if on_device else "cpu"), config.target not in BUILT_IN_MODELS
     if device.type == "cpu":
         load_kernels()
-    fitting = _trials_in_memory(config, data) if on_device and device.type == "cpu" else None
+    most_at_once = _trials_in_memory(config, data, device) if on_device else None
+    if device.type == "cuda":
+        most_at_once = min(most_at_once or WORKERS_A_GPU, WORKERS_A_GPU) * gpus_in_use(config.device)
     without = _with_rates(config.model, dict.fromkeys(config.sites, 0.0))
     try:
         is_still_random = _differ(*(_behaviour(without, data, device, seed) for seed in range(2)))
@@ -49,23 +51,25 @@ def check_model(config: Config, data: PreparedData, searched: list[str], on_devi
         ) from error
     return Checked(
         describe_device(device) if on_device else f"{config.device}, on the launcher's nodes",
-        WORKERS_A_GPU * gpus_in_use(config.device if on_device else "cpu") or fitting,
+        most_at_once,
         source_digest(config.target) if is_own else None,
         is_still_random,
     )
 
 
-def _trials_in_memory(config: Config, data: PreparedData) -> int | None:
+def _trials_in_memory(config: Config, data: PreparedData, device: torch.device) -> int | None:
     """None for a model that cannot be built without its values."""
-    size = 0
+    size, limit = 0, memory_limit()
+    if device.type == "cuda":
+        limit = min(limit, torch.cuda.get_device_properties(device).total_memory)
     with suppress(Exception), torch.device("meta"):
         size = sum(each.nbytes for each in build_model(config.model, data.shape, data.n_outputs, 0).parameters())
-    if COPIES_OF_WEIGHTS * size > memory_limit():
+    if COPIES_OF_WEIGHTS * size > limit:
         raise DropsweepError(
             f"Training {config.target} would take about {COPIES_OF_WEIGHTS * size / 2**30:.3g} GiB of memory, and "
-            f"there are {memory_limit() / 2**30:.3g} GiB. Make the model smaller."
+            f"there are {limit / 2**30:.3g} GiB. Make the model smaller."
         )
-    return int(memory_limit() // (COPIES_OF_WEIGHTS * size)) if size else None
+    return int(limit // (COPIES_OF_WEIGHTS * size)) if size else None
 
 
 def _with_rates(node: dict[str, Any], rates: dict[str, float]) -> dict[str, Any]:
