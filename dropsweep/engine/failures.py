@@ -1,5 +1,9 @@
 """When a sweep should stop because its trials fail, or mean nothing."""
 
+import math
+from collections import Counter
+from fractions import Fraction
+
 from dropsweep.core.columns import is_setting
 from dropsweep.core.trial import Record, State
 from dropsweep.core.values import canonical
@@ -8,6 +12,8 @@ from dropsweep.errors import DropsweepError
 FAILURES_AT_THE_START = 5
 FAILURES_IN_A_ROW = 10
 WATCHED_TRIALS = 50  # the references and the probe of each site come first
+COARSE_TIES = 10  # pairs of trials: as many as five equal ones make
+_MEASURES = ("test_loss", "train_loss", "test_score")
 
 
 class FailureWatch:
@@ -37,6 +43,7 @@ class RepeatWatch:
         self.sites = sites  # columns
         self.first: list[Record] = []
         self.effective: set[str] = set()  # seen to matter, so a later tie is chance, or two trainings that collapsed
+        self.ties: Counter[tuple[str, ...]] = Counter()  # by what the two trials differ in
 
     def check(self, record: Record) -> None:
         if record.state != State.COMPLETE:
@@ -49,7 +56,9 @@ class RepeatWatch:
             elif len(changed) == 1:
                 self.effective.update(changed)
         for other, changed in ties:
-            if changed and self.effective.isdisjoint(changed):
+            self.ties[tuple(changed)] += 1
+            is_telling = self.ties[tuple(changed)] >= COARSE_TIES or not _could_tie_by_chance(record)
+            if changed and is_telling and self.effective.isdisjoint(changed):
                 self._blame(f"Trials {other.number} and {record.number} gave identical results, though", changed)
         if len(self.first) < WATCHED_TRIALS:
             self.first.append(record)
@@ -68,4 +77,16 @@ class RepeatWatch:
 
 
 def _numbers(record: Record) -> str:
-    return str([canonical(record.row[name] or "nan") for name in ("test_loss", "train_loss", "test_score")])
+    return str([canonical(record.row[name] or "nan") for name in _MEASURES])
+
+
+def _could_tie_by_chance(record: Record) -> bool:
+    """Error rates and rounded losses take few values. Each is a simple fraction, as a double or as a float32."""
+    numbers = [number for name in _MEASURES if (number := record.row[name]) and math.isfinite(number)]
+    return all(
+        any(
+            math.isclose(Fraction(number).limit_denominator(largest), number, rel_tol=rounding)
+            for largest, rounding in ((10**6, 1e-15), (1000, 2e-7))
+        )
+        for number in numbers
+    )

@@ -51,6 +51,11 @@ def collapses(dropout):
     return outcome(dropout) if dropout < 0.5 else {"test_loss": 2.3, "train_eval_loss": 2.3, "test_score": 0.1}
 
 
+def error_rate(dropout, seed, is_deaf=False):
+    """The first three seeds make as many mistakes as each other."""
+    return {"test_loss": torch.tensor(17 + (0 if is_deaf else seed // 1000 * (seed % 7))) / 300}
+
+
 def running_loss(dropout):
     return {"train_loss": 9.0, "test_loss": outcome(dropout)["test_loss"], "test_score": 0.9}
 

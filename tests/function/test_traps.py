@@ -23,6 +23,13 @@ def test_a_seed_of_its_own_stops_the_sweep(cli, grid):
     assert len(cli.results()) == 2
 
 
+def test_an_error_rate_may_tie_by_chance_but_not_on_every_seed(cli, grid):
+    cli.run(*grid("error_rate", confirm=3))
+    assert cli.results("reference")["test_loss"].nunique() == 1 and len(cli.results("confirm")) == 6
+    message = cli.refusal(*grid("error_rate", "trainer.is_deaf=true", "hydra.sweep.dir=again", confirm=3))
+    assert "gave identical results" in message
+
+
 def test_a_rate_that_does_nothing_stops_the_sweep_and_the_advice_works(cli, sweep):
     message = cli.refusal(*sweep("dead_rate"))
     assert "differ in trainer.qa_dropout" in message and "'sweep.fixed=[qa_dropout]'" in message
