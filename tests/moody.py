@@ -63,6 +63,12 @@ def data_that_swallows_a_signal():
     return [([float(index)], index % 2) for index in range(40)]
 
 
+def data_that_counts_its_readings():
+    with Path("readings").open("a") as file:
+        file.write("x")
+    return [([float(index)], index % 2) for index in range(40)]
+
+
 def squashed(in_features, n_classes, dropout1):
     return nn.Sequential(nn.Flatten(), nn.Dropout(dropout1), nn.Linear(in_features, n_classes), nn.Softmax(dim=1))
 

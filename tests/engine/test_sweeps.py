@@ -197,6 +197,13 @@ def test_other_sweepers_and_launchers_write_the_same_rows(tmp_path):
     assert tables[0].equals(tables[1])
 
 
+def test_a_stock_sweeper_reads_a_dataset_once_for_all_its_jobs(cli):
+    data = ["data=dataset", "data.train={_target_:moody.data_that_counts_its_readings}", "epochs=1"]
+    model = [*OWN_MODELS, "model._target_=moody.Moody", "model.dropout1=0.1,0.2,0.3"]
+    cli.run("-m", "hydra/sweeper=basic", *model, *data, "hydra.sweep.dir=out")
+    assert len(cli.results()) == 3 and (cli.folder / "readings").read_text() == "x"
+
+
 def test_a_terminal_gets_a_bar_with_the_time_left(cli, fake, monkeypatch):
     class Terminal(io.StringIO):
         def isatty(self):

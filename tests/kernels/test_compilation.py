@@ -88,7 +88,7 @@ def test_the_kernels_are_called_with_the_types_that_they_were_compiled_for():
 @pytest.mark.skipif(not WIDE_REGISTERS, reason="this CPU runs the narrow kernels in every other test")
 def test_the_kernels_for_narrow_registers():
     narrow = os.environ | {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+popcnt"}
-    chosen = [f"{TESTS}/training/test_compiled.py", "-k", "one_step or rounded_weights or broken_weight"]
+    chosen = [f"{TESTS}/training/test_compiled.py", "-k", "one_step or rounded or broken_weight"]
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *chosen]
     done = subprocess.run(command, env=narrow, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
