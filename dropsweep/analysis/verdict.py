@@ -99,8 +99,10 @@ def _doubt(finding: Finding) -> str:
     if doubt == Doubt.FLATTERED:
         lack = "there is no holdout" if change.units else f"{split} results come as means, not by example"
         return f"Undecided: a gain of {_size(decision, candidate, candidate.gain)} is too small to trust when {lack}"
-    detectable = _size(decision, candidate, candidate.gain - candidate.least)
-    reach = f"only a gain in {label} of over {detectable} would have shown"
+    margin = candidate.gain - candidate.least
+    reach = f"only a gain in {label} of over {_size(decision, candidate, margin)} would have shown"
+    if measure == Measure.LOSS and margin >= change.reference > 0:
+        reach = f"not even a {label} that fell to zero would have shown"
     if doubt == Doubt.FEW_SEEDS:
         return f"Too few seeds to tell: with confirm.seeds={change.seeds}, {reach}"
     examples = f"{change.units:.0f} independent {split} examples"
@@ -108,7 +110,7 @@ def _doubt(finding: Finding) -> str:
         classes = candidate.comparison.classes
         if classes is not None:
             examples += f" ({len(classes) - pd.Series(classes).value_counts().max()} outside the commonest class)"
-        return f"Too few examples to tell: {examples} settle nothing. A gain under {detectable} could hide in them"
+        return f"Too few examples to tell: {examples} settle nothing, and {reach}"
     return f"Too few examples to tell: with {examples}, {reach}"
 
 

@@ -70,6 +70,11 @@ def test_nine_examples_or_groups_never_give_a_confident_verdict(simulate, gain, 
     assert first_line(finding).startswith("Too few examples to tell: 9 ")
 
 
+def test_a_loss_is_never_asked_to_fall_by_more_than_all_of_it(simulate):
+    line = first_line(simulate(seed_noise=0.2, seeds=2).finding())
+    assert "not even a loss that fell to zero would have shown" in line and "%" not in line
+
+
 def test_two_positives_never_give_a_confident_verdict(simulate):
     sweep = simulate(gain=0.5)
     sweep.examples = {
