@@ -50,7 +50,8 @@ class FunctionTrainer:
         gpus = _probe(config.device)[1]
         device = "cuda" if gpus else "mps" if config.device == "mps" else "cpu"
         index = int(config.device.partition(":")[2] or request.slot % gpus) if gpus else None
-        can_fork = device == "cpu" and sys.platform == "linux"  # neither a GPU's driver nor macOS survives a fork
+        # Neither macOS nor a GPU's driver survives a fork, and the user's file may touch any GPU that it can see.
+        can_fork = sys.platform == "linux" and not (gpus or _lists_gpus())
         if can_fork:
             function_call.import_code(config)  # once for all of this worker's trials
         call = partial(function_call.call, config, request.folder, request.scores_holdout, device, index)
@@ -65,13 +66,17 @@ class FunctionTrainer:
         return result
 
 
-@cache
-def _probe(device: str) -> tuple[str, int]:
-    """The device in words, and the number of GPUs to use. A process that has touched a GPU cannot fork."""
+def _lists_gpus() -> bool:
     with importing():
         import torch
 
-    if device == "cpu" or (device != "mps" and not torch.cuda.device_count()):  # counting touches none
+    return torch.cuda.device_count() > 0  # counting touches none
+
+
+@cache
+def _probe(device: str) -> tuple[str, int]:
+    """The device in words, and the number of GPUs to use."""
+    if device == "cpu" or (device != "mps" and not _lists_gpus()):
         return function_call.probe(device)
     try:
         return in_child(partial(function_call.probe, device), spawn=True)

@@ -1,7 +1,6 @@
 """Trying a model on one batch, before any time is spent on it."""
 
 import copy
-from contextlib import suppress
 from functools import reduce
 from operator import getitem
 from typing import Any
@@ -12,18 +11,16 @@ from torch import Tensor
 from dropsweep.config.schema import BUILT_IN_MODELS, Config
 from dropsweep.config.usercode import source_digest
 from dropsweep.core.sites import is_numbered
-from dropsweep.data.memory import memory_limit
 from dropsweep.data.prepared import PreparedData
 from dropsweep.errors import DropsweepError, describe_error
 from dropsweep.seeding import seed_everything
 from dropsweep.trainers.interface import Checked
-from dropsweep.trainers.model_building import build_model, load_kernels, model_and_data
+from dropsweep.trainers.model_building import load_kernels, model_and_data
+from dropsweep.trainers.model_capacity import trials_in_memory, trials_on_a_gpu
 from dropsweep.training.batches import load_splits
 from dropsweep.training.device import configure_torch, describe_device, gpus_in_use, select_device
 from dropsweep.training.losses import as_outputs, mean_loss
 
-WORKERS_A_GPU = 2
-COPIES_OF_WEIGHTS = 6  # the weights, their gradients, Adam's two averages, the best epoch's, and those being saved
 _TRIES = 8  # a rate that drops whole layers may leave one batch untouched
 _RESHAPING = ("Squeeze", "Unsqueeze", "View", "Reshape", "Select", "Slice", "Clone", "Alias")
 
@@ -33,15 +30,15 @@ def check_model(config: Config, data: PreparedData, searched: list[str], on_devi
     device, is_own = select_device(config.device if on_device else "cpu"), config.target not in BUILT_IN_MODELS
     if device.type == "cpu":
         load_kernels()
-    most_at_once = _trials_in_memory(config, data, device) if on_device else None
-    if device.type == "cuda":
-        most_at_once = min(most_at_once or WORKERS_A_GPU, WORKERS_A_GPU) * gpus_in_use(config.device)
+    most_at_once = trials_in_memory(config, data, device) if on_device else None
     without = _with_rates(config.model, dict.fromkeys(config.sites, 0.0))
     try:
         is_still_random = _differ(*(_behaviour(without, data, device, seed) for seed in range(2)))
         for site, rate in config.sites.items():
             if is_own and (site in searched or (rate and is_numbered(site))):
                 _require_effect(site, without, data, device)
+        if device.type == "cuda":
+            most_at_once = trials_on_a_gpu(config, data, device) * gpus_in_use(config.device)
     except DropsweepError:
         raise
     except Exception as error:
@@ -55,21 +52,6 @@ def check_model(config: Config, data: PreparedData, searched: list[str], on_devi
         source_digest(config.target) if is_own else None,
         is_still_random,
     )
-
-
-def _trials_in_memory(config: Config, data: PreparedData, device: torch.device) -> int | None:
-    """None for a model that cannot be built without its values."""
-    size, limit = 0, memory_limit()
-    if device.type == "cuda":
-        limit = min(limit, torch.cuda.get_device_properties(device).total_memory)
-    with suppress(Exception), torch.device("meta"):
-        size = sum(each.nbytes for each in build_model(config.model, data.shape, data.n_outputs, 0).parameters())
-    if COPIES_OF_WEIGHTS * size > limit:
-        raise DropsweepError(
-            f"Training {config.target} would take about {COPIES_OF_WEIGHTS * size / 2**30:.3g} GiB of memory, and "
-            f"there are {limit / 2**30:.3g} GiB. Make the model smaller."
-        )
-    return int(limit // (COPIES_OF_WEIGHTS * size)) if size else None
 
 
 def _with_rates(node: dict[str, Any], rates: dict[str, float]) -> dict[str, Any]:

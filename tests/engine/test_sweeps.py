@@ -223,5 +223,6 @@ def test_more_workers_than_trials(cli):
 
 def test_a_model_that_is_random_without_its_sites_has_no_reference_called_no_dropout(cli):
     model = [*QUICK, *SMALL, *OWN_MODELS, "model._target_=moody.three_rates", "hydra.sweeper.n_trials=1"]
-    assert "no dropout" not in cli.run(*model).stdout.lower()
-    assert "no dropout" in cli.run(*model, "model.p=0", "hydra.sweep.dir=other").stdout.lower()
+    still_random = cli.run(*model, "confirm.seeds=2").stdout.lower()
+    assert "the sites at 0" in still_random and "no dropout" not in still_random
+    assert "no dropout" in cli.run(*model, "confirm.seeds=2", "model.p=0", "hydra.sweep.dir=other").stdout.lower()

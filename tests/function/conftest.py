@@ -12,6 +12,13 @@ def _no_page(monkeypatch):
     monkeypatch.setattr("dropsweep.analysis.conclusion.write_page", lambda analyses, path: None)
 
 
+@pytest.fixture(autouse=True)
+def _no_gpus(monkeypatch, request):
+    """Where one is listed, each trial starts a new Python. For this process, which has seen them, it is too late."""
+    if "no_workers" not in request.fixturenames:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
 @pytest.fixture
 def no_workers(monkeypatch):
     """Trials are then forked from this process, and see what a test has patched."""

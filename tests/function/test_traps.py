@@ -59,6 +59,17 @@ def test_a_trial_sees_one_gpu_and_is_not_forked(cli, single, monkeypatch):
     assert cli.results()["total"].tolist() == [45]
 
 
+def test_a_file_cannot_see_a_gpu_on_import_that_its_trial_must_not_use(cli, monkeypatch):
+    monkeypatch.setattr("dropsweep.trainers.function._lists_gpus", lambda: True)
+    (cli.folder / "eager.py").write_text(
+        "import os\nSEEN = os.environ['CUDA_VISIBLE_DEVICES']\n"
+        "def train(dropout):\n    return {'test_loss': 0.5, 'seen': len(SEEN)}\n"
+    )
+    arguments = ["--allow", "eager.py", "trainer=function", "trainer._target_=eager.train", "hydra.run.dir=out"]
+    cli.run(*arguments, "device=cpu", CUDA_VISIBLE_DEVICES="4,7")
+    assert cli.results()["seen"].tolist() == [0]
+
+
 def test_without_a_score_there_is_no_floor_and_no_pruning(cli, sweep):
     cli.run(*sweep("hopeless_with_dropout", "trainer.has_score=false", "sweep.n_points=3"))
     assert set(cli.results()["state"]) == {"complete"}

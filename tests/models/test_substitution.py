@@ -79,7 +79,8 @@ def test_the_layers_are_replaced_and_dropout_follows_its_rate_and_mode():
     model = nn.Sequential(nn.Linear(3, 3), nn.Dropout(0.1))
     substitute_layers(model)
     assert type(model[1]) is not nn.Dropout and isinstance(model[1], nn.Dropout)
-    with_kernel = "_Kernel" in model[0](torch.ones(2, 3)).grad_fn.name()
+    outputs = model[0](torch.ones(2, 3))  # kept, as in torch 2.11 its node loses its name without it
+    with_kernel = "_Kernel" in outputs.grad_fn.name()
     assert with_kernel == torch.backends.cpu.get_cpu_capability().startswith("AVX")
     torch.manual_seed(0)
     model[1].p, ones = 0.75, torch.ones(100_000)
