@@ -39,7 +39,7 @@ prepare(config, None)
 
 
 def measured(*command):
-    """Seconds, and the peak resident memory of the largest process."""
+    """Seconds, and the peak resident memory of the command itself. A sweep's workers are not counted."""
     start = time.perf_counter()
     kilobytes = int(subprocess.check_output([sys.executable, "-S", "-c", PEAK, *command]))
     return f"{time.perf_counter() - start:6.1f} s {kilobytes / 1024:5.0f} MB"

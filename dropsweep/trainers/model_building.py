@@ -20,7 +20,7 @@ from dropsweep.training.compilation import compile_kernels
 
 @cache
 def load_kernels() -> None:
-    compile_kernels(lambda: show("Compiling the kernels for this CPU. This happens once, and takes about 10 seconds."))
+    compile_kernels(lambda: show("Compiling the kernels for this CPU. This happens once, and takes about 15 seconds."))
 
 
 def build_model(node: dict[str, Any], shape: tuple[int, ...], n_outputs: int, seed: int) -> nn.Module:
