@@ -44,8 +44,12 @@ def _run(arguments: list[str]) -> None:
 
     with importing():
         from dropsweep.cli.app import run_app
+        from dropsweep.config.usercode import allowed
 
     run_app(for_hydra, options.allow)
+    # As it leaves, Python spends half a second collecting the libraries. But that also flushes the user's open files.
+    if not allowed():
+        atexit.register(gc.freeze)
 
 
 def _dispatch(arguments: list[str]) -> None:
@@ -89,7 +93,6 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     interrupts.listen()
     collect_rarely()
-    atexit.register(gc.freeze)  # Python would spend half a second collecting the libraries as it leaves
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a column's name must not crash an ASCII terminal
     sys.exit(status_of(sys.argv[1:]))

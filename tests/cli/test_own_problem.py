@@ -120,3 +120,13 @@ def test_a_path_and_a_name_work_as_the_shell_delivers_them(cli):
     cli.run(*arguments, "hydra.sweeper.n_trials=2", HOME=str(cli.folder))
     cli.run("--config-dir", "out/winner", "experiment=winner", "hydra.run.dir=again")
     assert cli.results(folder="again")["gap"].item() in cli.results()["gap"].tolist()
+
+
+def test_a_file_that_a_model_leaves_open_is_flushed_when_a_single_run_ends(cli):
+    (cli.folder / "logged.py").write_text(
+        "from torch import nn\nLOG = open('log.txt', 'a')\n"
+        "def make(in_features, n_classes):\n"
+        "    LOG.write('built')\n    return nn.Sequential(nn.Flatten(), nn.Linear(in_features, n_classes))\n"
+    )
+    cli.spawn("--allow", "logged.py", "model=custom", "model._target_=logged.make", *SMALL)
+    assert (cli.folder / "log.txt").read_text().startswith("built")
