@@ -16,6 +16,7 @@ import numpy as np
 import optuna
 import pandas as pd
 import psutil
+from joblib.externals.loky import get_reusable_executor
 
 from dropsweep.analysis import page
 from dropsweep.cli.main import status_of
@@ -75,6 +76,8 @@ class Cli:
                 status = status_of(list(map(str, arguments)))
             except SystemExit as leaving:
                 status = leaving.code or 0
+        if "hydra/launcher=joblib" in arguments:  # its workers would serve the next command, in this one's environment
+            get_reusable_executor(reuse=True).shutdown(kill_workers=True)
         return _checked(subprocess.CompletedProcess(arguments, status, stdout.getvalue(), stderr.getvalue()), ok)
 
     def refusal(self, *arguments, **environment):
