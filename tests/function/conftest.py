@@ -12,13 +12,6 @@ def _no_page(monkeypatch):
     monkeypatch.setattr("dropsweep.analysis.conclusion.write_page", lambda analyses, path: None)
 
 
-@pytest.fixture(autouse=True)
-def _no_gpus(monkeypatch, request):
-    """Where one is listed, each trial starts a new Python. For this process, which has seen them, it is too late."""
-    if "no_workers" not in request.fixturenames:
-        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-
-
 @pytest.fixture
 def no_workers(monkeypatch):
     """Trials are then forked from this process, and see what a test has patched."""
@@ -32,7 +25,9 @@ def single():
 
 
 @pytest.fixture
-def sweep(single):
+def sweep(single, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # for its workers, which would start a new Python for each trial
+
     def arguments(name, *more, confirm=0):
         return ["-m", *single(name), "hydra.sweeper.n_jobs=1", "hydra.sweep.dir=out", f"confirm.seeds={confirm}", *more]
 
