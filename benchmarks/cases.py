@@ -14,7 +14,9 @@ class Case:
     """One trial. The defaults are dropsweep's."""
 
     peers: tuple[str, ...] = ("release",)
-    data: str = "all"  # of Fashion-MNIST, or a "fifth" or a "twentieth" of it, or a "table of N" rows
+    data: str = (
+        "all"  # of Fashion-MNIST, or a "fifth" or a "twentieth" of it, or a "table of N" rows
+    )
     model: str = "mlp"  # or "cnn", or a user's own: "sequential", or "module", which dropsweep cannot see through
     hidden: tuple[int, ...] = (256, 256)
     rates: tuple[float, float, float] = (0.0, 0.2, 0.5)  # dropout0, dropout1, dropout2
@@ -32,7 +34,12 @@ CASES = {
     "default": Case(("jax", "release")),
     **{
         f"hidden {width} batch {batch}": Case(
-            ("jax",), data, hidden=(width, width), lr=0.1 if batch < 256 else 0.5, batch=batch, epochs=epochs
+            ("jax",),
+            data,
+            hidden=(width, width),
+            lr=0.1 if batch < 256 else 0.5,
+            batch=batch,
+            epochs=epochs,
         )
         for width, (data, epochs) in _WORK.items()
         for batch in (16, 32, 256, 1000)

@@ -43,10 +43,14 @@ def seconds_a_trial(arguments: list[str], imports: str) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--trials", type=int, default=40)
     trials = parser.parse_args().trials
-    print("| sampler | dropsweep | dropsweep, file imports torch | plain Optuna |\n|---|---|---|---|")
+    print(
+        "| sampler | dropsweep | dropsweep, file imports torch | plain Optuna |\n|---|---|---|---|"
+    )
     for sampler, option in SAMPLERS.items():
         ours = [*SWEEP.split(), option, f"sweep.n_points={trials}", "hydra.sweeper.n_jobs=1"]
         runs = [(ours, ""), (ours, "import torch"), (["-c", OPTUNA.format(sampler, trials)], "")]

@@ -36,8 +36,12 @@ def our_seconds(case, data_overrides, workers):
             lines = [(time.perf_counter(), line) for line in process.stdout]
     if process.returncode:
         raise RuntimeError(f"The sweep failed: {case}")
-    at_once = next(int(found[1]) for _, line in lines if (found := re.search(r"(\d+) at a time", line)))
-    ends = [moment for moment, line in lines if re.match(r" *\d+ (reference|search) .* gap ", line)][at_once - 1 :]
+    at_once = next(
+        int(found[1]) for _, line in lines if (found := re.search(r"(\d+) at a time", line))
+    )
+    ends = [
+        moment for moment, line in lines if re.match(r" *\d+ (reference|search) .* gap ", line)
+    ][at_once - 1 :]
     return (ends[-1] - ends[0]) / (len(ends) - 1)
 
 
@@ -49,18 +53,28 @@ def stock_seconds(data, case):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("cases", nargs="*", default=GPU_CASES, metavar="CASE", help=f"of: {'; '.join(GPU_CASES)}")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "cases", nargs="*", default=GPU_CASES, metavar="CASE", help=f"of: {'; '.join(GPU_CASES)}"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--workers", type=int, help="in place of dropsweep's own choice")
     options = parser.parse_args()
-    print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}; medians of {options.rounds} rounds\n")
-    print("| case | ours, s a trial | stock, s a trial | times stock PyTorch |\n" + "|---" * 4 + "|")
+    print(
+        f"{torch.cuda.get_device_name()}, torch {torch.__version__}; medians of {options.rounds} rounds\n"
+    )
+    print(
+        "| case | ours, s a trial | stock, s a trial | times stock PyTorch |\n" + "|---" * 4 + "|"
+    )
     with tempfile.TemporaryDirectory() as folder:
         for name in options.cases:
             case, ours, theirs = GPU_CASES[name], [], []
             file, overrides = write_data(case.data, Path(folder))
-            data = [[tensor.cuda() for tensor in split] for split in stock.load(*np.load(file).values())]
+            data = [
+                [tensor.cuda() for tensor in split] for split in stock.load(*np.load(file).values())
+            ]
             for _ in range(options.rounds):
                 ours.append(our_seconds(case, overrides, options.workers))
                 theirs.append(stock_seconds(data, case))

@@ -11,7 +11,10 @@ from cases import serve
 
 def load(train_images, train_labels, test_images, test_labels):
     splits = (train_images, train_labels), (test_images, test_labels)
-    return [(jnp.float32(images.reshape(len(images), -1)) / 255, jnp.int32(labels)) for images, labels in splits]
+    return [
+        (jnp.float32(images.reshape(len(images), -1)) / 255, jnp.int32(labels))
+        for images, labels in splits
+    ]
 
 
 def forward(weights, x, masks=None):
@@ -33,10 +36,17 @@ def epoch(weights, split, schedule, rates):
     def step(weights, plan):
         rows, lr, key = plan
         words = jax.random.bits(key, (len(rows), weights[1][0].shape[0]))
-        masks = [((words >> 16 * site) % 2**16 >= rates[site] * 2**16) / (1 - rates[site]) for site in (0, 1)]
+        masks = [
+            ((words >> 16 * site) % 2**16 >= rates[site] * 2**16) / (1 - rates[site])
+            for site in (0, 1)
+        ]
         images, labels = (array[rows] for array in split)
-        loss, gradients = jax.value_and_grad(lambda at: mean_loss(forward(at, images, masks), labels))(weights)
-        return jax.tree.map(lambda weight, gradient: weight - lr * gradient, weights, gradients), loss
+        loss, gradients = jax.value_and_grad(
+            lambda at: mean_loss(forward(at, images, masks), labels)
+        )(weights)
+        return jax.tree.map(
+            lambda weight, gradient: weight - lr * gradient, weights, gradients
+        ), loss
 
     return jax.lax.scan(step, weights, schedule)
 
@@ -50,10 +60,16 @@ def evaluate(weights, images, labels):
 def trial(data, case):
     (train, test), random = data, np.random.default_rng(0)
     weights = [
-        [jnp.float32(random.uniform(-1, 1, shape) / np.sqrt(inputs)) for shape in ((inputs, outputs), outputs)]
+        [
+            jnp.float32(random.uniform(-1, 1, shape) / np.sqrt(inputs))
+            for shape in ((inputs, outputs), outputs)
+        ]
         for inputs, outputs in itertools.pairwise([784, *case.hidden, 10])
     ]
-    rows, steps = len(train[1]), len(train[1]) // case.batch  # a ragged last batch would need a second compilation
+    rows, steps = (
+        len(train[1]),
+        len(train[1]) // case.batch,
+    )  # a ragged last batch would need a second compilation
     lrs = case.lr * (1 - np.arange(case.epochs * steps, dtype=np.float32) / (case.epochs * steps))
     for number, epoch_lrs in enumerate(lrs.reshape(case.epochs, steps)):
         batches = random.permutation(rows)[: steps * case.batch].reshape(steps, case.batch)

@@ -9,14 +9,16 @@ from torch import nn
 
 from dropsweep.config.schema import AdamConfig, SGDConfig
 from dropsweep.models import CNN, MLP, Dropout
-from dropsweep.training.batches import Split, Splits
-from dropsweep.training.device import configure_torch
-from dropsweep.training.loop import train
+from dropsweep.trainers.builtin.batches import Split, Splits
+from dropsweep.trainers.builtin.loop import train
+from dropsweep.trainers.device import configure_torch
 
 
 def load(*arrays):
     train, test = (
-        Split(torch.from_numpy(x).flatten(1), torch.from_numpy(y), torch.arange(len(y)), x.shape[1:])
+        Split(
+            torch.from_numpy(x).flatten(1), torch.from_numpy(y), torch.arange(len(y)), x.shape[1:]
+        )
         for x, y in (arrays[:2], arrays[2:])
     )
     return Splits(train, test, test)
@@ -35,7 +37,15 @@ def trial(splits, case):
         model = nn.Sequential(Dropout(case.rates[0]), model)
     use_stand_ins(model)
     optimizer = (SGDConfig if case.optimizer == "sgd" else AdamConfig)(case.optimizer, case.lr)
-    train(model, splits, optimizer, epochs=case.epochs, batch_size=case.batch, seed=0, after_epoch=lambda _: False)
+    train(
+        model,
+        splits,
+        optimizer,
+        epochs=case.epochs,
+        batch_size=case.batch,
+        seed=0,
+        after_epoch=lambda _: False,
+    )
 
 
 if __name__ == "__main__":

@@ -20,7 +20,13 @@ from PIL import Image
 import dropsweep
 
 DROPSWEEP = [sys.executable, "-m", "dropsweep"]
-TINY = ["data=fashion_sample", "data.train_size=100", "epochs=2", "model.hidden=[16,16]", "optimizer.lr=0.1"]
+TINY = [
+    "data=fashion_sample",
+    "data.train_size=100",
+    "epochs=2",
+    "model.hidden=[16,16]",
+    "optimizer.lr=0.1",
+]
 # A small process in between, because a child's peak starts at the size of the process that forked it.
 PEAK = """
 import resource, subprocess, sys
@@ -46,15 +52,25 @@ def measured(*command):
 
 
 def watch(n_trials, marks, *overrides):
-    command = [*DROPSWEEP, "-m", *overrides, f"hydra.sweeper.n_trials={n_trials}", "confirm.seeds=0"]
-    with subprocess.Popen([*command, f"hydra.sweep.dir=trials-{n_trials}"], stdout=subprocess.PIPE, text=True) as sweep:
+    command = [
+        *DROPSWEEP,
+        "-m",
+        *overrides,
+        f"hydra.sweeper.n_trials={n_trials}",
+        "confirm.seeds=0",
+    ]
+    with subprocess.Popen(
+        [*command, f"hydra.sweep.dir=trials-{n_trials}"], stdout=subprocess.PIPE, text=True
+    ) as sweep:
         controller, stamps = psutil.Process(sweep.pid), []
         for line in sweep.stdout:
             if line[5:].startswith("search "):
                 stamps.append(time.perf_counter())
                 if len(stamps) in marks:
                     with suppress(psutil.Error):
-                        worker = max(child.memory_info().rss for child in controller.children(recursive=True))
+                        worker = max(
+                            child.memory_info().rss for child in controller.children(recursive=True)
+                        )
                         print(
                             f"  trial {len(stamps):4}: {(stamps[-1] - stamps[-31]) / 30:.3f} s a trial, all in; "
                             f"worker {worker >> 20} MB, controller {controller.memory_info().rss >> 20} MB"
@@ -70,28 +86,44 @@ def trials():
 
 
 def report():
-    dropsweep.run_sweep([*TINY, "epochs=10", "sweep=random", "pruner=none", "hydra.sweeper.n_trials=30"], "small")
-    results, history = dropsweep.load_results("small").query("phase != 'confirm'"), dropsweep.load_history("small")
+    dropsweep.run_sweep(
+        [*TINY, "epochs=10", "sweep=random", "pruner=none", "hydra.sweeper.n_trials=30"], "small"
+    )
+    results, history = (
+        dropsweep.load_results("small").query("phase != 'confirm'"),
+        dropsweep.load_history("small"),
+    )
     for copies in (1, 10, 100):
         folder = Path(f"copies-{copies}")
         folder.mkdir()
         for name, frame in (("results", results), ("history", history)):
-            table = pd.concat(frame.assign(trial=frame["trial"] + 100 * copy) for copy in range(copies))
+            table = pd.concat(
+                frame.assign(trial=frame["trial"] + 100 * copy) for copy in range(copies)
+            )
             if name == "results":
                 searched = table["phase"] == "search"
-                table.loc[searched, ["dropout1", "dropout2"]] = np.random.default_rng(0).random((searched.sum(), 2))
+                table.loc[searched, ["dropout1", "dropout2"]] = np.random.default_rng(0).random(
+                    (searched.sum(), 2)
+                )
             table.to_csv(folder / f"{name}.csv", index=False)
         start = time.perf_counter()
         dropsweep.load_results(folder), dropsweep.load_history(folder)
         loading = time.perf_counter() - start
-        print(f"{30 * copies:5} trials: loading {loading:.3f} s; report {measured(*DROPSWEEP, 'report', folder)}")
+        print(
+            f"{30 * copies:5} trials: loading {loading:.3f} s; report {measured(*DROPSWEEP, 'report', folder)}"
+        )
 
 
 def made_up(rows):
     random = np.random.default_rng(rows)
     table = pd.DataFrame(random.normal(size=(rows, 18)).round(4)).add_prefix("x")
-    table["colour"], table["size"] = random.choice(list("rgb"), rows), random.choice(["small", "large"], rows)
-    return table.assign(y=np.where(table["x0"] * table["x1"] + random.normal(size=rows) / 2 > 0, "yes", "no"))
+    table["colour"], table["size"] = (
+        random.choice(list("rgb"), rows),
+        random.choice(["small", "large"], rows),
+    )
+    return table.assign(
+        y=np.where(table["x0"] * table["x1"] + random.normal(size=rows) / 2 > 0, "yes", "no")
+    )
 
 
 def data():
@@ -103,15 +135,24 @@ def data():
         for index in range(count):
             folder = Path(f"{count}-images", str(index % 4))
             folder.mkdir(parents=True, exist_ok=True)
-            pixels = random.integers(0, 150 + 20 * (index % 4), (*random.integers(40, 160, 2), 3), np.uint8)
+            pixels = random.integers(
+                0, 150 + 20 * (index % 4), (*random.integers(40, 160, 2), 3), np.uint8
+            )
             Image.fromarray(pixels).save(folder / f"{index}.jpg")
         inputs[f"{count}-images"] = ["data=image_folder"]
     for path, overrides in inputs.items():
         loading = measured(sys.executable, "-c", LOAD, Path(path).absolute())
         sweep = measured(
-            *DROPSWEEP, "-m", *overrides, f"data.path={path}", "hydra.sweeper.n_trials=3", "confirm.seeds=0"
+            *DROPSWEEP,
+            "-m",
+            *overrides,
+            f"data.path={path}",
+            "hydra.sweeper.n_trials=3",
+            "confirm.seeds=0",
         )
-        print(f"{path:13} first load {loading}; 3 reference and 3 search trials {sweep}", flush=True)
+        print(
+            f"{path:13} first load {loading}; 3 reference and 3 search trials {sweep}", flush=True
+        )
 
 
 def predict():
@@ -120,7 +161,10 @@ def predict():
     measured(*DROPSWEEP, "data=csv", "data.path=train.csv", "data.target=y", "hydra.run.dir=run")
     for rows in (1000, 100_000, 1_000_000):
         made_up(rows).to_csv("new.csv", index=False)
-        print(f"{rows:9,} rows: {measured(*DROPSWEEP, 'predict', 'run', 'new.csv', '-o', 'out.csv')}", flush=True)
+        print(
+            f"{rows:9,} rows: {measured(*DROPSWEEP, 'predict', 'run', 'new.csv', '-o', 'out.csv')}",
+            flush=True,
+        )
 
 
 def startup():
@@ -137,12 +181,23 @@ def startup():
         subprocess.run(command, capture_output=True, check=True)
         return time.perf_counter() - start
 
-    rounds = pd.DataFrame([{name: seconds(command) for name, command in commands.items()} for _ in range(6)])[1:]
-    print(pd.DataFrame({"seconds": rounds.median(), "ratio": rounds.div(rounds["import torch"], axis=0).median()}))
+    rounds = pd.DataFrame(
+        [{name: seconds(command) for name, command in commands.items()} for _ in range(6)]
+    )[1:]
+    print(
+        pd.DataFrame(
+            {
+                "seconds": rounds.median(),
+                "ratio": rounds.div(rounds["import torch"], axis=0).median(),
+            }
+        )
+    )
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     benchmarks = {each.__name__: each for each in (trials, report, data, predict, startup)}
     parser.add_argument("what", choices=benchmarks)
     chosen = benchmarks[parser.parse_args().what]

@@ -50,7 +50,9 @@ class StockTPE(SampledSearch):
         pass
 
     def _score(self, outcome):
-        return [outcome.means["gap"] + 10 * max(0, self.floor.shortfall(outcome.means["test_score"]))], {}
+        return [
+            outcome.means["gap"] + 10 * max(0, self.floor.shortfall(outcome.means["test_score"]))
+        ], {}
 
 
 def optuna_gp(seed, space, own):
@@ -64,7 +66,12 @@ def default(seed, space, own):
 # By name: the search, its points, its pruner, and whether many workers go in rounds.
 SEARCHES = {
     "stock": (StockTPE, 30, "none", False),
-    "random": (lambda seed, space, own: search_with(samplers.RandomSampler(seed), space, GAP, []), 16, "floor", False),
+    "random": (
+        lambda seed, space, own: search_with(samplers.RandomSampler(seed), space, GAP, []),
+        16,
+        "floor",
+        False,
+    ),
     "optuna_gp": (optuna_gp, 16, "floor", False),
     "default": (default, None, "floor", True),
 }
@@ -74,11 +81,26 @@ class Replay:
     """One search. Time is counted in whole trials."""
 
     def __init__(self, table, seed, workers, make, n_points, pruner, has_rounds):
-        self.table, self.random, n_points = table, np.random.default_rng(seed), n_points or default_points(workers)
+        self.table, self.random, n_points = (
+            table,
+            np.random.default_rng(seed),
+            n_points or default_points(workers),
+        )
         self.pruning = make_pruning(pruner, table.tolerance)
-        space = Space(dict.fromkeys(table.sites, FloatDistribution(0, TOP)), [0], [{}], None, table.sites)
-        search, rounds = make(seed, space, {site: OWN_RATES.get(site, 0.5) for site in table.sites}), Rounds(n_points)
-        self.records, self.running, self.unpruned, self.clock, self._decision = [], [], [], 0.0, None
+        space = Space(
+            dict.fromkeys(table.sites, FloatDistribution(0, TOP)), [0], [{}], None, table.sites
+        )
+        search, rounds = (
+            make(seed, space, {site: OWN_RATES.get(site, 0.5) for site in table.sites}),
+            Rounds(n_points),
+        )
+        self.records, self.running, self.unpruned, self.clock, self._decision = (
+            [],
+            [],
+            [],
+            0.0,
+            None,
+        )
         tried, references, ended = set(), REFERENCE_SEEDS, 0
         while ended < n_points:
             is_free = len(self.running) < workers and len(tried) < n_points
@@ -105,8 +127,14 @@ class Replay:
         cells |= {column_of(site): rate for site, rate in point.items()}
         row = self.table.rows[0] | cells | {"trial": number, "phase": phase, "seed": seed}
         record = Record(row, [{"test_score": score} for score in curve.tolist()])
-        rule = self.pruning.rule(number, len(curve), self.decision.floor) if phase == "search" else None
-        if stop := next((epoch for epoch in range(1, len(curve)) if rule and rule(record.history[:epoch])), None):
+        rule = (
+            self.pruning.rule(number, len(curve), self.decision.floor)
+            if phase == "search"
+            else None
+        )
+        if stop := next(
+            (epoch for epoch in range(1, len(curve)) if rule and rule(record.history[:epoch])), None
+        ):
             self.unpruned.append(row)
             cut = {"state": "pruned", "gap": None, "test_score": curve[stop - 1]}
             record = replace(record, row=row | cut, history=record.history[:stop])
@@ -124,9 +152,15 @@ class Replay:
         decision, table = self.decision, self.table
         answer, lowest = (
             table.truth([point[column_of(site)] for site in table.sites])
-            for point in (decision.answer, decision.answer if decision.best_loss is None else decision.best_loss)
+            for point in (
+                decision.answer,
+                decision.answer if decision.best_loss is None else decision.best_loss,
+            )
         )
-        searched, floor = [record for record in self.records if record.phase == "search"], decision.floor
+        searched, floor = (
+            [record for record in self.records if record.phase == "search"],
+            decision.floor,
+        )
         return {
             "points": len(searched),
             "gap": 1000 * answer[0],
@@ -137,7 +171,8 @@ class Replay:
             "time": self.clock,
             "epochs": np.mean([len(record.history) for record in searched]) / len(table.curves[0]),
             "discarded": any(
-                not floor.excludes(row["test_score"]) and row["gap"] < decision.answer["gap"] for row in self.unpruned
+                not floor.excludes(row["test_score"]) and row["gap"] < decision.answer["gap"]
+                for row in self.unpruned
             ),
         }
 
@@ -151,7 +186,9 @@ def compare(options):
             for points in (options.points if name == "default" else [usual])
         }
     else:
-        searches = {name: (default, 16, name, True) for name in ("none", "floor", "median", "hyperband")}
+        searches = {
+            name: (default, 16, name, True) for name in ("none", "floor", "median", "hyperband")
+        }
     for name in options.tables:
         table = Table(name)
         runs = pd.DataFrame([
@@ -166,13 +203,17 @@ def compare(options):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("what", choices=["tables", "samplers", "pruners"])
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("--tables", nargs="+", choices=list(TABLES), default=list(TABLES))
     parser.add_argument("--samplers", nargs="+", choices=list(SEARCHES), default=list(SEARCHES))
     parser.add_argument("--workers", nargs="+", type=int, default=[2])
-    parser.add_argument("--points", nargs="+", type=int, default=[0], help="of the default sampler; 0: its own")
+    parser.add_argument(
+        "--points", nargs="+", type=int, default=[0], help="of the default sampler; 0: its own"
+    )
     parser.add_argument("--seeds", type=int, default=24)
     options = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.ERROR)

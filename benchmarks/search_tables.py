@@ -35,10 +35,14 @@ def write_files():
     HOME.mkdir(parents=True, exist_ok=True)
     made_up = {
         "regression": datasets.make_friedman1(2000, 20, noise=1.0, random_state=0),
-        "uneven": datasets.make_classification(3000, 30, n_informative=10, weights=[0.88], flip_y=0.04, random_state=0),
+        "uneven": datasets.make_classification(
+            3000, 30, n_informative=10, weights=[0.88], flip_y=0.04, random_state=0
+        ),
     }
     for name, (inputs, targets) in made_up.items():
-        pd.DataFrame(inputs.round(4)).add_prefix("x").assign(y=targets).to_csv(HOME / f"{name}.csv", index=False)
+        pd.DataFrame(inputs.round(4)).add_prefix("x").assign(y=targets).to_csv(
+            HOME / f"{name}.csv", index=False
+        )
 
 
 def train(name, more):
@@ -69,8 +73,14 @@ class Table:
         self.sites = [f"model.dropout{site}" for site in TABLES[name][1]]
         rows = results[results["state"] == "complete"]
         self.rows, self.tolerance = rows.to_dict("records"), rows["objective.tolerance"].iloc[0]
-        self.curves = [history.loc[history["trial"] == trial, "test_score"].to_numpy() for trial in rows["trial"]]
-        self.rates, values = rows[list(map(column_of, self.sites))].to_numpy(), rows[MEASURES].to_numpy(float)
+        self.curves = [
+            history.loc[history["trial"] == trial, "test_score"].to_numpy()
+            for trial in rows["trial"]
+        ]
+        self.rates, values = (
+            rows[list(map(column_of, self.sites))].to_numpy(),
+            rows[MEASURES].to_numpy(float),
+        )
         # A few collapsed models must not bend the surface near the floor: they are squashed, and count for less.
         self.centre = values[np.argmax(values[:, 2])]
         self.unit = np.array([10 * np.ptp(values[:, 0]), 0.2 * self.centre[1], 4 * self.tolerance])
@@ -82,7 +92,9 @@ class Table:
 
     def _fit(self, squashed, weights, degree):
         terms = _terms(self.rates, degree)
-        solver = np.linalg.solve((weights * terms).T @ (weights * terms) + 1e-4 * np.eye(terms.shape[1]), terms.T)
+        solver = np.linalg.solve(
+            (weights * terms).T @ (weights * terms) + 1e-4 * np.eye(terms.shape[1]), terms.T
+        )
         solver *= weights.T**2
         free = 1 - np.einsum("ij,ji->i", terms, solver)[:, None]
         residuals = squashed - terms @ solver @ squashed
@@ -91,7 +103,9 @@ class Table:
 
     def truth(self, rates, noise=0):
         """The gap, the test loss and the score."""
-        return self.centre + self.unit * np.sinh(_terms(rates, self.degree)[0] @ self.coefficients + noise)
+        return self.centre + self.unit * np.sinh(
+            _terms(rates, self.degree)[0] @ self.coefficients + noise
+        )
 
     def train(self, rates, random):
         """Cells and the score after each epoch."""

@@ -11,12 +11,21 @@ from stock import trial
 ConfigStore.instance().store(
     "stock",
     {
-        "defaults": ["_self_", {"override hydra/sweeper": "optuna"}, {"override hydra/launcher": "joblib"}],
+        "defaults": [
+            "_self_",
+            {"override hydra/sweeper": "optuna"},
+            {"override hydra/launcher": "joblib"},
+        ],
         "dropout1": 0.2,
         "dropout2": 0.5,
         "floor": "???",
         "seed": 0,
-        "hydra": {"sweeper": {"n_trials": 30, "params": dict.fromkeys(("dropout1", "dropout2"), "interval(0.0,0.9)")}},
+        "hydra": {
+            "sweeper": {
+                "n_trials": 30,
+                "params": dict.fromkeys(("dropout1", "dropout2"), "interval(0.0,0.9)"),
+            }
+        },
     },
 )
 

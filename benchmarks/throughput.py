@@ -40,13 +40,23 @@ def write_data(name, folder):
     """Store a data set for the peers. Returns that file, and the overrides that give dropsweep the same."""
     if name.startswith("table"):
         random = np.random.default_rng(0)
-        table = pd.DataFrame(random.normal(size=(int(name.split()[-1]), 20)).round(3)).add_prefix("x")
-        table["y"] = np.where(table.x0 * table.x1 + table.x2 > random.normal(size=len(table)), "yes", "no")
+        table = pd.DataFrame(random.normal(size=(int(name.split()[-1]), 20)).round(3)).add_prefix(
+            "x"
+        )
+        table["y"] = np.where(
+            table.x0 * table.x1 + table.x2 > random.normal(size=len(table)), "yes", "no"
+        )
         table.to_csv(path := folder / f"{name.split()[-1]}.csv", index=False)
         kind, source, keys = TableConfig, "csv", {"path": str(path), "target": "y", "holdout": 0}
     else:
-        part = {"all": 1, "fifth": 5, "twentieth": 20}[name]  # of both splits; the holdout is never scored
-        kind, source, keys = VisionConfig, "fashion_mnist", {"train_size": 60_000 // part, "holdout": 1 - 1 / part}
+        part = {"all": 1, "fifth": 5, "twentieth": 20}[
+            name
+        ]  # of both splits; the holdout is never scored
+        kind, source, keys = (
+            VisionConfig,
+            "fashion_mnist",
+            {"train_size": 60_000 // part, "holdout": 1 - 1 / part},
+        )
     np.savez(file := folder / f"{name}.npz", *split_arrays(kind(source, **keys)))
     return str(file), [f"data={source}", *(f"data.{key}={value}" for key, value in keys.items())]
 
@@ -55,9 +65,15 @@ class Peer:
     """A process on each core, kept alive so that it imports, loads and compiles only once."""
 
     def __init__(self, command, environment, stack):
-        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": os.environ | environment}
+        options = {
+            "stdin": subprocess.PIPE,
+            "stdout": subprocess.PIPE,
+            "text": True,
+            "env": os.environ | environment,
+        }
         self.processes = [
-            stack.enter_context(subprocess.Popen(["taskset", "-c", str(core), *command], **options)) for core in CORES
+            stack.enter_context(subprocess.Popen(["taskset", "-c", str(core), *command], **options))
+            for core in CORES
         ]
         self.warm = set()
 
@@ -79,7 +95,12 @@ def sweep_command(cases, data_overrides, seeds, folder):
     case, model = cases[0], [f"model={cases[0].model}"]
     if case.model in ("sequential", "module"):
         files = [f"--allow={HERE / 'stock.py'}"]
-        model = [*files, "model=custom", "model._target_=stock.own_model", f"+model.kind={case.model}"]
+        model = [
+            *files,
+            "model=custom",
+            "model._target_=stock.own_model",
+            f"+model.kind={case.model}",
+        ]
     return [
         sys.executable, "-m", "dropsweep", "-m", *model, *data_overrides, f"++model.hidden={list(case.hidden)}",
         *(f"++model.dropout{site}={rate}" for site, rate in enumerate(case.rates)),
@@ -105,12 +126,20 @@ def our_seconds(cases, data_overrides):
 
 
 def parse_options():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("cases", nargs="*", default=[""], metavar="CASE", help=f"of: {'; '.join(CASES)}")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "cases", nargs="*", default=[""], metavar="CASE", help=f"of: {'; '.join(CASES)}"
+    )
     parser.add_argument("--jax", metavar="PYTHON", help="a Python that has JAX")
     parser.add_argument("--release", metavar="CHECKOUT", help="a checkout of dropsweep 0.2.0")
-    parser.add_argument("--stock", action="store_true", help="time stock PyTorch too, which is slow")
-    parser.add_argument("--all-peers", action="store_true", help="time 0.2.0 on every case, not only on its own")
+    parser.add_argument(
+        "--stock", action="store_true", help="time stock PyTorch too, which is slow"
+    )
+    parser.add_argument(
+        "--all-peers", action="store_true", help="time 0.2.0 on every case, not only on its own"
+    )
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     for start in options.cases:
@@ -131,11 +160,18 @@ def main():
             groups[replace(case, batch=0)][name] = case
     commands = {
         "jax": options.jax and ([options.jax, HERE / "jax_peer.py"], {}),
-        "release": options.release and ([sys.executable, HERE / "release_peer.py"], {"PYTHONPATH": options.release}),
+        "release": options.release
+        and ([sys.executable, HERE / "release_peer.py"], {"PYTHONPATH": options.release}),
         "stock": options.stock and ([sys.executable, HERE / "stock.py"], {}),
     }
-    print(f"{len(CORES)} cores of {llvmlite.binding.get_host_cpu_name()}; medians of {options.rounds} rounds\n")
-    print("| case | ours, s a trial on its core | times JAX | times 0.2.0 | times stock PyTorch |\n" + "|---" * 5 + "|")
+    print(
+        f"{len(CORES)} cores of {llvmlite.binding.get_host_cpu_name()}; medians of {options.rounds} rounds\n"
+    )
+    print(
+        "| case | ours, s a trial on its core | times JAX | times 0.2.0 | times stock PyTorch |\n"
+        + "|---" * 5
+        + "|"
+    )
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         data, peers = {}, {}
         for shared, cases in groups.items():
@@ -147,16 +183,26 @@ def main():
             for peer in rivals:
                 if (peer, shared.avx2) not in peers:
                     command, environment = commands[peer]
-                    peers[peer, shared.avx2] = Peer(command, environment | (HELD_TO_AVX2 if shared.avx2 else {}), stack)
+                    peers[peer, shared.avx2] = Peer(
+                        command, environment | (HELD_TO_AVX2 if shared.avx2 else {}), stack
+                    )
             for _ in range(options.rounds):
-                for name, ours in zip(cases, our_seconds(list(cases.values()), overrides), strict=True):
+                for name, ours in zip(
+                    cases, our_seconds(list(cases.values()), overrides), strict=True
+                ):
                     seconds[name, "ours"].append(ours)
                     for peer in rivals:
-                        seconds[name, peer].append(peers[peer, shared.avx2].seconds(file, cases[name]))
+                        seconds[name, peer].append(
+                            peers[peer, shared.avx2].seconds(file, cases[name])
+                        )
             for name in cases:
                 ours = seconds[name, "ours"]
-                cells = [cell(seconds[name, peer], ours) if peer in rivals else "" for peer in commands]
-                print(f"| {name} | {statistics.median(ours):.2f} | {' | '.join(cells)} |", flush=True)
+                cells = [
+                    cell(seconds[name, peer], ours) if peer in rivals else "" for peer in commands
+                ]
+                print(
+                    f"| {name} | {statistics.median(ours):.2f} | {' | '.join(cells)} |", flush=True
+                )
 
 
 if __name__ == "__main__":

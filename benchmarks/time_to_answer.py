@@ -31,7 +31,9 @@ def timed(*command):
 
 
 def summary(who, seconds, winner, floor):
-    return {"who": who, "seconds": seconds, "floor": floor} | {name: round(winner[name], 4) for name in RATES + SCORES}
+    return {"who": who, "seconds": seconds, "floor": floor} | {
+        name: round(winner[name], 4) for name in RATES + SCORES
+    }
 
 
 def ours(seed, n_trials):
@@ -51,14 +53,23 @@ def stock(seed, floor):
             f"seed={seed}", f"hydra.sweeper.n_jobs={joblib.cpu_count()}", f"hydra.sweep.dir={folder}",
         )  # fmt: skip
         results = [json.loads(path.read_text()) for path in Path(folder).glob("*/result.json")]
-    winner = min((result for result in results if result["test_acc"] >= floor), key=lambda result: result["gap"])
+    winner = min(
+        (result for result in results if result["test_acc"] >= floor),
+        key=lambda result: result["gap"],
+    )
     return summary("stock, 30 trials", seconds, winner, floor)
 
 
 def retrained(winners):
     pairs = str(winners[RATES].drop_duplicates().to_numpy().tolist()).replace(" ", "")
     with tempfile.TemporaryDirectory() as folder:
-        grid = ["sweep=grid", f"sweep.pairs={pairs}", f"seed={FRESH_SEEDS}", "pruner=none", f"hydra.sweep.dir={folder}"]
+        grid = [
+            "sweep=grid",
+            f"sweep.pairs={pairs}",
+            f"seed={FRESH_SEEDS}",
+            "pruner=none",
+            f"hydra.sweep.dir={folder}",
+        ]
         timed("-m", "dropsweep", "-m", *HOME_CASE, *grid)
         means = dropsweep.load_results(folder).groupby(RATES)[SCORES].mean()
     return winners.join(means.add_prefix("fresh_"), on=RATES)
@@ -67,8 +78,12 @@ def retrained(winners):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--trials", nargs="+", type=int, default=[9], help="the sizes of our search")
-    parser.add_argument("--stored", nargs="?", type=Path, const=STOCK_FILE, help=f"by default {STOCK_FILE}")
+    parser.add_argument(
+        "--trials", nargs="+", type=int, default=[9], help="the sizes of our search"
+    )
+    parser.add_argument(
+        "--stored", nargs="?", type=Path, const=STOCK_FILE, help=f"by default {STOCK_FILE}"
+    )
     options = parser.parse_args()
     theirs, runs = pd.read_csv(options.stored).to_dict("records") if options.stored else [], []
     for seed in range(options.seeds):
@@ -81,8 +96,16 @@ def main():
             STOCK_FILE.parent.mkdir(parents=True, exist_ok=True)
             pd.DataFrame(theirs).to_csv(STOCK_FILE, index=False)
     sweeps = retrained(pd.DataFrame(theirs + runs)).groupby("who", sort=False)
-    means, errors = sweeps.mean().drop(columns=RATES), sweeps[["fresh_gap", "fresh_test_acc"]].sem().add_prefix("+-")
-    print(means.join(errors).assign(sooner=means["seconds"].iloc[0] / means["seconds"]).round(4).to_string())
+    means, errors = (
+        sweeps.mean().drop(columns=RATES),
+        sweeps[["fresh_gap", "fresh_test_acc"]].sem().add_prefix("+-"),
+    )
+    print(
+        means.join(errors)
+        .assign(sooner=means["seconds"].iloc[0] / means["seconds"])
+        .round(4)
+        .to_string()
+    )
 
 
 if __name__ == "__main__":

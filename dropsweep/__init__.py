@@ -7,11 +7,11 @@ from dropsweep.errors import DropsweepError
 
 if TYPE_CHECKING:
     from dropsweep import plots
-    from dropsweep.analysis.selection import select_winner
     from dropsweep.api.running import run_sweep
     from dropsweep.api.sweep import load
     from dropsweep.models import Dropout, dropout_layer
     from dropsweep.storage.reading import load_history, load_results
+    from dropsweep.verdict.selection import select_winner
 
 __all__ = [
     "Dropout",
@@ -33,7 +33,7 @@ _HOMES = {
     "load_results": "storage.reading",
     "load": "api.sweep",
     "run_sweep": "api.running",
-    "select_winner": "analysis.selection",
+    "select_winner": "verdict.selection",
 }
 
 

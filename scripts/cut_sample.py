@@ -15,8 +15,13 @@ from dropsweep.data import vision
 def main() -> None:
     whole = vision.source(VisionConfig(name="fashion_mnist")).decode()
     arrays = {}
-    for split, in_split, per_class in (("train", ~whole.is_test, 500), ("test", whole.is_test, 200)):
-        by_class = [np.flatnonzero(in_split & (whole.labels == label))[:per_class] for label in range(10)]
+    for split, in_split, per_class in (
+        ("train", ~whole.is_test, 500),
+        ("test", whole.is_test, 200),
+    ):
+        by_class = [
+            np.flatnonzero(in_split & (whole.labels == label))[:per_class] for label in range(10)
+        ]
         rows = np.sort(np.concatenate(by_class))
         arrays[f"x_{split}"] = whole.features[rows, 0]
         arrays[f"y_{split}"] = whole.labels[rows].astype(np.uint8)

@@ -6,7 +6,7 @@ from hypothesis import settings
 from support import Cli
 
 from dropsweep.executors.interface import Executor
-from dropsweep.imports import collect_rarely
+from dropsweep.system.imports import collect_rarely
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

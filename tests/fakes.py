@@ -26,7 +26,9 @@ class FakeTrainer:
     owns_loop = True
 
     def settle(self, config):
-        objective = replace(config.objective, score="accuracy", tolerance=config.objective.tolerance or 0.01)
+        objective = replace(
+            config.objective, score="accuracy", tolerance=config.objective.tolerance or 0.01
+        )
         return replace(config, objective=objective)
 
     def facts(self, config):
@@ -43,14 +45,22 @@ class FakeTrainer:
 
     def train(self, config, request):
         self.trained.append(config)
-        random = np.random.default_rng(zlib.crc32(repr((config.seed, config.sites, config.optimizer.lr)).encode()))
+        random = np.random.default_rng(
+            zlib.crc32(repr((config.seed, config.sites, config.optimizer.lr)).encode())
+        )
         train_loss, test_loss, score = np.array(self.outcome(config)) + random.normal(0, 0.0005, 3)
         for epoch in range(1, config.epochs + 1):
             cells = {"test_loss": test_loss, "test_score": score}
             if request.after_epoch({"epoch": epoch, **cells}) and epoch < config.epochs:
                 return TrialResult(State.PRUNED, cells)
-        metrics = cells | {"train_loss": train_loss, "gap": test_loss - train_loss, "train_score": 0.99}
-        result = TrialResult(State.COMPLETE, {name: float(value) for name, value in metrics.items()})
+        metrics = cells | {
+            "train_loss": train_loss,
+            "gap": test_loss - train_loss,
+            "train_score": 0.99,
+        }
+        result = TrialResult(
+            State.COMPLETE, {name: float(value) for name, value in metrics.items()}
+        )
         if request.scores_holdout:
             noise = EXAMPLES + random.normal(0, 0.02, len(EXAMPLES))
             result.examples = Examples(test_loss + noise, score - noise / 10)
@@ -61,5 +71,7 @@ class FakeTrainer:
         if request.keeps_weights:
             result.weights, result.inputs = repr((config.sites, config.seed)).encode(), {}
         if request.also_at_best_epoch:
-            result.at_best_epoch = replace(result, metrics=result.metrics | {"best_epoch": config.epochs})
+            result.at_best_epoch = replace(
+                result, metrics=result.metrics | {"best_epoch": config.epochs}
+            )
         return result

@@ -14,12 +14,19 @@ from torch.nn import functional as F
 class Moody(nn.Sequential):
     """dropout1 picks the behaviour. `always` applies one to every real trial, and spares the preflight."""
 
-    def __init__(self, in_features, n_classes, dropout1, dropout2, always=None, error="boom", pause=0.0):
+    def __init__(
+        self, in_features, n_classes, dropout1, dropout2, always=None, error="boom", pause=0.0
+    ):
         super().__init__(
             nn.Flatten(), nn.Linear(in_features, 16), nn.ReLU(), nn.Dropout(dropout1),
             nn.Linear(16, 16), nn.ReLU(), nn.Dropout(dropout2), nn.Linear(16, n_classes),
         )  # fmt: skip
-        self.mood = always or {0.11111: "raise", 0.22222: "die", 0.33333: "nan", 0.44444: "wait"}.get(dropout1)
+        self.mood = always or {
+            0.11111: "raise",
+            0.22222: "die",
+            0.33333: "nan",
+            0.44444: "wait",
+        }.get(dropout1)
         self.error, self.pause, self.steps = error, pause, 0
 
     def forward(self, x):
@@ -59,7 +66,9 @@ def search_momentum(config, trial):
 
 
 def data_that_swallows_a_signal():
-    weakref.finalize(set(), signal.raise_signal, signal.SIGTERM)  # runs at once, where no exception gets out
+    weakref.finalize(
+        set(), signal.raise_signal, signal.SIGTERM
+    )  # runs at once, where no exception gets out
     return [([float(index)], index % 2) for index in range(40)]
 
 
@@ -70,15 +79,21 @@ def data_that_counts_its_readings():
 
 
 def squashed(in_features, n_classes, dropout1):
-    return nn.Sequential(nn.Flatten(), nn.Dropout(dropout1), nn.Linear(in_features, n_classes), nn.Softmax(dim=1))
+    return nn.Sequential(
+        nn.Flatten(), nn.Dropout(dropout1), nn.Linear(in_features, n_classes), nn.Softmax(dim=1)
+    )
 
 
 def one_logit(in_features, dropout1, squash=False):
-    return nn.Sequential(nn.Dropout(dropout1), nn.Linear(in_features, 1), *[nn.Sigmoid()] * squash, nn.Flatten(0))
+    return nn.Sequential(
+        nn.Dropout(dropout1), nn.Linear(in_features, 1), *[nn.Sigmoid()] * squash, nn.Flatten(0)
+    )
 
 
 def embedded(n_classes, dropout1):
-    return nn.Sequential(nn.EmbeddingBag(30, 16, mode="max"), nn.Dropout(dropout1 / 4), nn.Linear(16, n_classes))
+    return nn.Sequential(
+        nn.EmbeddingBag(30, 16, mode="max"), nn.Dropout(dropout1 / 4), nn.Linear(16, n_classes)
+    )
 
 
 class Body(nn.Sequential):
@@ -90,7 +105,15 @@ def wrapper(body, dropout1):
     return nn.Sequential(body)
 
 
-def three_rates(in_features, n_classes, attn_dropout=0.1, mlp_dropout=0.2, p=0.3, lr_drop_factor=0.5, drop_last=True):
+def three_rates(
+    in_features,
+    n_classes,
+    attn_dropout=0.1,
+    mlp_dropout=0.2,
+    p=0.3,
+    lr_drop_factor=0.5,
+    drop_last=True,
+):
     return nn.Sequential(
         nn.Flatten(), nn.Dropout(attn_dropout), nn.Linear(in_features, 16), nn.ReLU(), nn.Dropout(mlp_dropout),
         nn.Linear(16, 16), nn.Dropout(p), nn.Linear(16, n_classes),

@@ -7,7 +7,14 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import chdir, contextmanager, nullcontext, redirect_stderr, redirect_stdout, suppress
+from contextlib import (
+    chdir,
+    contextmanager,
+    nullcontext,
+    redirect_stderr,
+    redirect_stdout,
+    suppress,
+)
 from io import StringIO
 from pathlib import Path
 from unittest import mock
@@ -18,14 +25,20 @@ import pandas as pd
 import psutil
 from joblib.externals.loky import get_reusable_executor
 
-from dropsweep.analysis import page
 from dropsweep.cli.main import status_of
 from dropsweep.config import usercode
 from dropsweep.core.columns import RESULTS
+from dropsweep.report import page
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "dropsweep"]
-SMALL = ["data=fashion_sample", "data.train_size=400", "data.batch_size=50", "epochs=3", "optimizer.lr=0.2"]
+SMALL = [
+    "data=fashion_sample",
+    "data.train_size=400",
+    "data.batch_size=50",
+    "epochs=3",
+    "optimizer.lr=0.2",
+]
 TINY = [*SMALL, "model.hidden=[24,24]"]
 QUICK = ["-m", "confirm.seeds=0", "hydra.sweeper.n_jobs=1", "hydra.sweep.dir=out"]
 SWEEP = [*QUICK, *TINY]
@@ -71,14 +84,23 @@ class Cli:
         is_drawn = figures or "-m" not in arguments
         drawing = nullcontext() if is_drawn else mock.patch.object(page, "_plots", lambda *_: ())
         stdout, stderr = StringIO(), StringIO()
-        with _as_a_new_command(environment, self.folder), drawing, redirect_stdout(stdout), redirect_stderr(stderr):
+        with (
+            _as_a_new_command(environment, self.folder),
+            drawing,
+            redirect_stdout(stdout),
+            redirect_stderr(stderr),
+        ):
             try:
                 status = status_of(list(map(str, arguments)))
             except SystemExit as leaving:
                 status = leaving.code or 0
-        if "hydra/launcher=joblib" in arguments:  # its workers would serve the next command, in this one's environment
+        if (
+            "hydra/launcher=joblib" in arguments
+        ):  # its workers would serve the next command, in this one's environment
             get_reusable_executor(reuse=True).shutdown(kill_workers=True)
-        return _checked(subprocess.CompletedProcess(arguments, status, stdout.getvalue(), stderr.getvalue()), ok)
+        return _checked(
+            subprocess.CompletedProcess(arguments, status, stdout.getvalue(), stderr.getvalue()), ok
+        )
 
     def refusal(self, *arguments, **environment):
         return self.run(*arguments, ok=False, **environment).stderr
@@ -121,12 +143,17 @@ class Cli:
         return optuna.load_study(study_name=None, storage=f"sqlite:///{self.out / 'study.db'}")
 
     def assert_study_agrees(self, study=None):
-        trials = [trial for trial in (study or self.study()).trials if "withdrawn" not in trial.user_attrs]
+        trials = [
+            trial for trial in (study or self.study()).trials if "withdrawn" not in trial.user_attrs
+        ]
         states = {"complete": "COMPLETE", "pruned": "PRUNED", "diverged": "FAIL", "failed": "FAIL"}
         rows = self.results("search")
-        in_study = {(trial.params["model.dropout1"], trial.state.name, trial.value) for trial in trials}
+        in_study = {
+            (trial.params["model.dropout1"], trial.state.name, trial.value) for trial in trials
+        }
         in_table = {
-            (row.dropout1, states[row.state], row.gap if row.state == "complete" else None) for row in rows.itertuples()
+            (row.dropout1, states[row.state], row.gap if row.state == "complete" else None)
+            for row in rows.itertuples()
         }
         assert in_study == in_table
         assert len(trials) == len(rows)
@@ -150,17 +177,34 @@ def group_members(process):
 
 
 def row(phase, dropout1, dropout2, gap, acc, seed=0, state="complete", **others):
-    measured = {"train_loss": 0.3, "test_loss": 0.3 + gap, "gap": gap, "train_acc": acc + 0.05, "test_acc": acc}
+    measured = {
+        "train_loss": 0.3,
+        "test_loss": 0.3 + gap,
+        "gap": gap,
+        "train_acc": acc + 0.05,
+        "test_acc": acc,
+    }
     measured |= {"train_score": acc + 0.05, "test_score": acc}
-    base = {"phase": phase, "state": state, "dropout1": dropout1, "dropout2": dropout2, "seed": seed, "epochs_run": 10}
+    base = {
+        "phase": phase,
+        "state": state,
+        "dropout1": dropout1,
+        "dropout2": dropout2,
+        "seed": seed,
+        "epochs_run": 10,
+    }
     base["objective.score"] = "accuracy"
     return base | (measured if state == "complete" else {}) | others
 
 
 def references(gap=0.2, acc=0.88, **others):
-    return [row("reference", 0.0, 0.0, gap + 0.001 * seed, acc, seed, **others) for seed in range(3)]
+    return [
+        row("reference", 0.0, 0.0, gap + 0.001 * seed, acc, seed, **others) for seed in range(3)
+    ]
 
 
 def table(rows, sweep="made up"):
-    frame = pd.DataFrame([{"sweep": sweep, "trial": trial} | each for trial, each in enumerate(rows)])
+    frame = pd.DataFrame(
+        [{"sweep": sweep, "trial": trial} | each for trial, each in enumerate(rows)]
+    )
     return frame.assign(**{name: np.nan for name in RESULTS if name not in frame}).astype(RESULTS)

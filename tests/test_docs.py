@@ -41,7 +41,12 @@ def test_from_a_file_to_predictions(cli):
 
 
 def test_the_tutorials_plot(cli, fake, monkeypatch):
-    cli.run(*shlex.split(blocks("tutorial.md", "bash")[1])[1:], "epochs=3", "sweep.n_points=4", "confirm.seeds=0")
+    cli.run(
+        *shlex.split(blocks("tutorial.md", "bash")[1])[1:],
+        "epochs=3",
+        "sweep.n_points=4",
+        "confirm.seeds=0",
+    )
     monkeypatch.chdir(cli.folder)
     names = {}
     exec(blocks("tutorial.md", "python")[0], names)
@@ -53,6 +58,7 @@ def test_every_link_between_pages_leads_somewhere():
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             text = (page.parent / name if name else page).read_text()
             headings = [
-                re.sub(r"[^\w -]", "", line).lower().replace(" ", "-") for line in re.findall(r"(?m)^#+ (.*)", text)
+                re.sub(r"[^\w -]", "", line).lower().replace(" ", "-")
+                for line in re.findall(r"(?m)^#+ (.*)", text)
             ]
             assert not anchor or anchor in headings, f"{page.name}: {name}#{anchor}"

@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 from dropsweep.config.schema import AdamConfig, SGDConfig
-from dropsweep.training.batches import Split, Splits
-from dropsweep.training.loop import train_epochs
+from dropsweep.trainers.builtin.batches import Split, Splits
+from dropsweep.trainers.builtin.loop import train_epochs
 
 SGD = SGDConfig("sgd", 0.1)
 # With its usual eps, Adam takes a full step on a gradient that is nothing but rounding error.
@@ -34,21 +34,30 @@ def make_splits(rows, shape, classes, pixels=False, device="cpu"):
     if pixels:
         features = (features * 150 - 50).clamp(0, 255).byte()
     targets = torch.randint(classes, (2 * rows,)) if classes else torch.randn(2 * rows)
-    split = Split(features.to(device), targets.to(device), torch.arange(1, 2 * rows, 2, device=device), shape)
+    split = Split(
+        features.to(device), targets.to(device), torch.arange(1, 2 * rows, 2, device=device), shape
+    )
     return Splits(split, split, split)
 
 
 def outcome(model, splits, optimizer=SGD, batch_size=16, epochs=1, between=lambda model: None):
     before = copy.deepcopy(model.state_dict())
     torch.manual_seed(1)
-    for epoch in train_epochs(model, splits, optimizer, epochs=epochs, batch_size=batch_size, seed=2):
+    for epoch in train_epochs(
+        model, splits, optimizer, epochs=epochs, batch_size=batch_size, seed=2
+    ):
         between(model)
         measures = [epoch.running_loss, epoch.test.loss, epoch.test.outputs, epoch.test.losses]
     changes = [(weights - before[name]).cpu() for name, weights in model.state_dict().items()]
-    return [np.asarray(each) for each in (*measures, *changes)], (epoch.running_accuracy, epoch.test.accuracy)
+    return [np.asarray(each) for each in (*measures, *changes)], (
+        epoch.running_accuracy,
+        epoch.test.accuracy,
+    )
 
 
 def assert_alike(ours, exact, tolerance=1e-3):
     for mine, theirs in zip(ours[0], exact[0], strict=True):
-        np.testing.assert_allclose(mine, theirs, rtol=0, atol=tolerance * np.abs(theirs).max() + 3e-7)
+        np.testing.assert_allclose(
+            mine, theirs, rtol=0, atol=tolerance * np.abs(theirs).max() + 3e-7
+        )
     assert ours[1] == pytest.approx(exact[1], abs=0.004)

@@ -15,7 +15,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from dropsweep.trainers.function_source import files_digest
+from dropsweep.trainers.function.source import files_digest
 
 _LIBRARIES = (Path(inspect.__file__).parent, Path(__file__).parents[1])  # and all in site-packages
 
@@ -34,11 +34,15 @@ def fingerprint_of(function: Any) -> tuple[str, set[str]]:
         elif id(value) in seen:
             digest.update(f"again {seen[id(value)][0]},".encode())
         else:
-            if not isinstance(value, tuple):  # whether equal tuples are one object is up to the compiler
+            if not isinstance(
+                value, tuple
+            ):  # whether equal tuples are one object is up to the compiler
                 seen[id(value)] = len(seen), value
             parts = list(_parts(value))
             waiting += [type(value).__name__, len(parts), *parts]
-    functions = (each for _, each in seen.values() if isinstance(each, FunctionType) and _is_typed_here(each))
+    functions = (
+        each for _, each in seen.values() if isinstance(each, FunctionType) and _is_typed_here(each)
+    )
     return digest.hexdigest()[:16], {each.__code__.co_filename for each in functions}
 
 
@@ -50,7 +54,10 @@ def _is_typed_here(definition: Any) -> bool:
 
 def _parts(value: Any) -> Iterator[Any]:
     if isinstance(value, pd.DataFrame | pd.Series):
-        yield from (pd.util.hash_pandas_object(value.astype("str")).to_numpy(), list(pd.DataFrame(value)))
+        yield from (
+            pd.util.hash_pandas_object(value.astype("str")).to_numpy(),
+            list(pd.DataFrame(value)),
+        )
     elif isinstance(value, np.ndarray):
         yield value.tolist() if value.dtype == object else joblib.hash(value)
     elif type(value).__module__ == "torch" and hasattr(value, "to_dense"):
@@ -90,17 +97,31 @@ def _definition(value: Any) -> Iterator[Any]:
         yield from (value.__qualname__, sys.modules[value.__module__])
     elif isinstance(value, type):
         yield value.__bases__
-        yield {name: each for name, each in vars(value).items() if callable(each) or not name.startswith("__")}
+        yield {
+            name: each
+            for name, each in vars(value).items()
+            if callable(each) or not name.startswith("__")
+        }
     else:
-        used = {name: value.__globals__[name] for name in _globals(value.__code__) if name in value.__globals__}
+        used = {
+            name: value.__globals__[name]
+            for name in _globals(value.__code__)
+            if name in value.__globals__
+        }
         cells = [cell.cell_contents for cell in value.__closure__ or ()]
         yield from (_source(value.__code__), value.__defaults__, value.__kwdefaults__, used, cells)
 
 
 def _globals(code: CodeType) -> list[str]:
     """Not `co_names`, which has attributes too: `x.history` must not bring in the notebook's `history`."""
-    own = [each.argval for each in dis.get_instructions(code) if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
-    return own + [name for each in code.co_consts if isinstance(each, CodeType) for name in _globals(each)]
+    own = [
+        each.argval
+        for each in dis.get_instructions(code)
+        if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+    ]
+    return own + [
+        name for each in code.co_consts if isinstance(each, CodeType) for name in _globals(each)
+    ]
 
 
 def _source(code: CodeType) -> Any:

@@ -18,8 +18,9 @@ import pandas as pd
 
 from dropsweep.api.fingerprint import fingerprint_of
 from dropsweep.config.overrides import quoted
-from dropsweep.errors import DropsweepError, describe_error
-from dropsweep.files import write_bytes, write_text
+from dropsweep.errors import DropsweepError
+from dropsweep.system.files import write_bytes, write_text
+from dropsweep.system.redaction import describe_error
 
 _MODULE = '''"""Stands in for a function that was given to dropsweep.run_sweep."""
 
@@ -55,27 +56,47 @@ def _stored(content: bytes, home: Path, suffix: str) -> str:
 def _table(frame: pd.DataFrame, home: Path) -> list[str]:
     frame = frame.rename(columns=str).reset_index(drop=True)
     if frame.columns.has_duplicates:
-        raise DropsweepError(f"The DataFrame has two columns named '{frame.columns[frame.columns.duplicated()][0]}'.")
+        raise DropsweepError(
+            f"The DataFrame has two columns named '{frame.columns[frame.columns.duplicated()][0]}'."
+        )
     # Parquet holds one type a column. Text is then read as a file's would be.
-    mixed = [name for name in frame.select_dtypes("object", "str") if frame[name].dropna().map(type).nunique() > 1]
-    return ["data=csv", _stored(frame.astype(dict.fromkeys(mixed, "str")).to_parquet(), home, ".parquet")]
+    mixed = [
+        name
+        for name in frame.select_dtypes("object", "str")
+        if frame[name].dropna().map(type).nunique() > 1
+    ]
+    return [
+        "data=csv",
+        _stored(frame.astype(dict.fromkeys(mixed, "str")).to_parquet(), home, ".parquet"),
+    ]
 
 
 def data_arguments(data: Any, home: Path) -> list[str]:
     if isinstance(data, pd.DataFrame):
         return _table(data, home)
     if not isinstance(data, tuple | list) or len(data) != 2:
-        raise DropsweepError(f"data must be a DataFrame or a pair (x, y); got a {type(data).__name__}.")
+        raise DropsweepError(
+            f"data must be a DataFrame or a pair (x, y); got a {type(data).__name__}."
+        )
     x, y = data[0], np.asarray(data[1])
     if isinstance(x, pd.DataFrame):
         if y.shape not in ((len(x),), (len(x), 1)):
-            raise DropsweepError(f"y must have one value for each of x's {len(x)} rows; its shape is {y.shape}.")
-        name = "target" + "_" * max((len(each) for each in map(str, x) if each.startswith("target")), default=0)
+            raise DropsweepError(
+                f"y must have one value for each of x's {len(x)} rows; its shape is {y.shape}."
+            )
+        name = "target" + "_" * max(
+            (len(each) for each in map(str, x) if each.startswith("target")), default=0
+        )
         return [*_table(x.assign(**{name: y.ravel()}), home), f"data.target={name}"]
     packed = io.BytesIO()
     try:
         x = np.asarray(x)
-        np.savez(packed, x=x.astype(float) if x.dtype == object else x, y=np.array(y.tolist()), allow_pickle=False)
+        np.savez(
+            packed,
+            x=x.astype(float) if x.dtype == object else x,
+            y=np.array(y.tolist()),
+            allow_pickle=False,
+        )
     except (ValueError, TypeError) as error:
         raise DropsweepError(
             f"x must be an array of numbers, and y one of numbers or text ({error}). A DataFrame may mix the two."
@@ -87,7 +108,8 @@ class _Pickler(cloudpickle.Pickler):
     """cloudpickle's own leaves out the file name of each function, without which a traceback has no source lines."""
 
     dispatch_table: ClassVar = ChainMap(
-        {CodeType: lambda code: (marshal.loads, (marshal.dumps(code),))}, cloudpickle.Pickler.dispatch_table
+        {CodeType: lambda code: (marshal.loads, (marshal.dumps(code),))},
+        cloudpickle.Pickler.dispatch_table,
     )
 
 

@@ -14,19 +14,23 @@ from dropsweep.config import usercode
 from dropsweep.config.data_schema import DATA_NAMES
 from dropsweep.data.encoders import Encoder
 from dropsweep.data.sources import prepare
-from dropsweep.errors import DropsweepError, describe_error
+from dropsweep.errors import DropsweepError
 from dropsweep.storage.exports import StoredModel
 from dropsweep.storage.manifest import load_manifest
-from dropsweep.terminal import show
-from dropsweep.trainers.model_building import build_model
-from dropsweep.training.losses import as_outputs
+from dropsweep.system.redaction import describe_error
+from dropsweep.system.terminal import show
+from dropsweep.trainers.builtin.building import build_model
+from dropsweep.trainers.builtin.losses import as_outputs
 
 BATCH = 1024
 VALUES_AT_ONCE = 2**22  # one-hot columns can make the encoded rows far larger than their file
 
 
 def predict(stored: StoredModel, rows: Any, reading: dict[str, Any]) -> pd.DataFrame:
-    inputs, data = stored.inputs or _inputs_from_training_data(stored), stored.config.get("data", {})
+    inputs, data = (
+        stored.inputs or _inputs_from_training_data(stored),
+        stored.config.get("data", {}),
+    )
     if "reading" not in inputs and "numeric" in data:  # format 1 kept these in the config alone
         inputs = inputs | {"reading": {"lenient": data["numeric"]}}
         reading = {key: data[key] for key in ("decimal", "encoding")} | {
@@ -42,11 +46,18 @@ def predict(stored: StoredModel, rows: Any, reading: dict[str, Any]) -> pd.DataF
     for start in range(0, len(examples), at_once):
         features = torch.tensor(encoder.transform(examples[start : start + at_once]))
         with torch.no_grad():
-            parts = [as_outputs(model(batch), not classes)[:, : outputs.shape[1]] for batch in features.split(BATCH)]
+            parts = [
+                as_outputs(model(batch), not classes)[:, : outputs.shape[1]]
+                for batch in features.split(BATCH)
+            ]
         outputs[start : start + at_once] = torch.cat(parts).float().numpy()
-    columns: dict[str, Any] = {"prediction": encoder.inverse(outputs.argmax(1) if classes else outputs[:, 0])}
+    columns: dict[str, Any] = {
+        "prediction": encoder.inverse(outputs.argmax(1) if classes else outputs[:, 0])
+    }
     probabilities = torch.from_numpy(outputs).double().softmax(1).numpy().T
-    columns |= {f"probability_{name}": column for name, column in zip(classes, probabilities, strict=False)}
+    columns |= {
+        f"probability_{name}": column for name, column in zip(classes, probabilities, strict=False)
+    }
     if examples.files is not None:
         columns = {"file": examples.files} | columns
     return pd.DataFrame(columns, index=rows.index if isinstance(rows, pd.DataFrame) else None)

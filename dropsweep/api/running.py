@@ -31,8 +31,14 @@ def run_sweep(
             'Give the overrides as a list, such as ["experiment=quickstart"], and data=... or train=... by name.'
         )
     if data is not None and train is not None:
-        raise DropsweepError("Give data or train, not both: a training function brings its own data.")
-    named = [override.partition("=")[2].strip("'\"") for override in overrides if key_of(override) == "hydra.sweep.dir"]
+        raise DropsweepError(
+            "Give data or train, not both: a training function brings its own data."
+        )
+    named = [
+        override.partition("=")[2].strip("'\"")
+        for override in overrides
+        if key_of(override) == "hydra.sweep.dir"
+    ]
     path = Path(folder or (named[-1] if named else f"outputs/{new_run_name()}")).expanduser()
     given = [] if data is None else data_arguments(data, path / GIVEN)
     given += [] if train is None else function_arguments(train, path / GIVEN)
@@ -50,13 +56,16 @@ def run_sweep(
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True) as sweep:
             try:
                 for line in sweep.stdout or ():
-                    print(line, end="", flush=True)  # a notebook shows sys.stdout, not a child's own output
+                    print(
+                        line, end="", flush=True
+                    )  # a notebook shows sys.stdout, not a child's own output
             except KeyboardInterrupt:
                 sweep.terminate()
                 raise
         if sweep.returncode:
             errors.seek(0)
             raise DropsweepError(
-                errors.read().strip().removeprefix("dropsweep: ") or f"The sweep was killed ({sweep.returncode})."
+                errors.read().strip().removeprefix("dropsweep: ")
+                or f"The sweep was killed ({sweep.returncode})."
             )
     return path

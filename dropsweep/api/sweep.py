@@ -33,11 +33,13 @@ class Sweep:
     @cached_property
     def verdict(self) -> dict[str, Any]:
         """As in verdict.json. It is worked out from the tables, so a sweep that has no such file has one too."""
-        from dropsweep.analysis.findings import analyse, verdict_of
+        from dropsweep.verdict.findings import analyse, verdict_of
 
         analysis = analyse(self.folder / layout.RESULTS_FILE)[-1]
         if not analysis.findings:
-            raise DropsweepError(f"{self.folder} holds a single run, which has no verdict. Sweep with -m.")
+            raise DropsweepError(
+                f"{self.folder} holds a single run, which has no verdict. Sweep with -m."
+            )
         return verdict_of(analysis)
 
     def predict(self, rows: Any, condition: int | None = None, **reading: Any) -> pd.DataFrame:
@@ -56,5 +58,7 @@ def load(folder: str | os.PathLike[str], allow: Sequence[str] = ()) -> Sweep:
     """Opening a folder runs none of its author's code. `allow` names the files that `predict` may import."""
     path = Path(folder).expanduser()
     if not any((path / name).exists() for name in (layout.RESULTS_FILE, layout.WEIGHTS_FILE)):
-        raise DropsweepError(f"{path} is not the folder of a run or a sweep: it has no {layout.RESULTS_FILE}.")
+        raise DropsweepError(
+            f"{path} is not the folder of a run or a sweep: it has no {layout.RESULTS_FILE}."
+        )
     return Sweep(path, [allow] if isinstance(allow, str | os.PathLike) else allow)

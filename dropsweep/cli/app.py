@@ -18,8 +18,8 @@ from dropsweep.config.messages import explain_config_error
 from dropsweep.config.overrides import with_open_keys, with_text_quoted
 from dropsweep.config.schema import NAMES, Config
 from dropsweep.errors import DropsweepError
-from dropsweep.imports import importing
-from dropsweep.redaction import hide_storage_password, redact_logs_and_warnings
+from dropsweep.system.imports import importing
+from dropsweep.system.redaction import hide_storage_password, redact_logs_and_warnings
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel has conf/ inside the package; a checkout has it beside.
@@ -38,10 +38,15 @@ def run_app(arguments: list[str], allow: list[str]) -> None:
     register_schema()
     usercode.allow(allow)
     os.environ[invocation.RUN_VARIABLE] = invocation.new_run_name()
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # so that errors reach us rather than Hydra's traceback printer
+    os.environ["HYDRA_FULL_ERROR"] = (
+        "1"  # so that errors reach us rather than Hydra's traceback printer
+    )
     redact_logs_and_warnings()
     is_sweep = bool({"-m", "--multirun"} & set(arguments))
-    arguments = [with_open_keys(with_text_quoted(hide_storage_password(each), is_sweep)) for each in arguments]
+    arguments = [
+        with_open_keys(with_text_quoted(hide_storage_password(each), is_sweep))
+        for each in arguments
+    ]
     sys.argv, StockSweep.folder = ["dropsweep", *arguments], None
     whitelist = [*usercode.whitelist(), f"{StockSweep.__module__}.{StockSweep.__name__}"]
     try:
@@ -56,12 +61,14 @@ def run_app(arguments: list[str], allow: list[str]) -> None:
         *_, (frame, _) = traceback.walk_tb(error.__traceback__)
         if not frame.f_globals["__name__"].startswith("hydra"):
             raise
-        raise DropsweepError(str(error)) from error  # how Hydra and the stock sweepers refuse an argument
+        raise DropsweepError(
+            str(error)
+        ) from error  # how Hydra and the stock sweepers refuse an argument
     finally:
         _remove_unused_folder(Path("outputs", invocation.run_name()))
     if StockSweep.folder:
         with importing():
-            from dropsweep.analysis.conclusion import conclude
+            from dropsweep.report.conclusion import conclude
 
         conclude(StockSweep.folder)
 

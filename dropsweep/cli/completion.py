@@ -18,9 +18,13 @@ def complete(query: list[str]) -> None:
     line = os.environ.get("COMP_LINE", "")
     with suppress(DropsweepError, ValueError, SystemExit), redirect_stderr(io.StringIO()):
         *typed, unfinished = [*shlex.split(line), *[""] * line.endswith(" ")]
-        flags, words = parser.parse_known_args(typed)  # exits if the unfinished word is one of their paths
+        flags, words = parser.parse_known_args(
+            typed
+        )  # exits if the unfinished word is one of their paths
         if words[1:2] not in (["report"], ["predict"]):
             # Hydra splits the line at every space, quoted or not.
-            os.environ["COMP_LINE"] = " ".join([*(word for word in words if " " not in word), unfinished])
+            os.environ["COMP_LINE"] = " ".join(
+                [*(word for word in words if " " not in word), unfinished]
+            )
             folder = [f"--config-dir={flags.config_dir}"] if flags.config_dir else []
             run_app([*folder, *query], allow=[])

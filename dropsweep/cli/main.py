@@ -10,22 +10,30 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from dropsweep import interrupts
 from dropsweep.errors import DropsweepError
-from dropsweep.imports import collect_rarely, importing
-from dropsweep.terminal import show
+from dropsweep.system import interrupts
+from dropsweep.system.imports import collect_rarely, importing
+from dropsweep.system.terminal import show
 
 
 def _report(arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser("dropsweep report", description="Rebuild the report from the tables.")
-    parser.add_argument("folders", nargs="+", metavar="DIR", help="a sweep's folder; several are compared")
-    parser.add_argument("--tolerance", type=float, help="apply the winner rule with this tolerance, such as 0.02")
-    parser.add_argument("--objective", help="and with this objective: gap, test_loss, accuracy or pareto")
+    parser = argparse.ArgumentParser(
+        "dropsweep report", description="Rebuild the report from the tables."
+    )
+    parser.add_argument(
+        "folders", nargs="+", metavar="DIR", help="a sweep's folder; several are compared"
+    )
+    parser.add_argument(
+        "--tolerance", type=float, help="apply the winner rule with this tolerance, such as 0.02"
+    )
+    parser.add_argument(
+        "--objective", help="and with this objective: gap, test_loss, accuracy or pareto"
+    )
     parser.add_argument("-o", "--output", type=Path, help="the HTML file to write")
     options = parser.parse_intermixed_args(arguments)
 
     with importing():
-        from dropsweep.analysis.conclusion import report
+        from dropsweep.report.conclusion import report
 
     report(options.folders, options.tolerance, options.objective, options.output)
 
@@ -94,5 +102,7 @@ def main() -> None:
     interrupts.listen()
     collect_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a column's name must not crash an ASCII terminal
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # a column's name must not crash an ASCII terminal
     sys.exit(status_of(sys.argv[1:]))

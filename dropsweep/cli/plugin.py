@@ -9,14 +9,16 @@ from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
-from dropsweep.imports import importing
+from dropsweep.system.imports import importing
 
 
 class DropoutSweeper(Sweeper):
     def __init__(self, **options: Any) -> None:
         """The options are read from the config in `sweep`, where their interpolations are still visible."""
 
-    def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
+    def setup(
+        self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
+    ) -> None:
         self.hydra_context, self.config = hydra_context, config
 
     def sweep(self, arguments: list[str]) -> None:
@@ -41,7 +43,9 @@ class DropoutSweeper(Sweeper):
             folder.exclusive(),
             closing(executor_for(self.config, self.hydra_context, spec.options.n_jobs)) as executor,
         ):
-            with importing():  # only now, so that a config error is quick and the workers start meanwhile
+            with (
+                importing()
+            ):  # only now, so that a config error is quick and the workers start meanwhile
                 from dropsweep.engine.sweep import sweep
 
             sweep(spec, folder, executor)

@@ -6,20 +6,31 @@ import sys
 from pathlib import Path
 
 from dropsweep.errors import DropsweepError
-from dropsweep.files import inert, replacing, shorter
-from dropsweep.imports import importing
-from dropsweep.terminal import printable, show
+from dropsweep.system.files import inert, replacing, shorter
+from dropsweep.system.imports import importing
+from dropsweep.system.terminal import printable, show
 
 
 def predict(arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser("dropsweep predict", description="Apply the recommended model to new examples.")
+    parser = argparse.ArgumentParser(
+        "dropsweep predict", description="Apply the recommended model to new examples."
+    )
     parser.add_argument("folder", metavar="DIR", help="the folder of a sweep or of a single run")
     parser.add_argument(
-        "source", metavar="FILE", type=Path, help="a table, an .npz or .npy file, an image, or a folder of images"
+        "source",
+        metavar="FILE",
+        type=Path,
+        help="a table, an .npz or .npy file, an image, or a folder of images",
     )
-    parser.add_argument("-o", "--output", type=Path, help="the CSV file to write; by default it is printed")
-    parser.add_argument("--allow", action="append", default=[], metavar="FILE.py", help="the file of your own model")
-    parser.add_argument("--condition", type=int, help="which condition's model, from 1, if the sweep has several")
+    parser.add_argument(
+        "-o", "--output", type=Path, help="the CSV file to write; by default it is printed"
+    )
+    parser.add_argument(
+        "--allow", action="append", default=[], metavar="FILE.py", help="the file of your own model"
+    )
+    parser.add_argument(
+        "--condition", type=int, help="which condition's model, from 1, if the sweep has several"
+    )
     reading = parser.add_argument_group("if FILE is not saved like the training data")
     reading.add_argument("--encoding", help="such as cp1252")
     reading.add_argument("--decimal", choices=("point", "comma"))
@@ -28,10 +39,13 @@ def predict(arguments: list[str]) -> None:
     # A message about a file names the key that a sweep would take, so that spelling works here too.
     as_flags = {"data.header=true": "--header", "data.header=false": "--no-header"}
     arguments = [
-        re.sub(r"^data\.(encoding|decimal|features)=", r"--\1=", as_flags.get(word, word)) for word in arguments
+        re.sub(r"^data\.(encoding|decimal|features)=", r"--\1=", as_flags.get(word, word))
+        for word in arguments
     ]
     options = vars(parser.parse_intermixed_args(arguments))
-    folder, source, output, allow = (options.pop(name) for name in ("folder", "source", "output", "allow"))
+    folder, source, output, allow = (
+        options.pop(name) for name in ("folder", "source", "output", "allow")
+    )
 
     with importing():
         from dropsweep.api.sweep import load
@@ -58,7 +72,9 @@ def _refuse_to_replace(output: Path, source: Path) -> None:
 
     refuse_own_file(output)
     if output.suffix.lower() not in (".csv", ".txt", ""):
-        raise DropsweepError(f"Predictions are written as CSV. Name the output {output.with_suffix('.csv')}.")
+        raise DropsweepError(
+            f"Predictions are written as CSV. Name the output {output.with_suffix('.csv')}."
+        )
     if output.exists():
         if source.exists() and output.samefile(source):
             raise DropsweepError(f"{output} is the input. Choose another file with -o.")

@@ -9,7 +9,7 @@ from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, read_write
 
-from dropsweep.imports import importing
+from dropsweep.system.imports import importing
 
 
 class PastHydra(BaseException):
@@ -17,7 +17,9 @@ class PastHydra(BaseException):
 
 
 class StockSweep(Callback):
-    folder: ClassVar[Path | None] = None  # where the report goes once Hydra is done; a single run sets it too
+    folder: ClassVar[Path | None] = (
+        None  # where the report goes once Hydra is done; a single run sets it too
+    )
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         StockSweep.folder = Path(config.hydra.sweep.dir).absolute()
@@ -25,7 +27,9 @@ class StockSweep(Callback):
             from dropsweep.config.planning import overrides_for_stock_search
 
             try:
-                overrides = overrides_for_stock_search(config, GlobalHydra.instance().config_loader())
+                overrides = overrides_for_stock_search(
+                    config, GlobalHydra.instance().config_loader()
+                )
             except Exception as error:
                 raise PastHydra from error
             with read_write(config.hydra.overrides):
@@ -40,7 +44,9 @@ def task(composed: DictConfig) -> Any:
 
     hydra_config = HydraConfig.get()
     if hydra_config.mode == RunMode.MULTIRUN:
-        return stock_job(composed, hydra_config, Folder(Path(hydra_config.runtime.cwd, hydra_config.sweep.dir)))
+        return stock_job(
+            composed, hydra_config, Folder(Path(hydra_config.runtime.cwd, hydra_config.sweep.dir))
+        )
     StockSweep.folder = Path(hydra_config.runtime.output_dir)
     try:
         return single_run(composed, hydra_config, Folder(StockSweep.folder))

@@ -30,7 +30,9 @@ def _parsed(text: str) -> Any:
 
 
 class Composer:
-    def __init__(self, hydra_config: Any, fixed: list[str], compose: Callable[[list[str]], DictConfig]) -> None:
+    def __init__(
+        self, hydra_config: Any, fixed: list[str], compose: Callable[[list[str]], DictConfig]
+    ) -> None:
         self.hydra_config, self.fixed, self.compose = hydra_config, fixed, compose
         self.groups = set(hydra_config.runtime.choices)
         self.implied: set[str] = set()  # the keys that only a signature gave
@@ -40,13 +42,17 @@ class Composer:
     @classmethod
     def of_job(cls, composed: DictConfig, hydra_config: Any) -> Self:
         """For a config that Hydra has already composed."""
-        return cls(hydra_config, typed_overrides(hydra_config), lambda overrides: copy.deepcopy(composed))
+        return cls(
+            hydra_config, typed_overrides(hydra_config), lambda overrides: copy.deepcopy(composed)
+        )
 
     def is_group(self, key: str) -> bool:
         return key.lstrip("+") in self.groups
 
     def _choices(self, values: Point) -> tuple[str, ...]:
-        return tuple(as_overrides({key: value for key, value in values.items() if self.is_group(key)}))
+        return tuple(
+            as_overrides({key: value for key, value in values.items() if self.is_group(key)})
+        )
 
     def _with(self, values: Point) -> DictConfig:
         choices = self._choices(values)
@@ -73,9 +79,15 @@ class Composer:
     def tied(self, values: Point) -> dict[str, str]:
         """The keys that follow another key, with their interpolations."""
         if (choices := self._choices(values)) not in self._tied:
-            given = self.unresolved({key: value for key, value in values.items() if self.is_group(key)})
-            self._tied[choices] = {key: raw for key, raw in given.items() if isinstance(raw, str) and "${" in raw}
-        return {key: raw for key, raw in self._tied[choices].items() if key not in map(key_of, values)}
+            given = self.unresolved(
+                {key: value for key, value in values.items() if self.is_group(key)}
+            )
+            self._tied[choices] = {
+                key: raw for key, raw in given.items() if isinstance(raw, str) and "${" in raw
+            }
+        return {
+            key: raw for key, raw in self._tied[choices].items() if key not in map(key_of, values)
+        }
 
     def config(self, values: Point) -> Config:
         composed, typed = self._with(values), set(map(key_of, with_values(self.fixed, values)))

@@ -9,8 +9,8 @@ from omegaconf import OmegaConf
 
 from dropsweep.config.overrides import as_typed, key_of
 from dropsweep.config.usercode import allowed
-from dropsweep.files import shorter
-from dropsweep.redaction import redact
+from dropsweep.system.files import shorter
+from dropsweep.system.redaction import redact
 
 RUN_VARIABLE = "DROPSWEEP_RUN"  # names the default output folder in conf/config.yaml
 _PLACE_KEYS = ("hydra.sweep.dir", "hydra.run.dir", "hydra.mode")
@@ -32,13 +32,20 @@ def flags(hydra_config: Any) -> list[str]:
         for source in hydra_config.runtime.config_sources
         if source.provider == "command-line"
     ]
-    pairs += [("--config-name", name) for name in [hydra_config.job.config_name] if name != "config"]
+    pairs += [
+        ("--config-name", name) for name in [hydra_config.job.config_name] if name != "config"
+    ]
     pairs += [("--allow", entry) for entry in allowed()]
     return [word for flag, value in pairs for word in (flag, shorter(value))]
 
 
 def typed_overrides(hydra_config: Any, kind: str = "task") -> list[str]:
-    return list(map(as_typed, cast(list[str], OmegaConf.to_container(hydra_config.overrides[kind], resolve=False))))
+    return list(
+        map(
+            as_typed,
+            cast(list[str], OmegaConf.to_container(hydra_config.overrides[kind], resolve=False)),
+        )
+    )
 
 
 def arguments(hydra_config: Any, multirun: bool) -> list[str]:

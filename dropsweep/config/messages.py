@@ -20,12 +20,20 @@ def install_hint(extra: str) -> str:
 
 
 def unknown_key_message(key: str, known: list[str]) -> str:
-    others = [name for name in [*known, *(f"hydra.sweeper.{name}" for name in _SWEEPER_KEYS)] if name != key]
+    others = [
+        name
+        for name in [*known, *(f"hydra.sweeper.{name}" for name in _SWEEPER_KEYS)]
+        if name != key
+    ]
     same_leaf = [name for name in others if name.split(".")[-1] == key.split(".")[-1]]
     guesses = same_leaf or get_close_matches(
         key, [*others, "model", "data", "optimizer", "experiment"], n=1, cutoff=0.75
     )
-    advice = f"Did you mean {' or '.join(guesses)}?" if guesses else "Add --cfg job to list the keys of your groups."
+    advice = (
+        f"Did you mean {' or '.join(guesses)}?"
+        if guesses
+        else "Add --cfg job to list the keys of your groups."
+    )
     return f"Unknown key '{key}'. {advice}"
 
 
@@ -47,9 +55,12 @@ def explain_config_error(error: BaseException, composed: Any = None) -> str:
         named = re.match(r"Could not override '(.*?)'", text)
         key = named[1] if named else cause.full_key
         if isinstance(cause, ConfigAttributeError | ConfigKeyError) and key:
-            default = Config({}, dict.fromkeys(("hidden", "dropout1", "dropout2")), VisionConfig(), SGDConfig())
+            default = Config(
+                {}, dict.fromkeys(("hidden", "dropout1", "dropout2")), VisionConfig(), SGDConfig()
+            )
             return unknown_key_message(
-                key, list(flatten(default if composed is None else OmegaConf.to_container(composed)))
+                key,
+                list(flatten(default if composed is None else OmegaConf.to_container(composed))),
             )
         return f"{key or text.splitlines()[0]}: {str(cause).splitlines()[0]}"
     return text.partition("\nConfig search path:")[0].strip()

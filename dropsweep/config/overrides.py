@@ -26,7 +26,10 @@ def as_overrides(values: dict[str, Any]) -> list[str]:
 
 def with_values(overrides: Iterable[str], values: dict[str, Any]) -> list[str]:
     replaced = set(map(key_of, values))
-    return [*(override for override in overrides if key_of(override) not in replaced), *as_overrides(values)]
+    return [
+        *(override for override in overrides if key_of(override) not in replaced),
+        *as_overrides(values),
+    ]
 
 
 def _in_all_text(value: Any, pattern: str, replacement: str) -> Any:
@@ -56,7 +59,11 @@ def quoted(text: str) -> str:
         "nan",
     ):
         return text
-    return '"' + re.sub(r'(\\*)("|\Z)', lambda found: 2 * found[1] + '\\"' * len(found[2]), escaped(text)) + '"'
+    return (
+        '"'
+        + re.sub(r'(\\*)("|\Z)', lambda found: 2 * found[1] + '\\"' * len(found[2]), escaped(text))
+        + '"'
+    )
 
 
 def with_open_keys(override: str) -> str:
@@ -65,7 +72,9 @@ def with_open_keys(override: str) -> str:
 
 
 def as_typed(override: str) -> str:
-    return override[2:] if override[:2] == "++" and override[2:].startswith(_OPEN_ROOTS) else override
+    return (
+        override[2:] if override[:2] == "++" and override[2:].startswith(_OPEN_ROOTS) else override
+    )
 
 
 def with_text_quoted(override: str, is_sweep: bool) -> str:
@@ -84,6 +93,10 @@ def with_text_quoted(override: str, is_sweep: bool) -> str:
         return override
     if key.lstrip("+") in _NAME_LISTS:
         names = (name.strip() for name in value.removeprefix("[").removesuffix("]").split(","))
-        return override if "],[" in value else f"{key}=[{','.join(quoted(name) for name in names if name)}]"
+        return (
+            override
+            if "],[" in value
+            else f"{key}=[{','.join(quoted(name) for name in names if name)}]"
+        )
     is_list = parsed and is_sweep and parsed.is_sweep_override() and not is_path
     return override if is_list else f"{key}={quoted(value)}"

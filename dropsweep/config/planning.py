@@ -32,7 +32,9 @@ def open_sites(config: Config, composer: Composer, values: Point) -> list[str]:
 
     `+key=value` only adds a key, so it pins nothing.
     """
-    usual = [key for key in config.sites if is_listed(key, ("dropout1", "dropout2"))] or list(config.sites)
+    usual = [key for key in config.sites if is_listed(key, ("dropout1", "dropout2"))] or list(
+        config.sites
+    )
     sites = usual if config.sweep.sites is None else [
         key for name in config.sweep.sites for key in config.sites if is_listed(key, [name])
     ]  # fmt: skip
@@ -54,7 +56,9 @@ def overrides_for_stock_search(master: DictConfig, config_loader: Any) -> list[s
     values = {key: first_value(override) for key, override in swept.items()}
     rates = dict.fromkeys(open_sites(composer.config(values), composer, values), master.sweep.rates)
     # The stock sweeper names a parameter as its override does, so a key that Hydra knows stays unmarked.
-    chosen = [each for each in with_values(composer.fixed, values) if composer.is_group(key_of(each))]
+    chosen = [
+        each for each in with_values(composer.fixed, values) if composer.is_group(key_of(each))
+    ]
     known = flatten(OmegaConf.to_container(composer.compose(chosen)))
     overrides = with_values(typed_overrides(master.hydra), rates)
     return [each if key_of(each) in known else with_open_keys(each) for each in overrides]
@@ -63,25 +67,38 @@ def overrides_for_stock_search(master: DictConfig, config_loader: Any) -> list[s
 def spec_of_sweep(master: DictConfig, config_loader: Any) -> SweepSpec:
     options, (composer, swept) = read_options(master), read_command(master, config_loader)
     seeds = sorted(ranges.choices_of(swept.pop("seed")), key=canonical) if "seed" in swept else None
-    conditions = {key: ranges.choices_of(swept.pop(key)) for key in list(swept) if is_condition(column_of(key))}
+    conditions = {
+        key: ranges.choices_of(swept.pop(key))
+        for key in list(swept)
+        if is_condition(column_of(key))
+    }
     _check_size(math.prod(map(len, conditions.values())))
     condition = {key: values[0] for key, values in conditions.items()}
-    is_grid = master.sweep.name == "grid" or master.hydra.runtime.choices.get("hydra/sweeper/sampler") == "grid"
+    is_grid = (
+        master.sweep.name == "grid"
+        or master.hydra.runtime.choices.get("hydra/sweeper/sampler") == "grid"
+    )
 
     custom = custom_distributions(options.custom_search_space, master)
     own = _own_values(composer, condition, swept, custom)
-    distributions = {key: ranges.distribution_of(each, own[key], is_grid) for key, each in swept.items()} | custom
+    distributions = {
+        key: ranges.distribution_of(each, own[key], is_grid) for key, each in swept.items()
+    } | custom
     base = {key: nearest(each, own[key]) for key, each in distributions.items()}
     config, notes = composer.config(condition | base), []
     opened = open_sites(config, composer, condition | base)
     if _ignores_dropout2(composer, condition | base, distributions):
-        if "model.dropout2" in distributions or is_listed("model.dropout2", config.sweep.sites or ()):
+        if "model.dropout2" in distributions or is_listed(
+            "model.dropout2", config.sweep.sites or ()
+        ):
             raise DropsweepError(
                 "model.dropout2 has no effect on a model with one hidden layer. Add a layer, or do not sweep it."
             )
         if "model.dropout2" in opened:
             opened.remove("model.dropout2")
-            composer = Composer(master.hydra, [*composer.fixed, "model.dropout2=0.0"], composer.compose)
+            composer = Composer(
+                master.hydra, [*composer.fixed, "model.dropout2=0.0"], composer.compose
+            )
             notes.append("The model has one hidden layer, so dropout2 is not searched.")
     if not config.sites:
         raise DropsweepError(
@@ -92,17 +109,27 @@ def spec_of_sweep(master: DictConfig, config_loader: Any) -> SweepSpec:
     listed: list[Point] = [{}]
     if config.sweep.pairs:
         listed = _listed_points(config.sweep.pairs, opened, is_grid)
-        distributions |= {key: ranges.categorical({point[key] for point in listed}) for key in opened}
-    elif not (is_grid and distributions) or config.sweep.sites:  # else a grid is Hydra's own expansion of the command
+        distributions |= {
+            key: ranges.categorical({point[key] for point in listed}) for key in opened
+        }
+    elif (
+        not (is_grid and distributions) or config.sweep.sites
+    ):  # else a grid is Hydra's own expansion of the command
         _, rates = ranges.parse([f"{key}={config.sweep.rates}" for key in opened], config_loader)
-        distributions = {key: ranges.distribution_of(each, 0.0, is_grid) for key, each in rates.items()} | distributions
+        distributions = {
+            key: ranges.distribution_of(each, 0.0, is_grid) for key, each in rates.items()
+        } | distributions
         swept = rates | swept
     own |= {key: config.sites[key] for key in opened}
     base = {key: nearest(each, own[key]) for key, each in distributions.items()}
     sites = [key for key in distributions if key_of(key) in config.sites]
     grid = _grid(listed, swept, custom) if is_grid else None
-    space = Space(distributions, seeds or [config.seed], list(combinations(conditions)), grid, sites)
-    spec = SweepSpec(composer, space, composer.config(condition | base), base, own, options, 0, notes)
+    space = Space(
+        distributions, seeds or [config.seed], list(combinations(conditions)), grid, sites
+    )
+    spec = SweepSpec(
+        composer, space, composer.config(condition | base), base, own, options, 0, notes
+    )
     _validate_values(spec)
     return replace(spec, n_points=_count_points(spec))
 
@@ -118,23 +145,48 @@ def sized_for(spec: SweepSpec, workers: int, planned_trials: int | None) -> Swee
     A resumed sweep, which has `planned_trials`, keeps its size. So do the machines that share a study.
     """
     sweep, options, space = spec.config.sweep, spec.options, spec.space
-    if sweep.n_points or options.n_trials or options.storage or sweep.name != "search" or space.grid is not None:
+    if (
+        sweep.n_points
+        or options.n_trials
+        or options.storage
+        or sweep.name != "search"
+        or space.grid is not None
+    ):
         return spec
     rows_a_point = len(space.seeds) * len(space.conditions)
-    points = default_points(workers // rows_a_point) if planned_trials is None else planned_trials // rows_a_point
-    return replace(spec, n_points=int(min(max(points, USUAL_POINTS), MOST_POINTS, space.n_points())))
+    points = (
+        default_points(workers // rows_a_point)
+        if planned_trials is None
+        else planned_trials // rows_a_point
+    )
+    return replace(
+        spec, n_points=int(min(max(points, USUAL_POINTS), MOST_POINTS, space.n_points()))
+    )
 
 
 def _own_values(
-    composer: Composer, condition: Point, swept: dict[str, Override], custom: dict[str, BaseDistribution]
+    composer: Composer,
+    condition: Point,
+    swept: dict[str, Override],
+    custom: dict[str, BaseDistribution],
 ) -> Point:
     """The value that each searched key would have if it were not searched."""
-    some = {key: extremes(each)[0] for key, each in custom.items()} | {key: first_value(swept[key]) for key in swept}
-    own = {key: composer.hydra_config.runtime.choices[key_of(key)] for key in some if composer.is_group(key)}
-    groups = {
-        key: nearest(custom.get(key) or ranges.categorical(ranges.choices_of(swept[key])), own[key]) for key in own
+    some = {key: extremes(each)[0] for key, each in custom.items()} | {
+        key: first_value(swept[key]) for key in swept
     }
-    given, config = composer.unresolved(condition | groups), composer.config(condition | some | groups)
+    own = {
+        key: composer.hydra_config.runtime.choices[key_of(key)]
+        for key in some
+        if composer.is_group(key)
+    }
+    groups = {
+        key: nearest(custom.get(key) or ranges.categorical(ranges.choices_of(swept[key])), own[key])
+        for key in own
+    }
+    given, config = (
+        composer.unresolved(condition | groups),
+        composer.config(condition | some | groups),
+    )
     for key in some.keys() - groups.keys():
         name = key_of(key)
         own[key] = given[name] if name in given else default_in_signature(config, name)
@@ -150,11 +202,18 @@ def first_value(override: Override) -> Any:
     return interval.start if interval.start % 1 else int(interval.start)
 
 
-def _ignores_dropout2(composer: Composer, base: Point, distributions: dict[str, BaseDistribution]) -> bool:
-    shapes = {key: extremes(each) for key, each in distributions.items() if key in ("model", "model.hidden")}
+def _ignores_dropout2(
+    composer: Composer, base: Point, distributions: dict[str, BaseDistribution]
+) -> bool:
+    shapes = {
+        key: extremes(each)
+        for key, each in distributions.items()
+        if key in ("model", "model.hidden")
+    }
     configs = [composer.config(base | shape) for shape in combinations(shapes)]
     return all(
-        BUILT_IN_MODELS.get(config.target) in ("mlp", "scratch") and len(config.model["hidden"]) == 1
+        BUILT_IN_MODELS.get(config.target) in ("mlp", "scratch")
+        and len(config.model["hidden"]) == 1
         for config in configs
     )
 
@@ -168,7 +227,9 @@ def _listed_points(pairs: list[list[float]], sites: list[str], is_grid: bool) ->
     return [dict(zip(sites, pair, strict=True)) for pair in dict.fromkeys(map(tuple, pairs))]
 
 
-def _grid(listed: list[Point], swept: dict[str, Override], custom: dict[str, BaseDistribution]) -> list[Point]:
+def _grid(
+    listed: list[Point], swept: dict[str, Override], custom: dict[str, BaseDistribution]
+) -> list[Point]:
     choices = {key: ranges.choices_of(each) for key, each in swept.items()}
     choices |= {key: extremes(each) for key, each in custom.items()}
     _check_size(len(listed) * math.prod(map(len, choices.values())))
@@ -177,12 +238,16 @@ def _grid(listed: list[Point], swept: dict[str, Override], custom: dict[str, Bas
 
 def _check_size(trials: float) -> None:
     if trials > ranges.MAX_TRIALS:
-        raise DropsweepError(f"This sweep would have {trials:,.0f} trials or more. The limit is {ranges.MAX_TRIALS:,}.")
+        raise DropsweepError(
+            f"This sweep would have {trials:,.0f} trials or more. The limit is {ranges.MAX_TRIALS:,}."
+        )
 
 
 def _validate_values(spec: SweepSpec) -> None:
     space = spec.space
-    changes = [{key: value} for key, each in space.distributions.items() for value in extremes(each)]
+    changes = [
+        {key: value} for key, each in space.distributions.items() for value in extremes(each)
+    ]
     for variant in spec.variants:
         for change in [*changes, *({"seed": seed} for seed in space.seeds), *space.conditions]:
             spec.composer.config(space.conditions[0] | variant | change)
@@ -194,11 +259,19 @@ def _validate_values(spec: SweepSpec) -> None:
 def _count_points(spec: SweepSpec) -> int:
     space, asked = spec.space, spec.options.n_trials
     rows_a_point = len(space.seeds) * len(space.conditions)
-    wanted = math.ceil(asked / rows_a_point) if asked else len(space.grid or ()) or spec.config.sweep.n_points
+    wanted = (
+        math.ceil(asked / rows_a_point)
+        if asked
+        else len(space.grid or ()) or spec.config.sweep.n_points
+    )
     wanted = wanted or USUAL_POINTS
     points = int(min(wanted, space.n_points()))
     _check_size(points * rows_a_point)
     if asked and points * rows_a_point != asked:
-        reason = "the space has no more points" if points < wanted else "each point runs on every seed and condition"
+        reason = (
+            "the space has no more points"
+            if points < wanted
+            else "each point runs on every seed and condition"
+        )
         spec.notes.append(f"Running {points * rows_a_point} search trials, not {asked}: {reason}.")
     return points

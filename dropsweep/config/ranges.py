@@ -5,7 +5,12 @@ from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Transformer
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
 
 from dropsweep.core.columns import column_of, is_condition, is_setting
 from dropsweep.core.values import canonical, is_number
@@ -18,18 +23,26 @@ def parse(overrides: list[str], config_loader: Any) -> tuple[list[str], dict[str
     """The fixed overrides, and the swept ones by key. A later override of a key replaces an earlier one."""
     parsed = OverridesParser.create(config_loader=config_loader).parse_overrides(overrides)
     last = {override.key_or_group: override for override in parsed}
-    swept = {override.get_key_element(): override for override in last.values() if override.is_sweep_override()}
+    swept = {
+        override.get_key_element(): override
+        for override in last.values()
+        if override.is_sweep_override()
+    }
     for key in swept:
         require_sweepable(column_of(key))
     sweeps = {override.key_or_group for override in swept.values()}
     fixed = [
-        str(each.input_line) for each in parsed if each.key_or_group not in sweeps and not each.is_sweep_override()
+        str(each.input_line)
+        for each in parsed
+        if each.key_or_group not in sweeps and not each.is_sweep_override()
     ]
     return fixed, swept
 
 
 def require_sweepable(key: str) -> None:
-    if key in ("data.root", "data.max_gib", "trainer") or not (key == "seed" or is_condition(key) or is_setting(key)):
+    if key in ("data.root", "data.max_gib", "trainer") or not (
+        key == "seed" or is_condition(key) or is_setting(key)
+    ):
         raise DropsweepError(
             f"{key} cannot be swept: it is not a setting of the model or its training. "
             "Sweep model.*, optimizer.*, trainer.*, epochs, seed or data.*, or run a sweep for each value."
@@ -45,7 +58,9 @@ def choices_of(override: Override) -> list[Any]:
         )
     values = list(islice(override.sweep_iterator(transformer=Transformer.encode), MAX_TRIALS + 1))
     if not 0 < len(values) <= MAX_TRIALS:
-        raise DropsweepError(f"{override.input_line} must have from 1 to {MAX_TRIALS:,} values. Or use an interval.")
+        raise DropsweepError(
+            f"{override.input_line} must have from 1 to {MAX_TRIALS:,} values. Or use an interval."
+        )
     return list({canonical(value): value for value in values}.values())
 
 
@@ -71,6 +86,10 @@ def distribution_of(override: Override, current: Any, is_grid: bool) -> BaseDist
     if is_whole and (low % 1 or high % 1):
         raise DropsweepError(f"{override.input_line}: {override.key_or_group} takes whole numbers.")
     try:
-        return IntDistribution(int(low), int(high), log=log) if is_whole else FloatDistribution(low, high, log=log)
+        return (
+            IntDistribution(int(low), int(high), log=log)
+            if is_whole
+            else FloatDistribution(low, high, log=log)
+        )
     except ValueError as error:
         raise DropsweepError(f"{override.input_line}: {error}") from error

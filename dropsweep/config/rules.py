@@ -18,6 +18,10 @@ POSITIVE: Rule = (lambda value: 0 < value < math.inf), "greater than 0"
 NOT_NEGATIVE: Rule = (lambda value: 0 <= value < math.inf), "0 or more"
 BELOW_ONE: Rule = (lambda value: 0 <= value < 1), "at least 0 and below 1"
 WIDTHS: Rule = (
-    lambda value: isinstance(value, list) and len(value) > 0 and all(type(each) is int and each > 0 for each in value),
+    lambda value: (
+        isinstance(value, list)
+        and len(value) > 0
+        and all(type(each) is int and each > 0 for each in value)
+    ),
     "a list of positive widths, such as [256,256]",
 )

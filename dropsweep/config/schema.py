@@ -93,11 +93,20 @@ class Config:
     @property
     def sites(self) -> dict[str, float]:
         values = flatten(getattr(self, self.root), f"{self.root}.")
-        return {key: float(values[key]) for key in find_sites(values, self.sweep.sites or (), self.sweep.fixed)}
+        return {
+            key: float(values[key])
+            for key in find_sites(values, self.sweep.sites or (), self.sweep.fixed)
+        }
 
     def is_used(self, key: str) -> bool:
         """A training function brings its own model, data and optimizer."""
-        return not self.trainer or key.split(".")[0] not in ("model", "data", "optimizer", "epochs", "checkpoint")
+        return not self.trainer or key.split(".")[0] not in (
+            "model",
+            "data",
+            "optimizer",
+            "epochs",
+            "checkpoint",
+        )
 
 
 # The option of the model group that builds each of our own networks.
@@ -122,9 +131,15 @@ def flatten(node: Any, prefix: str = "") -> dict[str, Any]:
         node = vars(node)
     if not isinstance(node, dict):
         return {prefix[:-1]: node}
-    return {key: leaf for name, child in node.items() for key, leaf in flatten(child, f"{prefix}{name}.").items()}
+    return {
+        key: leaf
+        for name, child in node.items()
+        for key, leaf in flatten(child, f"{prefix}{name}.").items()
+    }
 
 
 def as_dict(config: Config) -> dict[str, Any]:
     """The keys that have an effect."""
-    return {key: value for key, value in asdict(config).items() if config.is_used(key) and value != {}}
+    return {
+        key: value for key, value in asdict(config).items() if config.is_used(key) and value != {}
+    }

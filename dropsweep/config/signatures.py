@@ -18,7 +18,11 @@ SUPPLIED = {
     "model": ("in_features", "input_shape", "n_classes", "num_classes"),
     "trainer": ("seed", "report", "device", "folder"),
 }
-_BUILT_IN_KEYS = ("hidden", "noise", "init")  # listed, as reading their signatures would import torch
+_BUILT_IN_KEYS = (
+    "hidden",
+    "noise",
+    "init",
+)  # listed, as reading their signatures would import torch
 _PLAIN = (bool, int, float, str)
 
 
@@ -29,7 +33,11 @@ def parameters_of(function: Any) -> tuple[dict[str, Any], bool]:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:  # compiled code
         return {}, True
-    named = {each.name: each.default for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)}
+    named = {
+        each.name: each.default
+        for each in parameters
+        if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+    }
     return named, any(each.kind == each.VAR_KEYWORD for each in parameters)
 
 
@@ -41,7 +49,9 @@ def fit_to_signature(composed: DictConfig, typed: set[str]) -> set[str]:
     root = "trainer" if composed.trainer else "model"
     node, sites = composed[root], composed.sweep.sites or ()
     if "_target_" not in node:
-        advice = " The trainer.* keys need trainer=function trainer._target_=FILE.FUNCTION." * (root == "trainer")
+        advice = " The trainer.* keys need trainer=function trainer._target_=FILE.FUNCTION." * (
+            root == "trainer"
+        )
         raise DropsweepError(f"{root}._target_ is not set.{advice}")
     with open_dict(node):
         if node._target_ in BUILT_IN_MODELS:
@@ -56,12 +66,16 @@ def fit_to_signature(composed: DictConfig, typed: set[str]) -> set[str]:
 def _refuse_unknown(node: DictConfig, root: str, known: list[str]) -> None:
     for name in map(str, node):
         if name not in known and not (name.startswith("_") and name.endswith("_")):
-            raise DropsweepError(unknown_key_message(f"{root}.{name}", [f"{root}.{each}" for each in known]))
+            raise DropsweepError(
+                unknown_key_message(f"{root}.{name}", [f"{root}.{each}" for each in known])
+            )
 
 
 def _fit_built_in(node: DictConfig, sites: Any) -> dict[str, Any]:
     numbered = [str(name) for name in node if is_numbered(f"model.{name!s}")]
-    _refuse_unknown(node, "model", [*numbered, *_BUILT_IN_KEYS, *["channels"] * node._target_.endswith("CNN")])
+    _refuse_unknown(
+        node, "model", [*numbered, *_BUILT_IN_KEYS, *["channels"] * node._target_.endswith("CNN")]
+    )
     later = (site.removeprefix("model.") for site in sites)
     return {name: node.get("dropout2", 0.0) for name in later if is_numbered(f"model.{name}")}
 
@@ -72,14 +86,18 @@ def _fit_own(node: DictConfig, root: str, sites: Any, typed: set[str]) -> dict[s
     has_own_rates = any(map(sounds_like_rate, parameters))
     for name in [str(name) for name in node if is_numbered(f"{root}.{name!s}")]:
         # Our config groups offer these; a target that has no use for them need not take them.
-        is_wanted = name in parameters or f"{root}.{name}" in typed or is_listed(f"{root}.{name}", sites)
+        is_wanted = (
+            name in parameters or f"{root}.{name}" in typed or is_listed(f"{root}.{name}", sites)
+        )
         if not is_wanted and (has_own_rates or not takes_any or name == "dropout0"):
             del node[name]
     if not takes_any:
         _refuse_unknown(node, root, list(parameters))
     if root == "trainer" and (taken := [name for name in SUPPLIED[root] if name in node]):
         advice = f" Use {taken[0]}=... instead." * (taken[0] in ("seed", "device"))
-        raise DropsweepError(f"trainer.{taken[0]} cannot be set: dropsweep passes it to each trial.{advice}")
+        raise DropsweepError(
+            f"trainer.{taken[0]} cannot be set: dropsweep passes it to each trial.{advice}"
+        )
 
     defaults = {}
     for name, default in parameters.items():
@@ -99,5 +117,7 @@ def default_in_signature(config: Config, key: str) -> Any:
     """None if the key is no parameter with a plain default."""
     if config.target in BUILT_IN_MODELS:
         return config.model["dropout2"] if is_numbered(key) else None
-    default = parameters_of(usercode.load(config.target))[0].get(key.removeprefix(f"{config.root}."))
+    default = parameters_of(usercode.load(config.target))[0].get(
+        key.removeprefix(f"{config.root}.")
+    )
     return default if type(default) in _PLAIN else None

@@ -18,8 +18,12 @@ from dropsweep.core.trial import Point, Role
 class SweepSpec:
     composer: Composer
     space: Space
-    config: Config  # of the first condition, at `base`; the keys that steer a sweep are read from it
-    base: Point = field(default_factory=dict)  # each searched key as near to the config's value as its range allows
+    config: (
+        Config  # of the first condition, at `base`; the keys that steer a sweep are read from it
+    )
+    base: Point = field(
+        default_factory=dict
+    )  # each searched key as near to the config's value as its range allows
     own: Point = field(default_factory=dict)  # and that value itself
     options: SweeperOptions = field(default_factory=SweeperOptions)
     n_points: int = 0  # for each condition
@@ -39,14 +43,20 @@ class SweepSpec:
     @property
     def variants(self) -> list[Point]:
         """`base` under each choice of the searched groups."""
-        groups = {key: extremes(each) for key, each in self.space.distributions.items() if self.composer.is_group(key)}
+        groups = {
+            key: extremes(each)
+            for key, each in self.space.distributions.items()
+            if self.composer.is_group(key)
+        }
         return [self.base | choice for choice in combinations(groups)]
 
     def without_dropout(self, point: Point) -> Point:
         """The point with every site at 0, searched or not."""
         point = {key: value for key, value in point.items() if key not in self.space.sites}
         if str(point) not in self._sites:
-            self._sites[str(point)] = list(self.composer.config(self.space.conditions[0] | self.base | point).sites)
+            self._sites[str(point)] = list(
+                self.composer.config(self.space.conditions[0] | self.base | point).sites
+            )
         spelled = {key_of(key): key for key in self.space.sites}
         return {spelled.get(key, key): 0.0 for key in [*self._sites[str(point)], *spelled]} | point
 

@@ -17,9 +17,10 @@ import hydra.utils
 from hydra.errors import HydraException
 
 from dropsweep.config.overrides import escaped
-from dropsweep.errors import DropsweepError, describe_error
-from dropsweep.imports import importing
-from dropsweep.seeding import seed_everything
+from dropsweep.errors import DropsweepError
+from dropsweep.system.imports import importing
+from dropsweep.system.redaction import describe_error
+from dropsweep.system.seeding import seed_everything
 
 # In the environment, because workers and every launcher's jobs inherit that.
 ALLOW_VARIABLE = "DROPSWEEP_ALLOW"
@@ -34,7 +35,9 @@ def allow(entries: list[str]) -> None:
     resolved = []
     for entry in allowed() + entries:
         path = next((path for path in (Path(entry), Path(f"{entry}.py")) if path.exists()), None)
-        importable = entry.replace(".", "_").isidentifier() and importlib.util.find_spec(entry.split(".")[0])
+        importable = entry.replace(".", "_").isidentifier() and importlib.util.find_spec(
+            entry.split(".")[0]
+        )
         if path is None and (entry.endswith(".py") or not importable):
             raise DropsweepError(f"--allow {entry}: there is no such file or installed module.")
         resolved.append(str(path.absolute()) if path else entry)
@@ -73,7 +76,9 @@ def instantiate(node: Any, **arguments: Any) -> Any:
             f"add --allow with its file or installed module: --allow {str(target).split('.')[0]}"
         )
     try:
-        return hydra.utils.instantiate(escaped(node), _execution_whitelist_=patterns, _convert_="all", **arguments)
+        return hydra.utils.instantiate(
+            escaped(node), _execution_whitelist_=patterns, _convert_="all", **arguments
+        )
     except DropsweepError:
         raise
     except Exception as error:
@@ -84,7 +89,11 @@ def instantiate(node: Any, **arguments: Any) -> Any:
             raise cause from None
         if isinstance(cause, ModuleNotFoundError) and cause.name == target:
             raise DropsweepError("{0} has no '{2}'.".format(*target.rpartition("."))) from error
-        frames = [frame for frame in traceback.extract_tb(cause.__traceback__) if frame.filename in allowed()]
+        frames = [
+            frame
+            for frame in traceback.extract_tb(cause.__traceback__)
+            if frame.filename in allowed()
+        ]
         place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
         raise DropsweepError(f"Cannot build {target}: {describe_error(cause)}{place}") from error
 
@@ -118,7 +127,11 @@ def targets_in(node: Any) -> list[str]:
     if not isinstance(node, dict | list):
         return []
     own = [node["_target_"]] if isinstance(node, dict) and "_target_" in node else []
-    return own + [each for child in (node.values() if isinstance(node, dict) else node) for each in targets_in(child)]
+    return own + [
+        each
+        for child in (node.values() if isinstance(node, dict) else node)
+        for each in targets_in(child)
+    ]
 
 
 def source_digest(target: str) -> str | None:
@@ -127,5 +140,7 @@ def source_digest(target: str) -> str | None:
     module = sys.modules.get(target.rpartition(".")[0])
     if stated := getattr(module, "SOURCE_DIGEST", None):
         return stated
-    file = getattr(inspect.getmodule(loaded) if hasattr(loaded, "__name__") else module, "__file__", None)
+    file = getattr(
+        inspect.getmodule(loaded) if hasattr(loaded, "__name__") else module, "__file__", None
+    )
     return hashlib.sha256(Path(file).read_bytes()).hexdigest()[:16] if file else None

@@ -53,14 +53,19 @@ _BUILT_IN_MODEL_RULES: dict[str, Rule] = {
 def require_values(composed: DictConfig) -> None:
     if OmegaConf.get_type(composed) is not Config:
         raise DropsweepError("A primary config must start its defaults list with `config`.")
-    if missing := sorted(key for key, value in flatten(OmegaConf.to_container(composed)).items() if value == MISSING):
+    if missing := sorted(
+        key for key, value in flatten(OmegaConf.to_container(composed)).items() if value == MISSING
+    ):
         raise DropsweepError(f"A value is missing. Add {' '.join(f'{key}=...' for key in missing)}")
 
 
 def validate(composed: DictConfig) -> Config:
     """Check a composed config, less its `hydra` node, and return it typed and resolved."""
     config = cast(Config, OmegaConf.to_object(composed))
-    for prefix, node in [("", config), *((f"{name}.", child) for name, child in vars(config).items())]:
+    for prefix, node in [
+        ("", config),
+        *((f"{name}.", child) for name, child in vars(config).items()),
+    ]:
         if (
             is_dataclass(node)
             and config.is_used(prefix)
@@ -77,19 +82,36 @@ def validate(composed: DictConfig) -> Config:
 
     values = flatten(config)
     keys = [key for key in values if key.startswith(f"{config.root}.")]
-    for setting, names in (("sweep.sites", config.sweep.sites or []), ("sweep.fixed", config.sweep.fixed)):
+    for setting, names in (
+        ("sweep.sites", config.sweep.sites or []),
+        ("sweep.fixed", config.sweep.fixed),
+    ):
         for name in names:
             if not any(is_listed(key, [name]) for key in keys):
-                known = ", ".join(key.partition(".")[2] for key in keys if not key.endswith("_target_"))
-                raise DropsweepError(f"{setting}: {config.target} has no key '{name}'. It has: {known}.")
+                known = ", ".join(
+                    key.partition(".")[2] for key in keys if not key.endswith("_target_")
+                )
+                raise DropsweepError(
+                    f"{setting}: {config.target} has no key '{name}'. It has: {known}."
+                )
     named = [key for key in keys if is_listed(key, config.sweep.sites or [])]
     if both := [key for key in named if is_listed(key, config.sweep.fixed)]:
-        raise DropsweepError(f"{both[0]} is in both sweep.sites and sweep.fixed. Remove it from one.")
+        raise DropsweepError(
+            f"{both[0]} is in both sweep.sites and sweep.fixed. Remove it from one."
+        )
 
     required = dict.fromkeys(named, RATE)
     if config.target in BUILT_IN_MODELS:
-        required |= _BUILT_IN_MODEL_RULES | dict.fromkeys(("model.dropout0", "model.dropout1", "model.dropout2"), RATE)
-    for key, (holds, expectation) in (_RULES | dict.fromkeys(filter(is_numbered, keys), RATE) | required).items():
-        if key in values and (values[key] is not None or key in required) and not holds(values[key]):
+        required |= _BUILT_IN_MODEL_RULES | dict.fromkeys(
+            ("model.dropout0", "model.dropout1", "model.dropout2"), RATE
+        )
+    for key, (holds, expectation) in (
+        _RULES | dict.fromkeys(filter(is_numbered, keys), RATE) | required
+    ).items():
+        if (
+            key in values
+            and (values[key] is not None or key in required)
+            and not holds(values[key])
+        ):
             raise DropsweepError(f"{key} must be {expectation}; got {as_text(values[key])}.")
     return config

@@ -27,4 +27,6 @@ class Floor:
         """One number for samplers that know no constraints: below the floor, worse than the reference's gap."""
         if not self.excludes(score):
             return gap
-        return (gap if math.isnan(reference_gap) else max(gap, reference_gap)) + _PENALTY * self.shortfall(score)
+        return (
+            gap if math.isnan(reference_gap) else max(gap, reference_gap)
+        ) + _PENALTY * self.shortfall(score)

@@ -9,7 +9,9 @@ import numpy as np
 def matern(left: np.ndarray, right: np.ndarray, lengths: np.ndarray | float) -> np.ndarray:
     """The Matern 5/2 correlation between two sets of points."""
     left, right = left / lengths, right / lengths
-    reach = np.sqrt(5 * np.maximum(0, (left**2).sum(1)[:, None] + (right**2).sum(1) - 2 * left @ right.T))
+    reach = np.sqrt(
+        5 * np.maximum(0, (left**2).sum(1)[:, None] + (right**2).sum(1) - 2 * left @ right.T)
+    )
     return (1 + reach + reach**2 / 3) * np.exp(-reach)
 
 
@@ -18,7 +20,9 @@ class Posterior:
 
     def __init__(self, covariance: np.ndarray, values: np.ndarray) -> None:
         self.root = np.linalg.cholesky(covariance)
-        self.surprises = np.linalg.solve(self.root, values)  # independent and standard normal, if the model is right
+        self.surprises = np.linalg.solve(
+            self.root, values
+        )  # independent and standard normal, if the model is right
         self.squares = float(self.surprises @ self.surprises)
         self.log_determinant = 2 * float(np.log(self.root.diagonal()).sum())
 

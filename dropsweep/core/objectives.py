@@ -4,7 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-WORST = {"gap": 100.0, "test_loss": 100.0, "test_score": 0.0}  # what a sampler is told of a trial that diverged
+WORST = {
+    "gap": 100.0,
+    "test_loss": 100.0,
+    "test_score": 0.0,
+}  # what a sampler is told of a trial that diverged
 
 
 @dataclass(frozen=True)

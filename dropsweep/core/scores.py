@@ -38,13 +38,17 @@ def _hits(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
 def _within_classes(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """The influence on the sum, over classes, of each class's mean."""
     _, members, counts = np.unique(classes, return_inverse=True, return_counts=True)
-    return (values - (np.bincount(members, values) / counts)[members]) * len(values) / counts[members]
+    return (
+        (values - (np.bincount(members, values) / counts)[members]) * len(values) / counts[members]
+    )
 
 
 def _balanced_accuracy(outputs: np.ndarray, targets: np.ndarray) -> float:
     from sklearn.metrics import recall_score
 
-    return float(recall_score(targets, outputs.argmax(1), labels=np.unique(targets), average="macro"))
+    return float(
+        recall_score(targets, outputs.argmax(1), labels=np.unique(targets), average="macro")
+    )
 
 
 def _balanced_influence(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -56,7 +60,9 @@ def _rankings(outputs: np.ndarray, targets: np.ndarray) -> list[tuple[np.ndarray
     logits, present = outputs.astype(np.float64), np.unique(targets)
     return [
         (targets == each, logits[:, each] - np.logaddexp.reduce(np.delete(logits, each, 1), 1))
-        for each in (present if len(present) > 2 or logits.shape[1] > len(present) > 1 else present[1:])
+        for each in (
+            present if len(present) > 2 or logits.shape[1] > len(present) > 1 else present[1:]
+        )
     ]
 
 
@@ -72,10 +78,15 @@ def _auc_influence(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
     def share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
         others = np.sort(others)
-        return (others.searchsorted(values, "left") + others.searchsorted(values, "right")) / (2 * len(others))
+        return (others.searchsorted(values, "left") + others.searchsorted(values, "right")) / (
+            2 * len(others)
+        )
 
     influences = [
-        _within_classes(np.where(inside, share_below(odds, odds[~inside]), 1 - share_below(odds, odds[inside])), inside)
+        _within_classes(
+            np.where(inside, share_below(odds, odds[~inside]), 1 - share_below(odds, odds[inside])),
+            inside,
+        )
         for inside, odds in _rankings(outputs, targets)
     ]
     return np.mean(influences, axis=0)
@@ -84,7 +95,9 @@ def _auc_influence(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
 def _r2(outputs: np.ndarray, targets: np.ndarray) -> float:
     from sklearn.metrics import r2_score
 
-    return float(r2_score(targets.astype(np.float64), outputs[:, 0])) if np.ptp(targets) else math.nan
+    return (
+        float(r2_score(targets.astype(np.float64), outputs[:, 0])) if np.ptp(targets) else math.nan
+    )
 
 
 def _r2_influence(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -96,8 +109,16 @@ def _r2_influence(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
 SCORES = {
     score.name: score
     for score in (
-        Score("accuracy", "accuracy", lambda *pair: float(_hits(*pair).mean()), _hits, is_share=True),
-        Score("balanced_accuracy", "balanced accuracy", _balanced_accuracy, _balanced_influence, is_share=True),
+        Score(
+            "accuracy", "accuracy", lambda *pair: float(_hits(*pair).mean()), _hits, is_share=True
+        ),
+        Score(
+            "balanced_accuracy",
+            "balanced accuracy",
+            _balanced_accuracy,
+            _balanced_influence,
+            is_share=True,
+        ),
         Score("auc", "AUC", _auc, _auc_influence),
         Score("r2", "R\u00b2", _r2, _r2_influence, for_regression=True),
     )

@@ -21,7 +21,9 @@ def is_listed(key: str, names: Collection[str]) -> bool:
     return key in names or key.split(".", 1)[-1] in names
 
 
-def find_sites(values: Mapping[str, Any], named: Collection[str], fixed: Collection[str]) -> list[str]:
+def find_sites(
+    values: Mapping[str, Any], named: Collection[str], fixed: Collection[str]
+) -> list[str]:
     """The sites among the values of a model or a training function."""
     return [
         key
@@ -29,6 +31,9 @@ def find_sites(values: Mapping[str, Any], named: Collection[str], fixed: Collect
         if not is_listed(key, fixed)
         and (
             is_listed(key, named)
-            or (is_number(value) and (is_numbered(key) or (sounds_like_rate(key) and 0 <= value < 1)))
+            or (
+                is_number(value)
+                and (is_numbered(key) or (sounds_like_rate(key) and 0 <= value < 1))
+            )
         )
     ]

@@ -6,7 +6,12 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
 
 from dropsweep.core.columns import column_of
 from dropsweep.core.trial import Point
@@ -18,7 +23,10 @@ REFERENCE_SEEDS = 3
 
 def reference_seeds(search_seeds: list[int]) -> list[int]:
     """The search's own seeds, topped up."""
-    return [*search_seeds, *(max(search_seeds) + step for step in range(1, 1 + REFERENCE_SEEDS - len(search_seeds)))]
+    return [
+        *search_seeds,
+        *(max(search_seeds) + step for step in range(1, 1 + REFERENCE_SEEDS - len(search_seeds))),
+    ]
 
 
 def combinations(choices: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
@@ -64,7 +72,11 @@ def size(distribution: Any) -> float:
         return len(distribution.choices)
     if distribution.single():
         return 1
-    return round((distribution.high - distribution.low) / distribution.step) + 1 if distribution.step else math.inf
+    return (
+        round((distribution.high - distribution.low) / distribution.step) + 1
+        if distribution.step
+        else math.inf
+    )
 
 
 @dataclass(frozen=True)
@@ -89,7 +101,11 @@ class Space:
 
     def n_points(self) -> float:
         """The number of distinct points; infinite if a key is continuous."""
-        return len(self.grid) if self.grid is not None else math.prod(map(size, self.distributions.values()))
+        return (
+            len(self.grid)
+            if self.grid is not None
+            else math.prod(map(size, self.distributions.values()))
+        )
 
     def ranges(self) -> dict[str, list[float]]:
         """The ends of each numeric key that has more than two values."""

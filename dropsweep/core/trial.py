@@ -63,7 +63,9 @@ class TrialResult:
     examples: Examples | None = None  # of the holdout or, if there is none, of the test split
     weights: bytes | None = None
     inputs: dict[str, Any] | None = None  # what it takes to feed new examples to those weights
-    at_best_epoch: "TrialResult | None" = None  # the same training, scored where its test loss was lowest
+    at_best_epoch: "TrialResult | None" = (
+        None  # the same training, scored where its test loss was lowest
+    )
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,9 @@ def as_text(value: Any) -> str:
     """A value as an override would spell it."""
     if isinstance(value, list):
         return f"[{','.join(map(as_text, value))}]"
-    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    return (
+        "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    )
 
 
 def canonical(value: Any) -> Any:
@@ -24,7 +26,9 @@ def canonical(value: Any) -> Any:
 
 def ran_under(row: Mapping[str, Any], values: Mapping[str, Any]) -> bool:
     """Whether a table's row has these values of a condition or a point."""
-    return all(canonical(row.get(column_of(key))) == canonical(value) for key, value in values.items())
+    return all(
+        canonical(row.get(column_of(key))) == canonical(value) for key, value in values.items()
+    )
 
 
 def is_number(value: Any) -> bool:

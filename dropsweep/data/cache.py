@@ -16,7 +16,7 @@ from dropsweep.data.decoded import Decoded, Source
 from dropsweep.data.prepared import FACTS_FILE, PreparedData
 from dropsweep.data.splits import shuffled_turns
 from dropsweep.errors import DropsweepError
-from dropsweep.files import write_text
+from dropsweep.system.files import write_text
 
 DECODER_VERSION = 3  # raise it when a source would decode the same files differently
 _APPLIED_AFTER_DECODING = ("batch_size", "train_size", "holdout", "max_gib")
@@ -32,11 +32,18 @@ def _digest(value: object) -> str:
 
 def _stamp(path: Path) -> tuple[str, int, int, int]:
     status = path.stat()
-    return str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns  # ctime survives `cp -p`
+    return (
+        str(path),
+        status.st_size,
+        status.st_mtime_ns,
+        status.st_ctime_ns,
+    )  # ctime survives `cp -p`
 
 
 def cached(source: Source, config: DataConfig) -> PreparedData:
-    options = {key: value for key, value in asdict(config).items() if key not in _APPLIED_AFTER_DECODING}
+    options = {
+        key: value for key, value in asdict(config).items() if key not in _APPLIED_AFTER_DECODING
+    }
     # Two installations have a sample each, and must not take the other's for an outdated version.
     home = cache_root() / "decoded" / _digest([options, Path(__file__).parent])
     try:
@@ -49,7 +56,9 @@ def cached(source: Source, config: DataConfig) -> PreparedData:
         ) from error
     try:
         decoded = source.decode() if source.files is None else None
-        contents = _fingerprint(decoded) if decoded else [_stamp(path) for path in source.files or ()]
+        contents = (
+            _fingerprint(decoded) if decoded else [_stamp(path) for path in source.files or ()]
+        )
         folder = home / _digest([DECODER_VERSION, contents])
         if not _is_whole(folder):
             _store(decoded or source.decode(), folder)
@@ -96,9 +105,16 @@ def _store(decoded: Decoded, folder: Path) -> None:
     folder.mkdir()
     flat = np.ascontiguousarray(decoded.features).reshape(len(decoded.labels), -1)
     sizes = {}
-    for name, array in ({"features": flat, "labels": decoded.labels, "ids": decoded.ids} | vars(decoded.split)).items():
+    for name, array in (
+        {"features": flat, "labels": decoded.labels, "ids": decoded.ids} | vars(decoded.split)
+    ).items():
         if array is not None:
             np.save(folder / f"{name}.npy", array)
             sizes[name] = (folder / f"{name}.npy").stat().st_size
-    facts = {"fingerprint": _fingerprint(decoded), "inputs": decoded.inputs, "notes": decoded.notes, "sizes": sizes}
+    facts = {
+        "fingerprint": _fingerprint(decoded),
+        "inputs": decoded.inputs,
+        "notes": decoded.notes,
+        "sizes": sizes,
+    }
     write_text(folder / FACTS_FILE, json.dumps(facts))  # last, so that it vouches for the arrays

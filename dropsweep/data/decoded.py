@@ -12,7 +12,9 @@ from dropsweep.data.splits import Split
 
 @dataclass
 class Decoded:
-    features: np.ndarray  # an example a row; uint8 for pixels, which training divides by 255, else float32
+    features: (
+        np.ndarray
+    )  # an example a row; uint8 for pixels, which training divides by 255, else float32
     labels: np.ndarray  # int64 class numbers, or float32 scaled values
     split: Split
     inputs: dict[str, Any]  # the fitted encoders: what it takes to feed new examples to the weights

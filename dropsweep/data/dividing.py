@@ -16,7 +16,9 @@ from dropsweep.errors import DropsweepError
 MIN_GROUPS = 3  # one for each split
 
 
-def plain_test(target: Target, given: np.ndarray | None, share: float, times: np.ndarray | None) -> np.ndarray:
+def plain_test(
+    target: Target, given: np.ndarray | None, share: float, times: np.ndarray | None
+) -> np.ndarray:
     """The examples that would not be trained on if each stood alone."""
     if given is not None:
         return given
@@ -37,24 +39,36 @@ def divide(
     """A split that parts no copies and no group."""
     is_test = plain_test(target, given, config.test_share, times)
     if is_test.all() or not is_test.any():
-        raise DropsweepError("The data has too few examples, or times, for both a training and a test split.")
+        raise DropsweepError(
+            "The data has too few examples, or times, for both a training and a test split."
+        )
     groups = joined(copies, named_groups)
     if groups is not None and groups.max() + 1 == len(groups):
         groups = None
     if groups is not None and given is None and times is None and _seen(groups, is_test).any():
         if groups.max() + 1 < MIN_GROUPS:
-            raise _inseparable(f"The examples form fewer than {MIN_GROUPS} groups, one for each split", notes)
+            raise _inseparable(
+                f"The examples form fewer than {MIN_GROUPS} groups, one for each split", notes
+            )
         is_test = splits.draw_test_groups(target.strata, config.test_share, target.min_rows, groups)
 
-    turns = splits.shuffled_turns(int(is_test.sum())) if times is None else splits.latest_first(times[is_test])
+    turns = (
+        splits.shuffled_turns(int(is_test.sum()))
+        if times is None
+        else splits.latest_first(times[is_test])
+    )
     if groups is not None:
         # A group takes one turn: that of its first row, which favours no size, or else of its earliest.
         order = np.arange(len(turns)) if times is None else np.argsort(-turns, kind="stable")
-        _, firsts, members = np.unique(groups[is_test][order], return_index=True, return_inverse=True)
+        _, firsts, members = np.unique(
+            groups[is_test][order], return_index=True, return_inverse=True
+        )
         turns[order] = turns[order][firsts][members]
         seen = _seen(groups, is_test)
         if seen.all():
-            raise _inseparable("Every test example has a copy, or others of its group, in the training data", notes)
+            raise _inseparable(
+                "Every test example has a copy, or others of its group, in the training data", notes
+            )
         if seen.any():
             turns[seen] = splits.UNUSED
             notes.append(
@@ -73,15 +87,23 @@ def _seen(groups: np.ndarray, is_test: np.ndarray) -> np.ndarray:
 
 
 def _inseparable(why: str, notes: list[str]) -> DropsweepError:
-    return DropsweepError("\n  ".join([f"{why}, so no score would be honest. How the data was read:", *notes]))
+    return DropsweepError(
+        "\n  ".join([f"{why}, so no score would be honest. How the data was read:", *notes])
+    )
 
 
 def _note_lone_classes(target: Target, is_test: np.ndarray, notes: list[str]) -> None:
     if not target.labels:
         return
     classes, counts = target.classes, np.bincount(target.values)
-    for rows, fate in ((is_test, "trained on but not scored"), (~is_test, "scored but not trained on")):
-        if lone := [f"'{classes[code]}' ({counts[code]})" for code in np.setdiff1d(target.values, target.values[rows])]:
+    for rows, fate in (
+        (is_test, "trained on but not scored"),
+        (~is_test, "scored but not trained on"),
+    ):
+        if lone := [
+            f"'{classes[code]}' ({counts[code]})"
+            for code in np.setdiff1d(target.values, target.values[rows])
+        ]:
             notes.append(f"{fate}, as too few of their rows can be split off: {listed(lone, 10)}")
 
 

@@ -16,7 +16,13 @@ from dropsweep.data.targets import read_target
 from dropsweep.errors import DropsweepError
 
 _TRAIN_NAMES = ("train", "training")
-_TEST_NAMES = ("test", "testing", "val", "valid", "validation")  # the first that is there is the test split
+_TEST_NAMES = (
+    "test",
+    "testing",
+    "val",
+    "valid",
+    "validation",
+)  # the first that is there is the test split
 
 
 def _subfolders(folder: Path) -> list[Path]:
@@ -26,7 +32,12 @@ def _subfolders(folder: Path) -> list[Path]:
 def _named(folders: list[Path], names: tuple[str, ...]) -> Path | None:
     """The folder called by one of the names or, failing that, with one as a word, like `seg_train`."""
     exact = [folder for name in names for folder in folders if folder.name.lower() == name]
-    worded = [folder for name in names for folder in folders if name in re.findall("[a-z]+", folder.name.lower())]
+    worded = [
+        folder
+        for name in names
+        for folder in folders
+        if name in re.findall("[a-z]+", folder.name.lower())
+    ]
     return next(iter(exact + worded), None)
 
 
@@ -37,7 +48,9 @@ def _splits(root: Path) -> list[Path]:
     test = _named([folder for folder in folders if folder != train], _TEST_NAMES)
     if train and _subfolders(train) and (test or train.name.lower() in _TRAIN_NAMES):
         return [train, test] if test else [train]
-    if train and test and len(folders) <= 3:  # among more, they are classes like "train" and "test tube"
+    if (
+        train and test and len(folders) <= 3
+    ):  # among more, they are classes like "train" and "test tube"
         raise DropsweepError(
             f"{train} and {test.name} look like splits, but {train.name} has no subfolder for each class. "
             f"Expected {train}/CLASS/IMAGE.png. If they are classes, rename one."
@@ -58,19 +71,25 @@ def source(config: ImageFolderConfig) -> Source:
     ]
     images = [entry for entry in found if is_image(entry[0])]
     if not images:
-        raise DropsweepError(f"{root} has no images in subfolders. Expected {root}/CLASS/IMAGE.png and the like.")
+        raise DropsweepError(
+            f"{root} has no images in subfolders. Expected {root}/CLASS/IMAGE.png and the like."
+        )
     notes = []
     if splits != [root]:
         used = splits if images[-1][2] else splits[:1]
         unused = [folder.name for folder in _subfolders(root) if folder not in used]
-        roles = [f"{role}: {split.name}" for role, split in zip(("training", "test"), used, strict=False)]
+        roles = [
+            f"{role}: {split.name}" for role, split in zip(("training", "test"), used, strict=False)
+        ]
         notes.append("; ".join(roles + [f"not used: {', '.join(unused)}"] * bool(unused)))
     if strays := [file for file, *_ in found if not is_image(file)]:
         notes.append(f"skipped {len(strays):,} files that are not images, such as {strays[0]}")
     return Source([file for file, *_ in found], lambda: _decode(images, notes, config))
 
 
-def _decode(images: list[tuple[Path, str, bool]], notes: list[str], config: ImageFolderConfig) -> Decoded:
+def _decode(
+    images: list[tuple[Path, str, bool]], notes: list[str], config: ImageFolderConfig
+) -> Decoded:
     files, names, in_test = zip(*images, strict=True)
     side = config.image_size
     check_size(len(files) * 3 * side**2, f"{len(files):,} images of {side}x{side}", config.max_gib)

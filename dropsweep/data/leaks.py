@@ -28,11 +28,15 @@ def is_text(values: pd.Series) -> bool:
 
 def as_array(values: pd.Series) -> np.ndarray:
     """Floats that are equal where the values are, and NaN where they are missing."""
-    return np.where(values.isna(), np.nan, values.cat.codes) if is_text(values) else values.to_numpy()
+    return (
+        np.where(values.isna(), np.nan, values.cat.codes) if is_text(values) else values.to_numpy()
+    )
 
 
 def may_be_id(values: pd.Series) -> bool:
-    return is_text(values) or not any((part % 1 > 0).any() for part in np.split(values.to_numpy(), [_SAMPLE]))
+    return is_text(values) or not any(
+        (part % 1 > 0).any() for part in np.split(values.to_numpy(), [_SAMPLE])
+    )
 
 
 def is_saved_index(name: str) -> bool:
@@ -56,7 +60,9 @@ def is_row_id(name: str, values: pd.Series) -> bool:
 def is_group_by_name(name: str, values: pd.Series) -> bool:
     if not _GROUP_ID_NAME.search(name) or _CATEGORY_NAME.search(name):
         return False
-    school_subject = name.lower() == "subject" and not values.astype("str").str.contains(r"\d").any()
+    school_subject = (
+        name.lower() == "subject" and not values.astype("str").str.contains(r"\d").any()
+    )
     return MIN_GROUPS_BY_NAME <= values.nunique() < values.count() and not school_subject
 
 
@@ -79,7 +85,9 @@ def rows_are_alike(values: pd.Series, others: pd.DataFrame, strata: np.ndarray) 
     """
     if others.empty or (values.value_counts() > 1).sum() < MIN_ROWS:
         return False
-    numbers = pd.DataFrame({name: as_array(column) for name, column in others.iloc[:, :_SAMPLE].items()})
+    numbers = pd.DataFrame(
+        {name: as_array(column) for name, column in others.iloc[:, :_SAMPLE].items()}
+    )
     ranks = pd.Series(as_array(values)).rank(method="dense")
     same, neighbouring = (numbers.groupby(by).var().mean() for by in (ranks, [ranks // 8, strata]))
     return bool((same / neighbouring).fillna(1).median() < 0.5)
@@ -89,13 +97,18 @@ def are_codes(values: pd.Series) -> bool:
     """Like P017."""
     return (
         is_text(values)
-        and values.cat.categories.str.match(r".*[a-z].*\d|\d.*[a-z]").sum() > 0.9 * values.cat.categories.size
+        and values.cat.categories.str.match(r".*[a-z].*\d|\d.*[a-z]").sum()
+        > 0.9 * values.cat.categories.size
     )
 
 
 def stems(codes: pd.Series) -> pd.Series:
     """S01 for S01_1, S01_2 and S01_3.wav."""
-    return codes.astype("str").str.replace(r"[\W_]+[a-z]?\d+(\.\w+)?$", "", regex=True).astype("category")
+    return (
+        codes.astype("str")
+        .str.replace(r"[\W_]+[a-z]?\d+(\.\w+)?$", "", regex=True)
+        .astype("category")
+    )
 
 
 def copies_target(column: np.ndarray, target: Target, rows: np.ndarray) -> bool:
@@ -114,9 +127,13 @@ def copies_target(column: np.ndarray, target: Target, rows: np.ndarray) -> bool:
         return False
     values, labels = column[rows], target.values[rows]
     filled = ~pd.isna(values)
-    if _one_to_one(filled, labels):  # such as a reason for leaving, filled in only for those who left
+    if _one_to_one(
+        filled, labels
+    ):  # such as a reason for leaving, filled in only for those who left
         return True
-    return few_values and 2 * filled.sum() > len(rows) and _one_to_one(values[filled], labels[filled])
+    return (
+        few_values and 2 * filled.sum() > len(rows) and _one_to_one(values[filled], labels[filled])
+    )
 
 
 def marked_class(column: np.ndarray, labels: np.ndarray) -> int | None:

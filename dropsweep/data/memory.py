@@ -26,8 +26,13 @@ def _limit_files() -> list[Path]:
     for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []:
         _, controllers, path = line.split(":", 2)
         if not controllers or "memory" in controllers.split(","):
-            group, name = Path(path.lstrip("/")), "memory.limit_in_bytes" if controllers else "memory.max"
-            files += [CGROUP_ROOT / controllers / folder / name for folder in (group, *group.parents)]
+            group, name = (
+                Path(path.lstrip("/")),
+                "memory.limit_in_bytes" if controllers else "memory.max",
+            )
+            files += [
+                CGROUP_ROOT / controllers / folder / name for folder in (group, *group.parents)
+            ]
     return files
 
 

@@ -22,7 +22,9 @@ class PreparedData:
     train_size: int | None
     holdout: float
     notes: list[str] = field(compare=False)
-    as_ids: bool = False  # give the features as the integers that they were, for a model with an Embedding
+    as_ids: bool = (
+        False  # give the features as the integers that they were, for a model with an Embedding
+    )
 
     @property
     def task(self) -> str:
@@ -43,7 +45,9 @@ class PreparedData:
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """Flat features of every example, and their class numbers or scaled target values."""
-        return self._load("ids").astype(np.int64) if self.as_ids else self._load("features"), self._load("labels")
+        return self._load("ids").astype(np.int64) if self.as_ids else self._load(
+            "features"
+        ), self._load("labels")
 
     def groups(self) -> np.ndarray | None:
         """A number for each example, shared by those that belong together. None if each stands alone."""
@@ -51,7 +55,9 @@ class PreparedData:
 
     def inputs(self) -> dict[str, Any]:
         """The fitted encoders, as `Encoder.load` takes them."""
-        return json.loads((self.folder / FACTS_FILE).read_bytes())["inputs"] | {"as_ids": self.as_ids}
+        return json.loads((self.folder / FACTS_FILE).read_bytes())["inputs"] | {
+            "as_ids": self.as_ids
+        }
 
     def rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The indices of the training, test and holdout examples."""

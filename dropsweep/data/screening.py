@@ -30,19 +30,26 @@ class Screening:
 
     def notes(self) -> list[str]:
         reasons = {name: why for name, why in self.left_out.items() if name not in self.dropped}
-        return [f"{name}: left out, as {why}; {naming('keep', name)} keeps it" for name, why in reasons.items()]
+        return [
+            f"{name}: left out, as {why}; {naming('keep', name)} keeps it"
+            for name, why in reasons.items()
+        ]
 
     def copies(self, policy: str, notes: list[str]) -> np.ndarray | None:
         columns = [leaks.as_array(column) for _, column in self.features.items()]
         if not columns:
-            raise DropsweepError("\n  ".join(["The table has no column to learn from.", *self.notes()]))
+            raise DropsweepError(
+                "\n  ".join(["The table has no column to learn from.", *self.notes()])
+            )
         return find_copies(np.column_stack(columns), policy, notes)
 
     def leave_out_ids_and_dates(self) -> None:
         for name, column in self.features.items():
             if name in self.trusted or not leaks.may_be_id(column):
                 continue
-            if leaks.is_saved_index(name) and not (name == "column 1" and "column 2" in self.values):
+            if leaks.is_saved_index(name) and not (
+                name == "column 1" and "column 2" in self.values
+            ):
                 self.left_out[name] = "it is a saved index"
             elif leaks.is_text(column) and are_dates(column):
                 self.left_out[name] = "it holds dates (data.time can split by them)"
@@ -52,7 +59,11 @@ class Screening:
     def leave_out_repeated_ids(self, copies: np.ndarray | None) -> list[str]:
         """Returns the columns that name groups of rows."""
         # Copies of a row agree in everything, which would make any column look like such an ID.
-        rows = self.train if copies is None else self.train[~pd.Series(copies[self.train]).duplicated()]
+        rows = (
+            self.train
+            if copies is None
+            else self.train[~pd.Series(copies[self.train]).duplicated()]
+        )
         found = []
         for name, column in list(self.values.items()):
             if name in self.trusted or not leaks.may_be_id(column) or leaks.is_saved_index(name):
@@ -69,15 +80,22 @@ class Screening:
                 stems = leaks.stems(column)
                 if leaks.fixes_target(stems.iloc[rows], self.target.values[rows]):
                     found.append(name)
-                    self.left_out[name] = f"it starts with an ID that repeats, such as {stems.dropna().iloc[0]!r}"
+                    self.left_out[name] = (
+                        f"it starts with an ID that repeats, such as {stems.dropna().iloc[0]!r}"
+                    )
                     self.values[name] = stems
         return found
 
     def _names_groups(self, name: str, column: pd.Series, rows: np.ndarray) -> bool:
         if leaks.is_group_by_name(name, column):
             return True
-        fixes_target, are_codes = leaks.fixes_target(column, self.target.values[rows]), leaks.are_codes(column)
-        if not (fixes_target or are_codes) or leaks.copies_target(leaks.as_array(self.values[name]), self.target, rows):
+        fixes_target, are_codes = (
+            leaks.fixes_target(column, self.target.values[rows]),
+            leaks.are_codes(column),
+        )
+        if not (fixes_target or are_codes) or leaks.copies_target(
+            leaks.as_array(self.values[name]), self.target, rows
+        ):
             return False
         others = self.features.drop(columns=name, errors="ignore").iloc[rows]
         if leaks.rows_are_alike(column, others, self.target.strata[rows]):
@@ -105,12 +123,23 @@ class Screening:
         return str(widest)
 
     def refuse_target_copies(self, kept: list[str], target_name: str) -> None:
-        columns = {name: leaks.as_array(column) for name, column in self.features.items() if name not in kept}
-        found = [name for name, column in columns.items() if leaks.copies_target(column, self.target, self.train)]
+        columns = {
+            name: leaks.as_array(column)
+            for name, column in self.features.items()
+            if name not in kept
+        }
+        found = [
+            name
+            for name, column in columns.items()
+            if leaks.copies_target(column, self.target, self.train)
+        ]
         if not found and len(self.target.labels) > 2 and len(self.train) >= leaks.MIN_ROWS:
             # Feathers mark the birds and no more. A column for each class is the target, one-hot.
             labels = self.target.values[self.train]
-            marks = {name: leaks.marked_class(column[self.train], labels) for name, column in columns.items()}
+            marks = {
+                name: leaks.marked_class(column[self.train], labels)
+                for name, column in columns.items()
+            }
             if len(set(marks.values()) - {None}) >= len(self.target.labels) - 1:
                 found = [name for name, marked in marks.items() if marked is not None]
         if found:

@@ -18,9 +18,17 @@ def prepare(config: data_schema.DataConfig, instantiate: Callable[[Any], Any]) -
 
 def _source(config: data_schema.DataConfig, instantiate: Callable[[Any], Any]) -> Source:
     if not isinstance(config, data_schema.OwnDataConfig):
-        return vision.source(config) if isinstance(config, data_schema.VisionConfig) else vision.sample_source()
+        return (
+            vision.source(config)
+            if isinstance(config, data_schema.VisionConfig)
+            else vision.sample_source()
+        )
 
-    from dropsweep.data import arrays, images, table  # they bring in pandas, which the built-in sets do without
+    from dropsweep.data import (  # they bring in pandas, which the built-in sets do without
+        arrays,
+        images,
+        table,
+    )
 
     match config:
         case data_schema.TableConfig():

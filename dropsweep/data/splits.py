@@ -15,8 +15,12 @@ UNUSED = -1
 @dataclass
 class Split:
     is_test: np.ndarray  # for each example: it is not trained on
-    turns: np.ndarray  # for each of those: its turn to join the holdout, or UNUSED. Equal turns join together
-    groups: np.ndarray | None = None  # for each example: a number shared by those that belong together
+    turns: (
+        np.ndarray
+    )  # for each of those: its turn to join the holdout, or UNUSED. Equal turns join together
+    groups: np.ndarray | None = (
+        None  # for each example: a number shared by those that belong together
+    )
 
 
 def rank_within_class(labels: np.ndarray, last: np.ndarray | None = None) -> np.ndarray:
@@ -30,20 +34,28 @@ def rank_within_class(labels: np.ndarray, last: np.ndarray | None = None) -> np.
     return rank
 
 
-def draw_test(strata: np.ndarray, share: float, min_rows: int, sizes: np.ndarray | None = None) -> np.ndarray:
+def draw_test(
+    strata: np.ndarray, share: float, min_rows: int, sizes: np.ndarray | None = None
+) -> np.ndarray:
     """Mark whole items of `sizes` rows: a share of each stratum that has `min_rows`, but never all of it."""
     sizes = np.ones(len(strata)) if sizes is None else sizes
     totals = np.bincount(strata, sizes)
-    quotas = np.where(totals < min_rows, 0, np.clip(np.round(totals * share), 1, totals - 1))[strata]
+    quotas = np.where(totals < min_rows, 0, np.clip(np.round(totals * share), 1, totals - 1))[
+        strata
+    ]
     rank = rank_within_class(strata, last=sizes > quotas)
     order = np.lexsort((rank, strata))
     midpoints = np.empty(len(strata))
-    midpoints[order] = sizes[order].cumsum() - sizes[order] / 2 - (totals.cumsum() - totals)[strata[order]]
+    midpoints[order] = (
+        sizes[order].cumsum() - sizes[order] / 2 - (totals.cumsum() - totals)[strata[order]]
+    )
     wanted = (midpoints <= quotas) | ((rank == 0) & (quotas > 0))
     return wanted & (rank < np.bincount(strata)[strata] - 1)
 
 
-def draw_test_groups(strata: np.ndarray, share: float, min_rows: int, groups: np.ndarray) -> np.ndarray:
+def draw_test_groups(
+    strata: np.ndarray, share: float, min_rows: int, groups: np.ndarray
+) -> np.ndarray:
     """Mark the rows of whole groups, of which there are three or more."""
     _, firsts, sizes = np.unique(groups, return_index=True, return_counts=True)
     one_class_each = (strata[firsts][groups] == strata).mean() > 0.9

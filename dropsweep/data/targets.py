@@ -42,12 +42,16 @@ def read_target(values: np.ndarray, given: np.ndarray | None, task: str, what: s
     if numeric and np.isinf(values).any():
         raise DropsweepError(f"{what} is infinite for example {np.isinf(values).argmax() + 1}.")
     if task == "regression" and not numeric:
-        raise DropsweepError(f"data.task=regression needs numbers. {what} has values like '{values[0]}'.")
+        raise DropsweepError(
+            f"data.task=regression needs numbers. {what} has values like '{values[0]}'."
+        )
     if task == "regression" or (task == "auto" and numeric and _are_quantities(known)):
         if known.min() == known.max():
             raise DropsweepError(f"{what} is always {known[0]:g}, so there is nothing to predict.")
         note = f"regression on values from {known.min():.6g} to {known.max():.6g}"
-        return Target(values.astype(np.float64), [], [note + "; data.task=classification makes them classes"])
+        return Target(
+            values.astype(np.float64), [], [note + "; data.task=classification makes them classes"]
+        )
     return _classes(values, given, task, what)
 
 
@@ -59,20 +63,34 @@ def _are_quantities(values: np.ndarray) -> bool:
         return True
     rare, thin = (counts < MIN_CLASS_ROWS).sum(), np.median(counts) < 2 * MIN_CLASS_ROWS
     span = float(distinct[-1]) - float(distinct[0]) + 1
-    if distinct[0] in (0, 1) and span == len(distinct):  # as class numbers count, but also as counts do
+    if distinct[0] in (0, 1) and span == len(
+        distinct
+    ):  # as class numbers count, but also as counts do
         return bool(rare > 2 or (thin and counts.min() < counts.max()))
-    return bool(thin or rare or (distinct[0] not in (0, 1) and span < 2 * len(distinct)))  # a run, like ages
+    return bool(
+        thin or rare or (distinct[0] not in (0, 1) and span < 2 * len(distinct))
+    )  # a run, like ages
 
 
 def _classes(values: np.ndarray, given: np.ndarray | None, task: str, what: str) -> Target:
-    codes, distinct = pd.factorize(values.astype(str) if values.dtype.kind in "SMm" else values, sort=True)
+    codes, distinct = pd.factorize(
+        values.astype(str) if values.dtype.kind in "SMm" else values, sort=True
+    )
     numeric = distinct.dtype.kind in "fiu"
-    labels = [int(value) for value in distinct] if numeric and not (distinct % 1).any() else distinct.tolist()
+    labels = (
+        [int(value) for value in distinct]
+        if numeric and not (distinct % 1).any()
+        else distinct.tolist()
+    )
     names = np.array([f"'{name}'" for name in _names(labels)])
     if len(labels) < 2:
         raise DropsweepError(f"{what} has only one class, {names[0]}. At least two are needed.")
-    way_back = "; data.task=regression predicts them as quantities" * (numeric and len(labels) > 2 and task == "auto")
-    target = Target(codes.astype(np.int64), labels, [f"classes: {listed(_names(labels))}{way_back}"])
+    way_back = "; data.task=regression predicts them as quantities" * (
+        numeric and len(labels) > 2 and task == "auto"
+    )
+    target = Target(
+        codes.astype(np.int64), labels, [f"classes: {listed(_names(labels))}{way_back}"]
+    )
 
     counts = np.bincount(codes if given is None else codes[~given], minlength=len(labels))
     if given is not None:
@@ -86,7 +104,10 @@ def _classes(values: np.ndarray, given: np.ndarray | None, task: str, what: str)
         return target
     target.min_rows = MIN_CLASS_ROWS if task == "auto" or _can_split(counts, MIN_CLASS_ROWS) else 2
     if not _can_split(counts, target.min_rows):
-        rare = [f"{names[index]} ({counts[index]})" for index in np.flatnonzero(counts < target.min_rows)]
+        rare = [
+            f"{names[index]} ({counts[index]})"
+            for index in np.flatnonzero(counts < target.min_rows)
+        ]
         raise DropsweepError(
             f"{what} has classes with too few rows to split: {listed(rare, 5)}. Two or more classes, with most of "
             f"the rows between them, need {target.min_rows} each. Merge classes, or choose another target."

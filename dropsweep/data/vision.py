@@ -23,8 +23,17 @@ SAMPLE_FILE = Path(__file__).parent / "fashion_sample" / "sample.npz.xz"
 DEBIAN_FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
 DOWNLOAD_TIMEOUT = 10  # seconds of silence from a mirror
 
-_CLASS_NAMES = {"fashion_mnist": "FashionMNIST", "mnist": "MNIST", "kmnist": "KMNIST", "cifar10": "CIFAR10"}
-_IDX_FILES = [f"{split}-{part}-ubyte" for split in ("train", "t10k") for part in ("images-idx3", "labels-idx1")]
+_CLASS_NAMES = {
+    "fashion_mnist": "FashionMNIST",
+    "mnist": "MNIST",
+    "kmnist": "KMNIST",
+    "cifar10": "CIFAR10",
+}
+_IDX_FILES = [
+    f"{split}-{part}-ubyte"
+    for split in ("train", "t10k")
+    for part in ("images-idx3", "labels-idx1")
+]
 _CIFAR_FOLDER = "cifar-10-batches-py"
 
 
@@ -32,7 +41,9 @@ def sample_source() -> Source:
     def decode() -> Decoded:
         with np.load(io.BytesIO(lzma.decompress(SAMPLE_FILE.read_bytes()))) as stored:
             images = [stored[name][:, None] for name in ("x_train", "x_test")]
-            return _joined(images, [stored["y_train"], stored["y_test"]], "the embedded Fashion-MNIST sample")
+            return _joined(
+                images, [stored["y_train"], stored["y_test"]], "the embedded Fashion-MNIST sample"
+            )
 
     return Source([SAMPLE_FILE], decode)
 
@@ -50,13 +61,24 @@ def source(config: VisionConfig) -> Source:
 def _find(name: str, root: Path) -> list[Path]:
     if name == "cifar10":
         return sorted((root / _CIFAR_FOLDER).glob("*"))
-    for folder in [root / _CLASS_NAMES[name] / "raw", root, *[DEBIAN_FASHION_MNIST] * (name == "fashion_mnist")]:
-        found = {stem: path for end in (".gz", "") for stem in _IDX_FILES if (path := folder / (stem + end)).is_file()}
+    for folder in [
+        root / _CLASS_NAMES[name] / "raw",
+        root,
+        *[DEBIAN_FASHION_MNIST] * (name == "fashion_mnist"),
+    ]:
+        found = {
+            stem: path
+            for end in (".gz", "")
+            for stem in _IDX_FILES
+            if (path := folder / (stem + end)).is_file()
+        }
         if len(found) == len(_IDX_FILES):
             return [found[stem] for stem in _IDX_FILES]
         if found and folder == root:  # torchvision's own folder may hold a broken-off download
             lacking = next(stem for stem in _IDX_FILES if stem not in found)
-            raise DropsweepError(f"{folder} lacks {lacking}(.gz). data.root needs all four IDX files.")
+            raise DropsweepError(
+                f"{folder} lacks {lacking}(.gz). data.root needs all four IDX files."
+            )
     return []
 
 
@@ -75,7 +97,10 @@ def _download(name: str, root: Path) -> None:
         with redirect_stderr(io.StringIO()):
             dataset(str(root), download=True)
     except (OSError, RuntimeError) as error:
-        ways = ["point data.root at a torchvision root or a folder that has its files", "use data=fashion_sample"]
+        ways = [
+            "point data.root at a torchvision root or a folder that has its files",
+            "use data=fashion_sample",
+        ]
         if name == "fashion_mnist":
             ways.insert(1, "install Debian's dataset-fashion-mnist")
         cause = str(error).strip().splitlines()[-1]
@@ -89,11 +114,15 @@ def _download(name: str, root: Path) -> None:
 def _read_idx(path: Path, is_images: bool) -> np.ndarray:
     try:
         with tempfile.NamedTemporaryFile() as unpacked:
-            unpacked.write(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes())
+            unpacked.write(
+                gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+            )
             unpacked.flush()
             from torchvision.datasets import mnist
 
-            return (mnist.read_image_file if is_images else mnist.read_label_file)(unpacked.name).numpy()
+            return (mnist.read_image_file if is_images else mnist.read_label_file)(
+                unpacked.name
+            ).numpy()
     except (
         EOFError,
         gzip.BadGzipFile,
@@ -104,20 +133,31 @@ def _read_idx(path: Path, is_images: bool) -> np.ndarray:
         TypeError,
         KeyError,
     ) as error:
-        raise DropsweepError(f"{path} is truncated or damaged. Delete it and fetch it again.") from error
+        raise DropsweepError(
+            f"{path} is truncated or damaged. Delete it and fetch it again."
+        ) from error
 
 
 def _decode_idx(files: list[Path], config: VisionConfig) -> Decoded:
     check_size(sum(path.stat().st_size for path in files), str(files[0].parent), config.max_gib)
     images = [_read_idx(path, is_images=True)[:, None] for path in files[::2]]
     labels = [_read_idx(path, is_images=False) for path in files[1::2]]
-    if list(map(len, images)) != list(map(len, labels)) or images[0].shape[1:] != images[1].shape[1:]:
-        raise DropsweepError(f"The four IDX files in {files[0].parent} do not belong together: their sizes differ.")
+    if (
+        list(map(len, images)) != list(map(len, labels))
+        or images[0].shape[1:] != images[1].shape[1:]
+    ):
+        raise DropsweepError(
+            f"The four IDX files in {files[0].parent} do not belong together: their sizes differ."
+        )
     return _joined(images, labels, str(files[0].parent))
 
 
 def _decode_cifar(root: Path, config: VisionConfig) -> Decoded:
-    check_size(sum(path.stat().st_size for path in _find("cifar10", root)), str(root / _CIFAR_FOLDER), config.max_gib)
+    check_size(
+        sum(path.stat().st_size for path in _find("cifar10", root)),
+        str(root / _CIFAR_FOLDER),
+        config.max_gib,
+    )
     try:
         # The files are pickles, so torchvision's checksums are what makes them safe to open.
         splits = [_torchvision_class("cifar10")(str(root), train=train) for train in (True, False)]

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 
 def listed(names: Sequence[object], most: int = 30) -> str:
-    return ", ".join(map(str, names[:most])) + f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(map(str, names[:most])) + f" and {len(names) - most:,} more" * (
+        len(names) > most
+    )
 
 
 def naming(key: str, *columns: str) -> str:

@@ -18,7 +18,10 @@ _MEASURES = ("test_loss", "train_loss", "test_score")
 
 class FailureWatch:
     def __init__(self, max_failure_rate: float, earlier: list[Record]) -> None:
-        self.limit, self.anything_worked = max_failure_rate, any(record.state != State.FAILED for record in earlier)
+        self.limit, self.anything_worked = (
+            max_failure_rate,
+            any(record.state != State.FAILED for record in earlier),
+        )
         self.ended = self.failed = self.streak = 0  # since this command started
 
     def check(self, record: Record) -> None:
@@ -28,7 +31,9 @@ class FailureWatch:
             return
         self.failed, self.streak, cause = self.failed + 1, self.streak + 1, record.row["error"]
         if self.streak >= (FAILURES_IN_A_ROW if self.anything_worked else FAILURES_AT_THE_START):
-            raise DropsweepError(f"Stopped, as {self.streak} trials in a row failed. The last: {cause}")
+            raise DropsweepError(
+                f"Stopped, as {self.streak} trials in a row failed. The last: {cause}"
+            )
         if self.failed > self.limit * max(self.ended, FAILURES_AT_THE_START):
             raise DropsweepError(
                 f"Stopped, as {self.failed} of {self.ended} trials failed, above max_failure_rate={self.limit}. "
@@ -42,7 +47,9 @@ class RepeatWatch:
     def __init__(self, sites: list[str]) -> None:
         self.sites = sites  # columns
         self.first: list[Record] = []
-        self.effective: set[str] = set()  # seen to matter, so a later tie is chance, or two trainings that collapsed
+        self.effective: set[str] = (
+            set()
+        )  # seen to matter, so a later tie is chance, or two trainings that collapsed
         self.ties: Counter[tuple[str, ...]] = Counter()  # by what the two trials differ in
 
     def check(self, record: Record) -> None:
@@ -50,16 +57,25 @@ class RepeatWatch:
             return
         names, ties = ["seed", *filter(is_setting, record.row)], []
         for other in self.first:
-            changed = [name for name in names if canonical(record.row[name]) != canonical(other.row.get(name))]
+            changed = [
+                name
+                for name in names
+                if canonical(record.row[name]) != canonical(other.row.get(name))
+            ]
             if _numbers(other) == _numbers(record):
                 ties.append((other, changed))
             elif len(changed) == 1:
                 self.effective.update(changed)
         for other, changed in ties:
             self.ties[tuple(changed)] += 1
-            is_telling = self.ties[tuple(changed)] >= COARSE_TIES or not _could_tie_by_chance(record)
+            is_telling = self.ties[tuple(changed)] >= COARSE_TIES or not _could_tie_by_chance(
+                record
+            )
             if changed and is_telling and self.effective.isdisjoint(changed):
-                self._blame(f"Trials {other.number} and {record.number} gave identical results, though", changed)
+                self._blame(
+                    f"Trials {other.number} and {record.number} gave identical results, though",
+                    changed,
+                )
         if len(self.first) < WATCHED_TRIALS:
             self.first.append(record)
 
@@ -82,7 +98,9 @@ def _numbers(record: Record) -> str:
 
 def _could_tie_by_chance(record: Record) -> bool:
     """Error rates and rounded losses take few values. Each is a simple fraction, as a double or as a float32."""
-    numbers = [number for name in _MEASURES if (number := record.row[name]) and math.isfinite(number)]
+    numbers = [
+        number for name in _MEASURES if (number := record.row[name]) and math.isfinite(number)
+    ]
     return all(
         any(
             math.isclose(Fraction(number).limit_denominator(largest), number, rel_tol=rounding)

@@ -21,7 +21,7 @@ from dropsweep.errors import DropsweepError
 from dropsweep.executors.interface import Executor
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.manifest import Kind
-from dropsweep.terminal import show
+from dropsweep.system.terminal import show
 
 
 def _open(composed: DictConfig, hydra_config: Any, folder: Folder, kind: Kind) -> Run:
@@ -41,7 +41,11 @@ def single_run(composed: DictConfig, hydra_config: Any, folder: Folder) -> Recor
     config = run.conditions[0].config
     if config.sweep.pairs:
         show("This is one run. Add -m to run each of sweep.pairs.")
-    return _train(run, [Trial(Phase.SINGLE, {}, config.seed)], on_epoch=partial(show_epoch, config.objective.score))
+    return _train(
+        run,
+        [Trial(Phase.SINGLE, {}, config.seed)],
+        on_epoch=partial(show_epoch, config.objective.score),
+    )
 
 
 def stock_job(composed: DictConfig, hydra_config: Any, folder: Folder) -> float | list[float]:
@@ -53,14 +57,18 @@ def stock_job(composed: DictConfig, hydra_config: Any, folder: Folder) -> float 
         with folder.lock("reference"):
             if not (_decision(run).rows["phase"] == Phase.REFERENCE).any():
                 point = run.spec.without_dropout({})
-                _train(run, [Trial(Phase.REFERENCE, point, each) for each in reference_seeds([seed])])
+                _train(
+                    run, [Trial(Phase.REFERENCE, point, each) for each in reference_seeds([seed])]
+                )
     record = _train(run, [Trial(Phase.SEARCH, {}, seed)])
     if record.state == State.FAILED:
         raise DropsweepError(f"Trial {record.number} failed: {record.row['error']}")
     decision = _decision(run)
     values = decision.objective.values(record.row if record.state == State.COMPLETE else WORST)
     if is_guarded and decision.objective.is_guarded and record.state == State.COMPLETE:
-        return decision.floor.guarded_gap(values[0], record.row["test_score"], decision.reference_gap)
+        return decision.floor.guarded_gap(
+            values[0], record.row["test_score"], decision.reference_gap
+        )
     return values if len(values) > 1 else values[0]
 
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from dropsweep.config.schema import Config, as_dict
 from dropsweep.core.columns import TRAILING
 from dropsweep.core.trial import Phase, Record, Row, State, StopRule, Trial, TrialResult
-from dropsweep.errors import describe_error
-from dropsweep.interrupts import raise_if_interrupted
 from dropsweep.storage.exports import config_yaml
 from dropsweep.storage.folder import Folder
+from dropsweep.system.interrupts import raise_if_interrupted
+from dropsweep.system.redaction import describe_error
 from dropsweep.trainers.interface import Refusal, Request, Trainer
 
 # torch's seed is global, so trials on two threads of one process would draw each other's numbers.
@@ -47,10 +47,23 @@ class Job:
     def is_wanted(self) -> bool:
         return self.token is None or self.folder.holds(self.token)
 
-    def record(self, result: TrialResult, history: list[Row], seconds: float | None = None) -> Record:
-        measured = {"state": result.state, "epochs_run": len(history), "seconds": seconds, "error": result.error}
-        twin = self.early_stop.record(result.at_best_epoch or result, history, 0.0) if self.early_stop else None
-        return Record(dict.fromkeys(TRAILING) | self.cells | result.metrics | measured, history, twin)
+    def record(
+        self, result: TrialResult, history: list[Row], seconds: float | None = None
+    ) -> Record:
+        measured = {
+            "state": result.state,
+            "epochs_run": len(history),
+            "seconds": seconds,
+            "error": result.error,
+        }
+        twin = (
+            self.early_stop.record(result.at_best_epoch or result, history, 0.0)
+            if self.early_stop
+            else None
+        )
+        return Record(
+            dict.fromkeys(TRAILING) | self.cells | result.metrics | measured, history, twin
+        )
 
     def run(self, slot: int) -> Record | None:
         """Train and record. A failure of the trial becomes its row; a failure to write is raised.
@@ -92,7 +105,9 @@ class Job:
                 raise _OutOfTime
 
         def after_epoch(epoch: Row) -> bool:
-            if history and history[-1]["epoch"] == epoch["epoch"]:  # a function may report a step in parts
+            if (
+                history and history[-1]["epoch"] == epoch["epoch"]
+            ):  # a function may report a step in parts
                 epoch = history.pop() | epoch
             history.append(epoch)
             still_waiting()
@@ -109,17 +124,23 @@ class Job:
             with _alarm(limit if self.trainer.owns_loop else None):
                 return self.trainer.train(self.config, request)
         except _OutOfTime:
-            return TrialResult(State.FAILED, error=f"stopped at the limit of timeout.trial={limit:g} seconds")
+            return TrialResult(
+                State.FAILED, error=f"stopped at the limit of timeout.trial={limit:g} seconds"
+            )
         except (Exception, SystemExit) as error:
             if isinstance(error, Refusal) or _is_preemption(error):
                 raise
-            return TrialResult(State.FAILED, error=describe_error(error), traceback=traceback.format_exc())
+            return TrialResult(
+                State.FAILED, error=describe_error(error), traceback=traceback.format_exc()
+            )
 
 
 def _is_preemption(error: BaseException) -> bool:
     """Submitit queues a pre-empted job again, and then exits from its signal handler, in the middle of our code."""
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    return isinstance(error, SystemExit) and frame.f_globals.get("__name__", "").startswith("submitit.")
+    return isinstance(error, SystemExit) and frame.f_globals.get("__name__", "").startswith(
+        "submitit."
+    )
 
 
 @contextmanager
@@ -133,7 +154,9 @@ def _alarm(seconds: float | None) -> Iterator[None]:
         raise _OutOfTime
 
     before = signal.signal(signal.SIGALRM, ring)
-    signal.setitimer(signal.ITIMER_REAL, seconds, 1)  # and again each second, in case it is swallowed
+    signal.setitimer(
+        signal.ITIMER_REAL, seconds, 1
+    )  # and again each second, in case it is swallowed
     try:
         yield
     finally:

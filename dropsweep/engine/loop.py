@@ -17,7 +17,7 @@ from dropsweep.engine.run import Run
 from dropsweep.engine.schedule import Schedule
 from dropsweep.errors import DropsweepError
 from dropsweep.executors.interface import Executor, HydraJob, WorkerLost
-from dropsweep.interrupts import raise_if_interrupted
+from dropsweep.system.interrupts import raise_if_interrupted
 
 POLL_SECONDS = 1.0
 FALSE_STARTS = 3
@@ -42,7 +42,9 @@ class Engine:
         self.failures = FailureWatch(run.spec.options.max_failure_rate, records)
         self.next_number, self.false_starts = self.folder.next_number(records), 0
         for record in records:
-            next(each for each in schedules if ran_under(record.row, each.condition.values)).add(record)
+            next(each for each in schedules if ran_under(record.row, each.condition.values)).add(
+                record
+            )
 
     def finish(self) -> None:
         while True:
@@ -50,12 +52,16 @@ class Engine:
             for schedule in self.schedules:
                 schedule.refresh(partial(self._copy, schedule))
             self._fill_slots()
-            self.progress.expect(len(self.running) + sum(schedule.trials_left() for schedule in self.schedules))
+            self.progress.expect(
+                len(self.running) + sum(schedule.trials_left() for schedule in self.schedules)
+            )
             if not self.running:
                 if not any(schedule.waits_for_others() for schedule in self.schedules):
                     return
                 sleep(POLL_SECONDS)
-            for future in sorted(wait(self.running, POLL_SECONDS, FIRST_COMPLETED).done, key=list(self.running).index):
+            for future in sorted(
+                wait(self.running, POLL_SECONDS, FIRST_COMPLETED).done, key=list(self.running).index
+            ):
                 self._collect(future)
 
     def _fill_slots(self) -> None:
@@ -73,18 +79,36 @@ class Engine:
 
     def _job(self, schedule: Schedule, trial: Trial) -> Job:
         number = self._claim() if trial.replay_of is None else trial.replay_of
-        options = {"token": self.token, "keeps_weights": schedule.keeps_weights(trial), "on_epoch": self.on_epoch}
+        options = {
+            "token": self.token,
+            "keeps_weights": schedule.keeps_weights(trial),
+            "on_epoch": self.on_epoch,
+        }
         job = self.run.job(schedule.condition, trial, number, **options)
         if trial.replay_of is not None:
             return job
-        if trial.role == Role.REFERENCE and job.trainer.owns_loop and job.config.checkpoint == "last":
-            twin = self.run.job(schedule.condition, replace(trial, role=Role.EARLY_STOP), self._claim())
+        if (
+            trial.role == Role.REFERENCE
+            and job.trainer.owns_loop
+            and job.config.checkpoint == "last"
+        ):
+            twin = self.run.job(
+                schedule.condition, replace(trial, role=Role.EARLY_STOP), self._claim()
+            )
             return replace(job, early_stop=twin)
-        return replace(job, stop_rule=schedule.stop_rule(number, job.config)) if trial.phase == Phase.SEARCH else job
+        return (
+            replace(job, stop_rule=schedule.stop_rule(number, job.config))
+            if trial.phase == Phase.SEARCH
+            else job
+        )
 
     def _submit(self, schedule: Schedule, job: Job, slot: int) -> None:
         as_hydra_job = HydraJob(job.number, list(map(with_open_keys, job.overrides)))
-        self.running[self.executor.submit(partial(job.run, slot), slot, as_hydra_job)] = schedule, job, slot
+        self.running[self.executor.submit(partial(job.run, slot), slot, as_hydra_job)] = (
+            schedule,
+            job,
+            slot,
+        )
 
     def _copy(self, schedule: Schedule, trial: Trial, measured: Record) -> None:
         """Write the row of a trial that only the study has."""
@@ -108,7 +132,9 @@ class Engine:
                 return self._submit(schedule, job, slot)
             record = self._record_loss(job, lost)
         if record is None:
-            raise DropsweepError(f"Another command has taken over {self.folder.path}, or its files were removed.")
+            raise DropsweepError(
+                f"Another command has taken over {self.folder.path}, or its files were removed."
+            )
         self.false_starts = 0
         if job.trial.replay_of is None:
             self._accept(schedule, job.trial, record)
@@ -122,7 +148,10 @@ class Engine:
         with self.folder.lock():
             stored = {record.number: record for record in self.folder.records()}
             if job.number in stored:  # it died after writing its row
-                return replace(stored[job.number], early_stop=stored[job.early_stop.number] if job.early_stop else None)
+                return replace(
+                    stored[job.number],
+                    early_stop=stored[job.early_stop.number] if job.early_stop else None,
+                )
             record = job.record(TrialResult(State.FAILED, error=str(lost)), [])
             self.folder.add(record)
         return record

@@ -9,7 +9,7 @@ from dropsweep.core.winner import Decision
 from dropsweep.engine.run import Condition, Run
 from dropsweep.storage import layout
 from dropsweep.storage.exports import SavedModel
-from dropsweep.terminal import show
+from dropsweep.system.terminal import show
 
 SPARE_WEIGHTS = 4  # files that may gather before it is worked out which can go
 
@@ -36,17 +36,25 @@ class Models:
 
     def _wanted(self, decision: Decision) -> dict[int, Role]:
         """The trials whose weights winner/ or recommended/ may get."""
-        answer = {} if decision.answer is None else {int(decision.answer["trial"]): _answer_role(decision)}
+        answer = (
+            {}
+            if decision.answer is None
+            else {int(decision.answer["trial"]): _answer_role(decision)}
+        )
         return {decision.model_trial(role): role for role in decision.roles} | answer
 
-    def discard_weights(self, decision: Decision, unfinished: list[Record], replayed: int | None) -> None:
+    def discard_weights(
+        self, decision: Decision, unfinished: list[Record], replayed: int | None
+    ) -> None:
         if replayed is not None:
             self.add(self.records[replayed])
         if len(self.with_weights) >= self.n_kept + SPARE_WEIGHTS:
             self._clear(decision, unfinished)
 
     def _clear(self, decision: Decision, unfinished: list[Record]) -> None:
-        front = decision.points.loc[decision.points["pareto"] & decision.points["eligible"], "trial"]
+        front = decision.points.loc[
+            decision.points["pareto"] & decision.points["eligible"], "trial"
+        ]
         keep = {*self._wanted(decision), *front, *(record.number for record in unfinished)}
         for number in self.with_weights - keep:
             self.folder.discard_weights(number)
@@ -60,7 +68,9 @@ class Models:
 
     def replays(self, decision: Decision) -> Iterator[Trial]:
         """Train again what is wanted and gone, as when a rising floor has unseated a later leader."""
-        for number, role in self._wanted(decision).items() if self.condition.trainer.owns_loop else ():
+        for number, role in (
+            self._wanted(decision).items() if self.condition.trainer.owns_loop else ()
+        ):
             if number not in self.with_weights and self.records[number].state == State.COMPLETE:
                 trial = self._trial(number, role)
                 if not self.winner.holds(self.run.config(self.condition, trial)):
@@ -74,23 +84,39 @@ class Models:
         self._clear(decision, [])
 
     def _save(self, model: SavedModel, number: int, role: Role) -> None:
-        config, trainer = self.run.config(self.condition, self._trial(number, role)), self.condition.trainer
+        config, trainer = (
+            self.run.config(self.condition, self._trial(number, role)),
+            self.condition.trainer,
+        )
         is_elsewhere = not self.folder.weights(number).exists() and self.winner.holds(config)
-        model.save(config, self.winner.home if is_elsewhere else self.folder.trial(number), trainer.inputs())
+        model.save(
+            config,
+            self.winner.home if is_elsewhere else self.folder.trial(number),
+            trainer.inputs(),
+        )
         if trainer.owns_loop and not model.weights.exists():
-            show(f"{model.home} has no weights: training them again failed. See {self.folder.trial(number)}.")
+            show(
+                f"{model.home} has no weights: training them again failed. See {self.folder.trial(number)}."
+            )
 
     def optimum(self, decision: Decision) -> dict[str, Any]:
         """This condition's entry in optimization_results.yaml."""
         assert decision.answer is not None
         space, row = self.run.spec.space, self.records[decision.answer["trial"]].row
-        usual = {key_of_column(name): float(row[name]) for name in ("dropout1", "dropout2") if name in decision.sites}
+        usual = {
+            key_of_column(name): float(row[name])
+            for name in ("dropout1", "dropout2")
+            if name in decision.sites
+        }
         best = {"condition": self.condition.values} if self.condition.values else {}
         best |= {"best_params": usual | space.point_of(row)}
-        optimum: dict[str, Any] = best | {"best_value": decision.objective.values(decision.answer.to_dict())[0]}
+        optimum: dict[str, Any] = best | {
+            "best_value": decision.objective.values(decision.answer.to_dict())[0]
+        }
         if len(decision.objective.columns) > 1:
             front = decision.points[decision.points["pareto"]].sort_values("gap").to_dict("records")
             optimum["solutions"] = [
-                {"params": space.point_of(each), "values": decision.objective.values(each)} for each in front
+                {"params": space.point_of(each), "values": decision.objective.values(each)}
+                for each in front
             ]
         return optimum

@@ -17,8 +17,15 @@ from dropsweep.errors import DropsweepError
 from dropsweep.executors.interface import Executor, WorkerLost
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.identity import Identity
-from dropsweep.storage.manifest import NO_DROPOUT, DataFacts, Kind, Manifest, Provenance, load_manifest
-from dropsweep.terminal import show
+from dropsweep.storage.manifest import (
+    NO_DROPOUT,
+    DataFacts,
+    Kind,
+    Manifest,
+    Provenance,
+    load_manifest,
+)
+from dropsweep.system.terminal import show
 from dropsweep.trainers.choice import trainer_for
 from dropsweep.trainers.interface import Checked, Trainer
 
@@ -40,13 +47,25 @@ def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) ->
         for variant in spec.variants:
             config = trainer.settle(spec.composer.config(values | variant))
             checks.append(_check(trainer, config, spec, executor))
-            tied = {key: raw for key, raw in spec.composer.tied(values | variant).items() if key in config.sites}
-            identity.add(config, spec.space, tied | {"the data": facts[-1].fingerprint, "the code": checks[-1].code})
+            tied = {
+                key: raw
+                for key, raw in spec.composer.tied(values | variant).items()
+                if key in config.sites
+            }
+            identity.add(
+                config,
+                spec.space,
+                tied | {"the data": facts[-1].fingerprint, "the code": checks[-1].code},
+            )
 
     first, device = conditions[0].config, checks[0].device
     labels = _labels(spec.composer.fixed, first)
-    versions = {"python": platform.python_version()} | {package: version(package) for package in _PACKAGES}
-    is_own_config = all(canonical(value) == canonical(spec.own[key]) for key, value in spec.base.items())
+    versions = {"python": platform.python_version()} | {
+        package: version(package) for package in _PACKAGES
+    }
+    is_own_config = all(
+        canonical(value) == canonical(spec.own[key]) for key, value in spec.base.items()
+    )
     manifest = Manifest(
         name=folder.path.resolve().name,
         kind=kind,
@@ -56,7 +75,9 @@ def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) ->
         data=facts,
         device=device,
         versions=versions,
-        reference_name="the sites at 0" if any(check.is_still_random for check in checks) else NO_DROPOUT,
+        reference_name="the sites at 0"
+        if any(check.is_still_random for check in checks)
+        else NO_DROPOUT,
         ranges=spec.space.ranges(),
         own_point=spec.base if spec.starts_at_own_rates and is_own_config else {},
         planned_trials=spec.n_trials,
@@ -87,14 +108,23 @@ def begin(run: Run) -> list[Record]:
             return folder.records()
         records = folder.records()
         now = Provenance(folder.next_number(records), manifest.device, manifest.versions)
-        past = [each for each in earlier.provenance if each.first_trial < now.first_trial] if earlier else []
+        past = (
+            [each for each in earlier.provenance if each.first_trial < now.first_trial]
+            if earlier
+            else []
+        )
         is_same = past and replace(past[-1], first_trial=now.first_trial) == now
         provenance = past if is_same else [*past, now]
-        replace(manifest, provenance=provenance, device=provenance[0].device, versions=provenance[0].versions).save(
-            folder.path
-        )
+        replace(
+            manifest,
+            provenance=provenance,
+            device=provenance[0].device,
+            versions=provenance[0].versions,
+        ).save(folder.path)
         # Rows from before a key was a site ran at its value in the config.
-        records = folder.mend(records, site_cells(run.conditions[0].config) if manifest.kind == Kind.SWEEP else {})
+        records = folder.mend(
+            records, site_cells(run.conditions[0].config) if manifest.kind == Kind.SWEEP else {}
+        )
     for condition in run.conditions:
         show(*condition.trainer.describe(condition.config))
     return records
@@ -103,7 +133,9 @@ def begin(run: Run) -> list[Record]:
 def _check(trainer: Trainer, config: Config, spec: SweepSpec, executor: Executor) -> Checked:
     searched = list(map(key_of, spec.space.sites))
     try:
-        return executor.submit(partial(trainer.check, config, searched, executor.has_device), 0).result()
+        return executor.submit(
+            partial(trainer.check, config, searched, executor.has_device), 0
+        ).result()
     except WorkerLost as lost:
         raise DropsweepError(f"While trying the model, {lost}.") from lost
 
@@ -118,12 +150,15 @@ def _labels(overrides: list[str], config: Config) -> dict[str, str]:
     }
 
 
-def _require_same_conditions(stored: list[DataFacts], facts: list[DataFacts], spec: SweepSpec, folder: Folder) -> None:
+def _require_same_conditions(
+    stored: list[DataFacts], facts: list[DataFacts], spec: SweepSpec, folder: Folder
+) -> None:
     """The identity lets data move, but a row finds its condition by the values that were swept."""
     for before in stored:
         pairs = zip(spec.space.conditions, facts, strict=True)
         if not any(
-            ran_under(before.condition, values) and now.fingerprint == before.fingerprint for values, now in pairs
+            ran_under(before.condition, values) and now.fingerprint == before.fingerprint
+            for values, now in pairs
         ):
             raise DropsweepError(
                 f"{folder.path} holds trials under data.* values that this command does not sweep. "

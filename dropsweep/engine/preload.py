@@ -3,17 +3,13 @@
 import gc
 import signal
 
-from dropsweep.imports import importing
+from dropsweep.system.imports import importing
 
-signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the controller decides
+signal.signal(
+    signal.SIGINT, signal.SIG_IGN
+)  # Ctrl-C reaches the whole group; the controller decides
 with importing():
-    import dropsweep.engine.job
-    import dropsweep.executors.workers
-    import dropsweep.trainers.builtin
-    import dropsweep.trainers.function
-    import dropsweep.trainers.model_check
-    import dropsweep.trainers.model_training  # noqa: F401
-    from dropsweep.training.compilation import load_cached_kernels
+    from dropsweep.trainers.builtin.compilation import load_cached_kernels
 
     load_cached_kernels()
     gc.freeze()  # or each worker's first full collection would walk all this, and copy the pages that they share

@@ -9,7 +9,7 @@ from dropsweep.core.columns import column_of
 from dropsweep.core.scores import SCORES
 from dropsweep.core.trial import Point, Record, Row, State
 from dropsweep.core.values import is_number
-from dropsweep.terminal import show
+from dropsweep.system.terminal import show
 
 
 def _figures(row: Row, score_name: str | None, columns: tuple[str, ...]) -> str:
@@ -89,7 +89,9 @@ class SweepProgress(Progress):
             outcome = f"pruned after {_unit(row['objective.score'])} {record.history[-1]['epoch']} at {figures}"
         rates = "".join(f"{float(row[site]):<7.4g} " for site in self.sites)
         others = "".join(
-            f" {column_of(key)}={value}" for key, value in values.items() if not isinstance(row[column_of(key)], float)
+            f" {column_of(key)}={value}"
+            for key, value in values.items()
+            if not isinstance(row[column_of(key)], float)
         )
         show(
             f"{record.number:>4} {record.phase:<9} {'dropout ' * bool(rates)}{rates}seed {row['seed']:<4}{others}  "

@@ -41,17 +41,32 @@ class Run:
     def job(self, condition: Condition, trial: Trial, number: int, **options: Any) -> Job:
         config, values = self.config(condition, trial), _values(condition, trial)
         named = {*map(key_of, values), *self.spec.composer.tied(values)}
-        values = {key: rate for key, rate in config.sites.items() if rate and key not in named} | values
+        values = {
+            key: rate for key, rate in config.sites.items() if rate and key not in named
+        } | values
         overrides = with_values(self.spec.composer.fixed, values)
-        swept = {column_of(key): as_text(value) for key, value in values.items() if column_of(key) not in LEADING}
+        swept = {
+            column_of(key): as_text(value)
+            for key, value in values.items()
+            if column_of(key) not in LEADING
+        }
         if "checkpoint" not in self.labels:
             swept.pop("checkpoint", None)  # the role says it
-        cells = {"sweep": self.manifest.name, "trial": number, "phase": trial.phase, "seed": config.seed}
+        cells = {
+            "sweep": self.manifest.name,
+            "trial": number,
+            "phase": trial.phase,
+            "seed": config.seed,
+        }
         # The sites come first, and as numbers.
         cells |= site_cells(config) | self.labels | swept | site_cells(config) | rule_cells(config)
-        command = shlex.join(["dropsweep", *invocation.flags(self.spec.composer.hydra_config), *overrides])
+        command = shlex.join(
+            ["dropsweep", *invocation.flags(self.spec.composer.hydra_config), *overrides]
+        )
         cells |= {"role": trial.role, "command": command}
-        return Job(self.folder, number, trial, config, condition.trainer, cells, overrides, **options)
+        return Job(
+            self.folder, number, trial, config, condition.trainer, cells, overrides, **options
+        )
 
 
 def _values(condition: Condition, trial: Trial) -> Point:

@@ -22,7 +22,9 @@ class SearchQueue:
         self.is_shared, self.decision, self.is_reconciled = is_shared, decision, False
         self.records: dict[Key, dict[int, Record]] = {}  # by point and seed
         self.known: set[Key] = set()  # every point in the study
-        self.ours: dict[Key, int] = {}  # the running points that are ours to finish, with their numbers in the study
+        self.ours: dict[
+            Key, int
+        ] = {}  # the running points that are ours to finish, with their numbers in the study
         self.closed: set[Key] = set()
         self.waiting: deque[Trial] = deque()
         self.rounds = Rounds(n_points)
@@ -60,7 +62,9 @@ class SearchQueue:
         return self.waiting.popleft() if self.waiting else None
 
     def _lost_race(self, point: Point, number: int) -> bool:
-        earlier = {self.space.key(claim.point) for claim in self.study.claims() if claim.number < number}
+        earlier = {
+            self.space.key(claim.point) for claim in self.study.claims() if claim.number < number
+        }
         self.known |= earlier
         return self.space.key(point) in earlier or len(earlier) >= self.n_points
 
@@ -69,7 +73,9 @@ class SearchQueue:
         self.known.add(key)
         self.ours[key] = number
         done = self.records.get(key, {})
-        self.waiting.extend(Trial(Phase.SEARCH, point, seed) for seed in self.space.seeds if seed not in done)
+        self.waiting.extend(
+            Trial(Phase.SEARCH, point, seed) for seed in self.space.seeds if seed not in done
+        )
         self._close_if_done(point)
 
     def _close_if_done(self, point: Point) -> None:
@@ -78,8 +84,18 @@ class SearchQueue:
         if key in self.ours and len(records) >= len(self.space.seeds):
             outcome, decision = self._learn(point), self.decision()
             objective = decision.objective
-            shortfall = decision.floor.shortfall(outcome.means["test_score"]) if objective.is_guarded else math.nan
-            self.study.close(self.ours.pop(key), records, outcome.state, objective.values(outcome.means), shortfall)
+            shortfall = (
+                decision.floor.shortfall(outcome.means["test_score"])
+                if objective.is_guarded
+                else math.nan
+            )
+            self.study.close(
+                self.ours.pop(key),
+                records,
+                outcome.state,
+                objective.values(outcome.means),
+                shortfall,
+            )
 
     def _learn(self, point: Point) -> Outcome:
         self.closed.add(self.space.key(point))

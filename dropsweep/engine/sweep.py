@@ -5,8 +5,6 @@ import time
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from dropsweep.analysis.conclusion import conclude, write_report
-from dropsweep.analysis.findings import Analysis, analyse
 from dropsweep.config.overrides import as_overrides, quoted
 from dropsweep.config.planning import sized_for
 from dropsweep.config.spec import SweepSpec
@@ -19,15 +17,22 @@ from dropsweep.engine.run import Run
 from dropsweep.engine.sweep_schedule import SweepSchedule
 from dropsweep.errors import DropsweepError
 from dropsweep.executors.interface import Executor
-from dropsweep.files import shorter
+from dropsweep.report.conclusion import conclude, write_report
 from dropsweep.search.choice import search_for
 from dropsweep.storage import layout
-from dropsweep.storage.database import STORAGE_ERRORS, load_database_libraries, open_storage, storage_cause
+from dropsweep.storage.database import (
+    STORAGE_ERRORS,
+    load_database_libraries,
+    open_storage,
+    storage_cause,
+)
 from dropsweep.storage.exports import save_optimum
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.manifest import Kind, load_manifest
 from dropsweep.storage.study import StoredStudy
-from dropsweep.terminal import show
+from dropsweep.system.files import shorter
+from dropsweep.system.terminal import show
+from dropsweep.verdict.findings import Analysis, analyse
 
 
 def sweep(spec: SweepSpec, folder: Folder, executor: Executor) -> None:
@@ -59,9 +64,14 @@ def sweep(spec: SweepSpec, folder: Folder, executor: Executor) -> None:
 
 def _schedules(run: Run, deadline: float, stack: ExitStack) -> list[SweepSchedule]:
     spec, schedules = run.spec, []
-    storage, objective = open_storage(spec.options.storage, run.folder.path), OBJECTIVES[run.manifest.objective]
+    storage, objective = (
+        open_storage(spec.options.storage, run.folder.path),
+        OBJECTIVES[run.manifest.objective],
+    )
     for condition in run.conditions:
-        name = " ".join([spec.options.study_name or run.manifest.name, *as_overrides(condition.values)])
+        name = " ".join(
+            [spec.options.study_name or run.manifest.name, *as_overrides(condition.values)]
+        )
         study = StoredStudy(storage, name, spec.space, objective, run.identity, run.folder.path)
         stack.callback(study.sign_off)
         search = search_for(spec, len(study.claims()), probes_sites=not condition.trainer.owns_loop)
@@ -73,7 +83,11 @@ def _announce(run: Run, executor: Executor) -> None:
     spec, searched = run.spec, list(map(column_of, run.spec.space.sites))
     rates = {column_of(key): rate for key, rate in spec.config.sites.items()}
     prefix = f"{spec.config.root}."
-    others = [f"{name.removeprefix(prefix)}={rate:g}" for name, rate in rates.items() if name not in searched]
+    others = [
+        f"{name.removeprefix(prefix)}={rate:g}"
+        for name, rate in rates.items()
+        if name not in searched
+    ]
     names = ", ".join(name.removeprefix(prefix) for name in searched) or "none"
     show(
         f"Sites: searching {names}" + f"; not searched: {', '.join(others)}" * bool(others),
@@ -87,15 +101,23 @@ def _save_models(run: Run, schedules: list[SweepSchedule], analysis: Analysis) -
     answered = [schedule for schedule in schedules if schedule.decision.has_answer]
     for schedule in answered:
         trials = schedule.models.records
-        finding = next(each for each in analysis.findings if each.decision.rows["trial"].iloc[0] in trials)
+        finding = next(
+            each for each in analysis.findings if each.decision.rows["trial"].iloc[0] in trials
+        )
         schedule.models.save(schedule.decision, finding.model_role)
     if answered:
-        save_optimum(run.folder, [each.models.optimum(each.decision) for each in answered], len(schedules) > 1)
+        save_optimum(
+            run.folder,
+            [each.models.optimum(each.decision) for each in answered],
+            len(schedules) > 1,
+        )
 
 
 def _explained(error: BaseException, run: Run) -> BaseException:
     if isinstance(error, DropsweepError):
-        with suppress(DropsweepError, OSError):  # the error that stopped the sweep is the one to show
+        with suppress(
+            DropsweepError, OSError
+        ):  # the error that stopped the sweep is the one to show
             write_report(run.folder.path)
     if isinstance(error, STORAGE_ERRORS):
         error = DropsweepError(f"Cannot write to the study: {storage_cause(error)}")

@@ -24,7 +24,9 @@ class Executor:
     slots = 1
     has_device = True  # whether a call that is no trial runs on the hardware that trials get
 
-    def submit(self, call: Callable[[], Any], slot: int, job: HydraJob | None = None) -> Future[Any]:
+    def submit(
+        self, call: Callable[[], Any], slot: int, job: HydraJob | None = None
+    ) -> Future[Any]:
         future: Future[Any] = Future()
         future.set_result(call())
         return future

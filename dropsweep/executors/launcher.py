@@ -18,9 +18,9 @@ from hydra.core.singleton import Singleton
 from hydra.types import HydraContext
 from omegaconf import DictConfig, open_dict, read_write
 
-from dropsweep.errors import describe_error
 from dropsweep.executors.interface import Executor, HydraJob, WorkerLost
-from dropsweep.processes import exit_with
+from dropsweep.system.processes import exit_with
+from dropsweep.system.redaction import describe_error
 
 
 def in_background(work: Callable[[], Any]) -> Future[Any]:
@@ -75,10 +75,14 @@ class HydraJobs:
             type(loader)(loader.get_search_path()), context.callbacks, context.execution_whitelist
         )
 
-    def wrap(self, call: Callable[[], Any], job: HydraJob, for_worker: bool = False) -> Callable[[], Any]:
+    def wrap(
+        self, call: Callable[[], Any], job: HydraJob, for_worker: bool = False
+    ) -> Callable[[], Any]:
         """A launcher blocks until its whole batch is done, so each job is a batch of one."""
         task = partial(_task, call, os.getpid())
-        launcher = Plugins.instance().instantiate_launcher(self.context, task, copy.deepcopy(self.master))
+        launcher = Plugins.instance().instantiate_launcher(
+            self.context, task, copy.deepcopy(self.master)
+        )
         return partial(_launch, launcher, job, Singleton.get_state() if for_worker else None)
 
 
@@ -88,5 +92,7 @@ class Launcher(Executor):
     def __init__(self, slots: int, jobs: HydraJobs, has_device: bool) -> None:
         self.slots, self.jobs, self.has_device = slots, jobs, has_device
 
-    def submit(self, call: Callable[[], Any], slot: int, job: HydraJob | None = None) -> Future[Any]:
+    def submit(
+        self, call: Callable[[], Any], slot: int, job: HydraJob | None = None
+    ) -> Future[Any]:
         return in_background(self.jobs.wrap(call, job)) if job else super().submit(call, slot)

@@ -20,11 +20,13 @@ import cloudpickle
 from dropsweep.executors.forkserver import ONE_THREAD, start_server
 from dropsweep.executors.interface import Executor, HydraJob, WorkerLost
 from dropsweep.executors.launcher import HydraJobs, in_background
-from dropsweep.processes import describe_exit, exit_with, kill_with_children
+from dropsweep.system.processes import describe_exit, exit_with, kill_with_children
 
 
 def _serve(pipe: Connection, controller: int, environment: dict[str, str]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the controller decides
+    signal.signal(
+        signal.SIGINT, signal.SIG_IGN
+    )  # Ctrl-C reaches the whole group; the controller decides
     exit_with(controller)
     os.environ.clear()
     os.environ.update(environment | ONE_THREAD)
@@ -51,8 +53,12 @@ class Workers(Executor):
         self.starting = threading.Lock()
         start_server()
 
-    def submit(self, call: Callable[[], Any], slot: int, job: HydraJob | None = None) -> Future[Any]:
-        packed = cloudpickle.dumps(self.jobs.wrap(call, job, for_worker=True) if self.jobs and job else call)
+    def submit(
+        self, call: Callable[[], Any], slot: int, job: HydraJob | None = None
+    ) -> Future[Any]:
+        packed = cloudpickle.dumps(
+            self.jobs.wrap(call, job, for_worker=True) if self.jobs and job else call
+        )
         turn = self.turns[slot]
         return in_background(lambda: self._run(packed, slot, turn))
 
@@ -75,7 +81,9 @@ class Workers(Executor):
             if slot not in self.workers or not self.workers[slot][0].is_alive():
                 context = multiprocessing.get_context("forkserver")
                 ours, theirs = context.Pipe()
-                process = context.Process(target=_serve, args=(theirs, os.getpid(), dict(os.environ)))
+                process = context.Process(
+                    target=_serve, args=(theirs, os.getpid(), dict(os.environ))
+                )
                 try:
                     process.start()
                 except (EOFError, ConnectionError) as error:

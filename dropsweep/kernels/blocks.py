@@ -21,7 +21,9 @@ _TINY = int(np.float32(1e-30).view(np.int32))
 
 
 @inner
-def transpose(source: Any, stride: int, rows: int, columns: int, target: Any, target_stride: int) -> None:
+def transpose(
+    source: Any, stride: int, rows: int, columns: int, target: Any, target_stride: int
+) -> None:
     whole_rows, whole_columns = rows & -LANES, columns & -LANES
     for row in range(0, whole_rows, LANES):
         for column in range(0, whole_columns, LANES):
@@ -75,7 +77,9 @@ def _rounded(value: Any) -> Any:
 
 
 @inner
-def pair_along_rows(source: Any, stride: int, rows: int, columns: int, target: Any, factor: float, units: Any) -> None:
+def pair_along_rows(
+    source: Any, stride: int, rows: int, columns: int, target: Any, factor: float, units: Any
+) -> None:
     """Round each row to 16 bits of its own largest value. `units` gets `factor` times what a row's 1 stands for."""
     for row in range(rows):
         line, values = int16s(shift(target, row * SLAB)), shift(source, row * stride)
@@ -108,7 +112,9 @@ def pair_down_columns(
         second = shift(first, stride if row + 1 < rows else 0)  # a lone last row meets pixels of 0
         for column in range(columns):
             scale = units[column]
-            line[column] = _rounded(first[column] * scale) & 0xFFFF | _rounded(second[column] * scale) << 16
+            line[column] = (
+                _rounded(first[column] * scale) & 0xFFFF | _rounded(second[column] * scale) << 16
+            )
     for column in range(columns):
         units[column] = factor / units[column]
 
@@ -133,7 +139,9 @@ def compress(left: Any, stride: int, rows: int, steps: int, values: Any, places:
     for row in range(rows):
         line = int32s(shift(left, row * stride))
         for step in range(0, whole, LANES):
-            count += store_nonzeros(shift(line, step), step * PANEL, PANEL, shift(values, count), shift(places, count))
+            count += store_nonzeros(
+                shift(line, step), step * PANEL, PANEL, shift(values, count), shift(places, count)
+            )
         for step in range(whole, steps):
             bits = line[step]
             int32s(values)[count], places[count] = bits, step * PANEL

@@ -7,7 +7,9 @@ from typing import Any
 
 from numba import njit
 
-_SOURCES = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()[:12]
+_SOURCES = hashlib.sha256(
+    b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
+).hexdigest()[:12]
 
 ENTRIES: list[tuple[Any, tuple[Any, ...]]] = []  # each entry point, with the types of its arguments
 

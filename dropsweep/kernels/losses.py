@@ -16,10 +16,14 @@ def _exp(x: Any) -> Any:
     """For x <= 0, to within a few units in the last place. Unlike the C library's, it vectorises."""
     f = np.float32
     twos = np.floor(max(x, f(_LOWEST)) * f(1 / _LOG_2) + f(0.5))
-    rest = x - twos * f(0.693359375) - twos * f(_LOG_2 - 0.693359375)  # in two parts, of which the first is exact
+    rest = (
+        x - twos * f(0.693359375) - twos * f(_LOG_2 - 0.693359375)
+    )  # in two parts, of which the first is exact
     series = f(1 / 24) + rest * (f(1 / 120) + rest * (f(1 / 720) + rest * f(1 / 5040)))
     series = f(1) + rest * (f(1) + rest * (f(1 / 2) + rest * (f(1 / 6) + rest * series)))
-    return f(0) if x < f(_LOWEST) else series * np.int32((np.int32(twos) + 127) << 23).view(np.float32)
+    return (
+        f(0) if x < f(_LOWEST) else series * np.int32((np.int32(twos) + 127) << 23).view(np.float32)
+    )
 
 
 @inner
@@ -45,10 +49,16 @@ def logistic_loss(logits: Any, labels: Any, rows: int, slopes: Any) -> tuple[flo
 
 
 @inner
-def cross_entropy(logits: Any, labels: Any, rows: int, classes: int, slopes: Any) -> tuple[float, int]:
+def cross_entropy(
+    logits: Any, labels: Any, rows: int, classes: int, slopes: Any
+) -> tuple[float, int]:
     loss, hits = 0.0, 0
     for row in range(rows):
-        line, slope, label = shift(logits, row * classes), shift(slopes, row * classes), np.int64(labels[row])
+        line, slope, label = (
+            shift(logits, row * classes),
+            shift(slopes, row * classes),
+            np.int64(labels[row]),
+        )
         top, best = line[0], 0
         for column in range(1, classes):
             best = column if line[column] > top else best

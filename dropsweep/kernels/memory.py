@@ -38,7 +38,9 @@ def address_of(_: Any, array: Any) -> Any:
     """The caller must keep the array alive: Numba frees one after the last line that names it."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.ptrtoint(context.make_array(array)(context, builder, values[0]).data, ir.IntType(64))
+        return builder.ptrtoint(
+            context.make_array(array)(context, builder, values[0]).data, ir.IntType(64)
+        )
 
     return types.int64(array), emit
 

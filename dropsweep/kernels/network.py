@@ -75,14 +75,22 @@ def _forward(job: Any, layer: Any, size: int, noise: int, seed: int, pixel_scale
     elif noise:
         drop_pixels(layer, count, job.draws)
     inputs = Matrix(layer.inputs, layer.fan_in, PIXELS if pixel_scale else ROWS)
-    weight, bias = Matrix(layer.weight.values, layer.fan_in, COLUMNS), Matrix(layer.bias.values, 0, ROWS)
+    weight, bias = (
+        Matrix(layer.weight.values, layer.fan_in, COLUMNS),
+        Matrix(layer.bias.values, 0, ROWS),
+    )
     shape, has_bias = (size, layer.fan_in, layer.fan_out), 1.0 if bias.address else 0.0
-    multiply(inputs, weight, shape, pixel_scale or 1.0, layer.outputs, has_bias, bias, job.workspace)
+    multiply(
+        inputs, weight, shape, pixel_scale or 1.0, layer.outputs, has_bias, bias, job.workspace
+    )
 
 
 @inlined
 def _backward(job: Any, layer: Any, size: int, seed: int, below: int, is_selective: bool) -> None:
-    slopes, weight = Matrix(layer.slopes, layer.fan_out, ROWS), Matrix(layer.weight.values, layer.fan_in, ROWS)
+    slopes, weight = (
+        Matrix(layer.slopes, layer.fan_out, ROWS),
+        Matrix(layer.weight.values, layer.fan_in, ROWS),
+    )
     shape = size, layer.fan_out, layer.fan_in
     if WIDE_REGISTERS and is_selective:
         operands = floats(layer.inputs), floats(slopes.address), floats(weight.address)
@@ -101,27 +109,53 @@ def _by_the_inputs(layer: Any, size: int) -> tuple[bool, bool]:
     slopes = min(SPARSE_BELOW, density(floats(layer.slopes), layer.fan_out, size, layer.fan_out))
     padded = -(-layer.fan_out // DEPTH) * DEPTH
     # ReLU passes no gradient to an input of 0.
-    return layer.relu and (inputs + _SELECTING) * padded < slopes * layer.fan_out, (slopes - inputs) * size > _TURNING
+    return layer.relu and (inputs + _SELECTING) * padded < slopes * layer.fan_out, (
+        slopes - inputs
+    ) * size > _TURNING
 
 
 @inlined
-def _learn(job: Any, layer: Any, size: int, lr: float, step: int, pixel_scale: float, is_turned: bool) -> None:
-    slopes, weight = Matrix(layer.slopes, layer.fan_out, COLUMNS), Matrix(layer.weight.values, layer.fan_in, ROWS)
+def _learn(
+    job: Any, layer: Any, size: int, lr: float, step: int, pixel_scale: float, is_turned: bool
+) -> None:
+    slopes, weight = (
+        Matrix(layer.slopes, layer.fan_out, COLUMNS),
+        Matrix(layer.weight.values, layer.fan_in, ROWS),
+    )
     inputs = Matrix(layer.inputs, layer.fan_in, PIXELS if pixel_scale else ROWS)
     rule, shape, scale = job.rule, (layer.fan_out, size, layer.fan_in), pixel_scale or 1.0
     count = layer.fan_out * layer.fan_in
     if is_turned:
         # A product skips the zeros of its left operand only, so this one is taken the other way round.
         flipped = job.gradient + 4 * count
-        inputs, slopes = Matrix(layer.inputs, layer.fan_in, COLUMNS), Matrix(layer.slopes, layer.fan_out, ROWS)
+        inputs, slopes = (
+            Matrix(layer.inputs, layer.fan_in, COLUMNS),
+            Matrix(layer.slopes, layer.fan_out, ROWS),
+        )
         multiply(inputs, slopes, shape[::-1], 1.0, flipped, 0.0, weight, job.workspace)
-        transpose(floats(flipped), layer.fan_out, layer.fan_in, layer.fan_out, floats(job.gradient), layer.fan_in)
+        transpose(
+            floats(flipped),
+            layer.fan_out,
+            layer.fan_in,
+            layer.fan_out,
+            floats(job.gradient),
+            layer.fan_in,
+        )
         update(layer.weight, job.gradient, count, rule, lr, step)
     elif rule.is_adam or rule.beta1:
         multiply(slopes, inputs, shape, scale, job.gradient, 0.0, weight, job.workspace)
         update(layer.weight, job.gradient, count, rule, lr, step)
     else:  # plain SGD adds the gradient to the weights as it is computed, and so never stores it
-        multiply(slopes, inputs, shape, -lr * scale, weight.address, 1 - lr * rule.decay, weight, job.workspace)
+        multiply(
+            slopes,
+            inputs,
+            shape,
+            -lr * scale,
+            weight.address,
+            1 - lr * rule.decay,
+            weight,
+            job.workspace,
+        )
     if layer.bias.values:
         _sum_rows(floats(layer.slopes), size, layer.fan_out, floats(job.gradient))
         update(layer.bias, job.gradient, layer.fan_out, rule, lr, step)
@@ -130,7 +164,16 @@ def _learn(job: Any, layer: Any, size: int, lr: float, step: int, pixel_scale: f
 _RECORDS = from_dtype(JOB)[::1], from_dtype(LAYER)[::1]
 
 
-@entry(*_RECORDS, int64[::1], float32[::1], int64[::1], int64[:, ::1], float64[::1], int64, float32[:, ::1])
+@entry(
+    *_RECORDS,
+    int64[::1],
+    float32[::1],
+    int64[::1],
+    int64[:, ::1],
+    float64[::1],
+    int64,
+    float32[:, ::1],
+)
 def run_batches(
     jobs: Any,
     layers: Any,
@@ -154,14 +197,24 @@ def run_batches(
     loss, hits = 0.0, 0
     for batch in range(len(bounds) - 1):
         start, size = bounds[batch], bounds[batch + 1] - bounds[batch]
-        fetch(job.features, row_bytes, rows[start : start + size], first.inputs, job.has_pixels and not pixel_scale)
+        fetch(
+            job.features,
+            row_bytes,
+            rows[start : start + size],
+            first.inputs,
+            job.has_pixels and not pixel_scale,
+        )
         if not trains:
             last.outputs = address_of(outputs) + start * outputs.strides[0]
         for depth in range(len(layers)):
             noise, seed = (layers[depth].noise, seeds[batch, depth]) if trains else (NO_NOISE, 0)
             _forward(job, layers[depth], size, noise, seed, 0.0 if depth else pixel_scale)
 
-        given, wanted, slopes = floats(last.outputs), shift(floats(address_of(targets)), start), floats(last.slopes)
+        given, wanted, slopes = (
+            floats(last.outputs),
+            shift(floats(address_of(targets)), start),
+            floats(last.slopes),
+        )
         if job.is_regression:
             batch_loss, batch_hits = losses.squared_error(given, wanted, size, slopes)
         elif last.fan_out == 1:
@@ -175,6 +228,13 @@ def run_batches(
                 layer, is_turned, step = layers[depth], False, steps_taken + batch + 1
                 if depth:
                     is_selective, is_turned = _by_the_inputs(layer, size)
-                    _backward(job, layer, size, seeds[batch, depth], layers[depth - 1].slopes, is_selective)
+                    _backward(
+                        job,
+                        layer,
+                        size,
+                        seeds[batch, depth],
+                        layers[depth - 1].slopes,
+                        is_selective,
+                    )
                 _learn(job, layer, size, lrs[batch], step, 0.0 if depth else pixel_scale, is_turned)
     return loss, hits

@@ -43,15 +43,21 @@ def drop_pixels(layer: Any, count: int, draws: int) -> None:
 def activate(layer: Any, address: int, count: int, relu: bool, noise: int, draws: int) -> None:
     values, bits, quantiles = floats(address), int16s(draws), floats(layer.quantiles)
     zero, one, scale, threshold = np.float32(0), np.float32(1), layer.scale, layer.threshold
-    floor = zero if relu else np.float32(-np.inf)  # the comparisons with it are written so that NaN passes
+    floor = (
+        zero if relu else np.float32(-np.inf)
+    )  # the comparisons with it are written so that NaN passes
     if noise == BERNOULLI:
         for index in range(count):
             value = values[index]
-            values[index] = (floor if value < floor else value) * (scale if bits[index] >= threshold else zero)
+            values[index] = (floor if value < floor else value) * (
+                scale if bits[index] >= threshold else zero
+            )
     elif noise == GAUSSIAN:
         for index in range(count):
             value = values[index]
-            values[index] = (floor if value < floor else value) * (one + scale * quantiles[bits[index] & 0xFFFF])
+            values[index] = (floor if value < floor else value) * (
+                one + scale * quantiles[bits[index] & 0xFFFF]
+            )
     elif relu:
         for index in range(count):
             value = values[index]
@@ -61,7 +67,12 @@ def activate(layer: Any, address: int, count: int, relu: bool, noise: int, draws
 @inner
 def pass_back(layer: Any, address: int, count: int, seed: int, draws: int) -> None:
     """Turn the gradient of a layer's inputs into that of the outputs of the layer before."""
-    slopes, inputs, zero, scale = floats(address), floats(layer.inputs), np.float32(0), np.float32(1)
+    slopes, inputs, zero, scale = (
+        floats(address),
+        floats(layer.inputs),
+        np.float32(0),
+        np.float32(1),
+    )
     if layer.relu and layer.noise == BERNOULLI:
         scale = layer.scale  # the inputs show which units were dropped
     elif layer.noise:

@@ -38,7 +38,11 @@ def multiply(
     panel = floats((work + 63) & -64)  # on a cache line, so that no vector straddles two
     weights, factors = shift(panel, _WEIGHTS), shift(panel, _FACTORS)
     room = min(rows, BAND) * (SLAB + 1) + PANEL
-    copy, values, places = shift(panel, _BAND), shift(panel, _BAND + room), int32s(shift(panel, _BAND + 2 * room))
+    copy, values, places = (
+        shift(panel, _BAND),
+        shift(panel, _BAND + room),
+        int32s(shift(panel, _BAND + 2 * room)),
+    )
     paired = left.layout == PIXELS or right.layout == PIXELS
     reach = 2 * SLAB if paired else SLAB
     for column in range(PANEL):
@@ -49,31 +53,45 @@ def multiply(
             span = min(reach, depth - begin)
             band, stride, steps = copy, SLAB, (span + 1) // 2 if paired else span
             if left.layout == PIXELS:
-                blocks.pair_pixels(left.address + top * left.stride + begin, left.stride, height, span, band)
+                blocks.pair_pixels(
+                    left.address + top * left.stride + begin, left.stride, height, span, band
+                )
             elif left.layout == COLUMNS:
                 source = shift(floats(left.address), begin * left.stride + top)
                 source_stride = left.stride
                 if paired:
-                    blocks.pair_down_columns(source, source_stride, span, height, values, factor, factors)
+                    blocks.pair_down_columns(
+                        source, source_stride, span, height, values, factor, factors
+                    )
                     source, source_stride = values, height
                 blocks.transpose(source, source_stride, steps, height, band, stride)
             else:
                 band, stride = shift(floats(left.address), top * left.stride + begin), left.stride
             # Compressing costs the same however few panels it serves.
-            sparse = width > 48 and blocks.density(band, stride, height, steps) < SPARSE_BELOW - 12 / width
+            sparse = (
+                width > 48
+                and blocks.density(band, stride, height, steps) < SPARSE_BELOW - 12 / width
+            )
             if sparse:
                 blocks.compress(band, stride, height, steps, values, places)
 
             for first in range(0, width, PANEL):
                 columns = min(PANEL, width - first)
                 if right.layout == COLUMNS:
-                    source, source_stride = shift(floats(right.address), first * right.stride + begin), right.stride
+                    source, source_stride = (
+                        shift(floats(right.address), first * right.stride + begin),
+                        right.stride,
+                    )
                     if paired:
-                        blocks.pair_along_rows(source, source_stride, columns, span, weights, factor, factors)
+                        blocks.pair_along_rows(
+                            source, source_stride, columns, span, weights, factor, factors
+                        )
                         source, source_stride = weights, SLAB
                     blocks.transpose(source, source_stride, columns, steps, panel, np.int64(PANEL))
                 elif right.layout == PIXELS:
-                    blocks.pair_pixel_rows(right.address + begin * right.stride + first, right.stride, span, panel)
+                    blocks.pair_pixel_rows(
+                        right.address + begin * right.stride + first, right.stride, span, panel
+                    )
                 else:
                     source = shift(floats(right.address), begin * right.stride + first)
                     blocks.copy_floats(source, right.stride, steps, columns, panel)
@@ -98,14 +116,21 @@ def multiply(
 
 @entry(float32[:, ::1], boolean, float32[:, ::1], boolean, float32[::1], float32[::1])
 def _product(
-    left: np.ndarray, flip_left: bool, right: np.ndarray, flip_right: bool, bias: np.ndarray, work: np.ndarray
+    left: np.ndarray,
+    flip_left: bool,
+    right: np.ndarray,
+    flip_right: bool,
+    bias: np.ndarray,
+    work: np.ndarray,
 ) -> np.ndarray:
     rows, depth = left.shape[::-1] if flip_left else left.shape
     right_depth, width = right.shape[::-1] if flip_right else right.shape
     if depth != right_depth or not depth or (len(bias) and len(bias) != width):
         raise ValueError("the operands of a matrix product do not fit together")
     spare = np.empty(rows * width + 16, np.float32)
-    out = spare[-address_of(spare) % 64 // 4 :][: rows * width].reshape(rows, width)  # on a cache line
+    out = spare[-address_of(spare) % 64 // 4 :][: rows * width].reshape(
+        rows, width
+    )  # on a cache line
     multiply(
         Matrix(address_of(left), left.shape[1], COLUMNS if flip_left else ROWS),
         Matrix(address_of(right), right.shape[1], COLUMNS if flip_right else ROWS),
@@ -115,6 +140,8 @@ def _product(
     return out
 
 
-def product(left: np.ndarray, flip_left: bool, right: np.ndarray, flip_right: bool, bias: np.ndarray) -> np.ndarray:
+def product(
+    left: np.ndarray, flip_left: bool, right: np.ndarray, flip_right: bool, bias: np.ndarray
+) -> np.ndarray:
     """left @ right + bias, with each operand transposed first if its flag is set. `bias` may be empty."""
     return _product(left, flip_left, right, flip_right, bias, np.empty(WORKSPACE, np.float32))

@@ -17,7 +17,9 @@ _ROOM = BAND * (_COLUMNS + 1) + PANEL
 
 
 @inner
-def multiply_where(wanted: Any, left: Any, right: Any, shape: tuple[int, int, int], out: Any, work: int) -> None:
+def multiply_where(
+    wanted: Any, left: Any, right: Any, shape: tuple[int, int, int], out: Any, work: int
+) -> None:
     """out = left @ right where `wanted` is not 0, and 0 elsewhere. `shape` and `work` are as for any product."""
     rows, depth, width = shape
     panel = floats((work + 63) & -64)
@@ -31,10 +33,14 @@ def multiply_where(wanted: Any, left: Any, right: Any, shape: tuple[int, int, in
             panel[index] = 0
         for first in range(0, width, _COLUMNS):
             columns = min(_COLUMNS, width - first)
-            blocks.transpose(shift(right, begin * width + first), width, span, columns, panel, np.int64(DEPTH))
+            blocks.transpose(
+                shift(right, begin * width + first), width, span, columns, panel, np.int64(DEPTH)
+            )
             for top in range(0, rows, BAND):
                 height, at = min(BAND, rows - top), 0
-                blocks.compress(shift(wanted, top * width + first), width, height, columns, values, places)
+                blocks.compress(
+                    shift(wanted, top * width + first), width, height, columns, values, places
+                )
                 for row in range(top, top + height):
                     line, sums = shift(left, row * depth + begin), shift(out, row * width + first)
                     if span < DEPTH:

@@ -25,10 +25,16 @@ def transpose_block(_: Any, source: Any, stride: Any, target: Any, target_stride
 
         rows = [builder.load(row(values[0], values[1], index), align=4) for index in range(LANES)]
         half = LANES // 2
-        zips = [integers([base + i // 2 + i % 2 * LANES for i in range(LANES)]) for base in (0, half)]
+        zips = [
+            integers([base + i // 2 + i % 2 * LANES for i in range(LANES)]) for base in (0, half)
+        ]
         # Interleaving the top half with the bottom half log2(LANES) times is a transposition.
         for _ in range(half.bit_length()):
-            rows = [builder.shuffle_vector(rows[i], rows[i + half], lanes) for i in range(half) for lanes in zips]
+            rows = [
+                builder.shuffle_vector(rows[i], rows[i + half], lanes)
+                for i in range(half)
+                for lanes in zips
+            ]
         for index, vector in enumerate(rows):
             builder.store(vector, row(values[2], values[3], index), align=4)
 
@@ -42,13 +48,17 @@ def _nonzero(builder: Any, pointer: Any) -> tuple[Any, Any, Any]:
     would take many a pair of pixels for zero.
     """
     elements = builder.load(builder.bitcast(pointer, _WHOLE.as_pointer()), align=4)
-    mask = builder.icmp_unsigned("!=", builder.and_(elements, integers([2**31 - 1] * LANES)), integers([0] * LANES))
+    mask = builder.icmp_unsigned(
+        "!=", builder.and_(elements, integers([2**31 - 1] * LANES)), integers([0] * LANES)
+    )
     return elements, mask, builder.zext(builder.bitcast(mask, ir.IntType(LANES)), _I64)
 
 
 @intrinsic
 def count_nonzeros(_: Any, source: Any) -> Any:
-    return types.int64(source), lambda context, builder, signature, values: builder.ctpop(_nonzero(builder, *values)[2])
+    return types.int64(source), lambda context, builder, signature, values: builder.ctpop(
+        _nonzero(builder, *values)[2]
+    )
 
 
 @intrinsic
@@ -60,15 +70,29 @@ def store_nonzeros(_: Any, source: Any, first: Any, step: Any, kept: Any, places
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         elements, mask, bits = _nonzero(builder, values[0])
-        if HAS_AVX2 and not WIDE_REGISTERS:  # it has no instruction for this, but a table makes it a permutation
+        if (
+            HAS_AVX2 and not WIDE_REGISTERS
+        ):  # it has no instruction for this, but a table makes it a permutation
             kind = types.Array(types.int32, 2, "C")
-            table = context.make_array(kind)(context, builder, context.make_constant_array(builder, kind, _SET_BITS))
-            lanes = builder.load(builder.gep(builder.bitcast(table.data, _WHOLE.as_pointer()), [bits]), align=4)
+            table = context.make_array(kind)(
+                context, builder, context.make_constant_array(builder, kind, _SET_BITS)
+            )
+            lanes = builder.load(
+                builder.gep(builder.bitcast(table.data, _WHOLE.as_pointer()), [bits]), align=4
+            )
             squeezed = call(builder, "llvm.x86.avx2.permd", _WHOLE, elements, lanes)
         else:
-            name, rest = f"llvm.experimental.vector.compress.v{LANES}i32", ir.Constant(_WHOLE, ir.Undefined)
-            squeezed, lanes = (call(builder, name, _WHOLE, x, mask, rest) for x in (elements, integers(range(LANES))))
-        offsets = builder.add(builder.mul(lanes, spread(builder, values[2], LANES)), spread(builder, values[1], LANES))
+            name, rest = (
+                f"llvm.experimental.vector.compress.v{LANES}i32",
+                ir.Constant(_WHOLE, ir.Undefined),
+            )
+            squeezed, lanes = (
+                call(builder, name, _WHOLE, x, mask, rest)
+                for x in (elements, integers(range(LANES)))
+            )
+        offsets = builder.add(
+            builder.mul(lanes, spread(builder, values[2], LANES)), spread(builder, values[1], LANES)
+        )
         for result, pointer in ((squeezed, values[3]), (offsets, values[4])):
             builder.store(result, builder.bitcast(pointer, _WHOLE.as_pointer()), align=4)
         return builder.ctpop(bits)

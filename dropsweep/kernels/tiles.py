@@ -9,7 +9,15 @@ from dropsweep.kernels.blocks import PANEL
 from dropsweep.kernels.cpu import HAS_AVX2, WIDE_REGISTERS
 from dropsweep.kernels.jit import inner, variant
 from dropsweep.kernels.memory import prefetch, shift
-from dropsweep.kernels.vectors import integers_to_floats, load, multiply, multiply_add, multiply_add_pairs, store, zeros
+from dropsweep.kernels.vectors import (
+    integers_to_floats,
+    load,
+    multiply,
+    multiply_add,
+    multiply_add_pairs,
+    store,
+    zeros,
+)
 
 TILE_ROWS = 6  # of the widest tile, they fill 24 of AVX-512's 32 registers, or 12 of AVX2's 16
 ROWS_AHEAD = 6
@@ -62,12 +70,18 @@ def _dense_tiles(width: int, paired: bool) -> Any:
     accumulate, finish = multiply_add_pairs if paired else multiply_add, _finisher(width)
 
     @variant(width, paired)
-    def run(left: Any, stride: int, rows: int, steps: int, panel: Any, column: int, target: Target) -> None:
+    def run(
+        left: Any, stride: int, rows: int, steps: int, panel: Any, column: int, target: Target
+    ) -> None:
         last = (rows - 1) * stride
         for top in range(0, rows, TILE_ROWS):
             # A ragged last tile computes the last row again in place of the rows that it lacks.
             r0 = top * stride
-            r1, r2, r3 = min(r0 + stride, last), min(r0 + 2 * stride, last), min(r0 + 3 * stride, last)
+            r1, r2, r3 = (
+                min(r0 + stride, last),
+                min(r0 + 2 * stride, last),
+                min(r0 + 3 * stride, last),
+            )
             r4, r5 = min(r0 + 4 * stride, last), min(r0 + 5 * stride, last)
             c0 = c1 = c2 = c3 = c4 = c5 = zeros(width)
             for step in range(steps):
@@ -115,7 +129,9 @@ def _panel_kernels(paired: bool) -> tuple[Any, Any]:
         at = 0
         for row in range(rows):
             even = odd = zeros(PANEL)
-            while places[at] >= 0:  # given a count, LLVM would unroll this, which doubles the mispredicted branches
+            while (
+                places[at] >= 0
+            ):  # given a count, LLVM would unroll this, which doubles the mispredicted branches
                 even = accumulate(values[at], load(panel, places[at], PANEL), even)
                 at += 1
                 # AVX-512 holds a panel's sums in four registers, too few to hide the latency of an addition.
@@ -132,4 +148,6 @@ def _panel_kernels(paired: bool) -> tuple[Any, Any]:
 
 dense_floats, sparse_floats = _panel_kernels(paired=False)
 # Other CPUs are never given pairs, and cannot compile their instruction.
-dense_pairs, sparse_pairs = _panel_kernels(paired=True) if HAS_AVX2 else (dense_floats, sparse_floats)
+dense_pairs, sparse_pairs = (
+    _panel_kernels(paired=True) if HAS_AVX2 else (dense_floats, sparse_floats)
+)

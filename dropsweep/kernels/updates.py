@@ -9,7 +9,10 @@ from dropsweep.kernels.jit import inner
 from dropsweep.kernels.memory import floats
 
 # `decay` joins the gradient, whereas AdamW's `shrink` acts on the weights. SGD's momentum is in `beta1`.
-RULE = np.dtype([("is_adam", "?"), *((name, "f8") for name in ("decay", "shrink", "beta1", "beta2", "eps"))], True)
+RULE = np.dtype(
+    [("is_adam", "?"), *((name, "f8") for name in ("decay", "shrink", "beta1", "beta2", "eps"))],
+    True,
+)
 # The addresses of a parameter and of the optimizer's averages for it.
 PARAMETER = np.dtype([("values", "i8"), ("means", "i8"), ("squares", "i8")], True)
 
@@ -18,7 +21,11 @@ PARAMETER = np.dtype([("values", "i8"), ("means", "i8"), ("squares", "i8")], Tru
 def update(parameter: Any, gradient: int, count: int, rule: Any, lr: float, step: int) -> None:
     """`step` counts from 1."""
     f = np.float32
-    values, means, squares = floats(parameter.values), floats(parameter.means), floats(parameter.squares)
+    values, means, squares = (
+        floats(parameter.values),
+        floats(parameter.means),
+        floats(parameter.squares),
+    )
     slopes, decay, beta1 = floats(gradient), f(rule.decay), f(rule.beta1)
     if not rule.is_adam:
         for index in range(count):
@@ -26,7 +33,11 @@ def update(parameter: Any, gradient: int, count: int, rule: Any, lr: float, step
             values[index] -= f(lr) * mean
         return
     root = math.sqrt(1 - rule.beta2 ** float(step))
-    size, eps, keep = f(lr * root / (1 - rule.beta1 ** float(step))), f(rule.eps * root), f(1 - lr * rule.shrink)
+    size, eps, keep = (
+        f(lr * root / (1 - rule.beta1 ** float(step))),
+        f(rule.eps * root),
+        f(1 - lr * rule.shrink),
+    )
     rest1, beta2, rest2 = f(1 - rule.beta1), f(rule.beta2), f(1 - rule.beta2)
     for index in range(count):
         slope = slopes[index] + decay * values[index]

@@ -42,7 +42,9 @@ def call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
 
 
 def spread(builder: Any, scalar: Any, width: int) -> Any:
-    first = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, width), None), scalar, INT(0))
+    first = builder.insert_element(
+        ir.Constant(ir.VectorType(scalar.type, width), None), scalar, INT(0)
+    )
     return builder.shuffle_vector(first, first, integers([0] * width))
 
 
@@ -92,10 +94,13 @@ def dot(_: Any, left: Any, right: Any) -> Any:
         total = ir.Constant(ir.VectorType(FLOAT, 2 * LANES), None)
         for first in range(0, left.width, 2 * LANES):
             parts = (
-                builder.shuffle_vector(whole, whole, integers(range(first, first + 2 * LANES))) for whole in values
+                builder.shuffle_vector(whole, whole, integers(range(first, first + 2 * LANES)))
+                for whole in values
             )
             total = call(builder, f"llvm.fmuladd.v{2 * LANES}f32", total.type, *parts, total)
-        summed = call(builder, f"llvm.vector.reduce.fadd.v{2 * LANES}f32", FLOAT, FLOAT(-0.0), total)
+        summed = call(
+            builder, f"llvm.vector.reduce.fadd.v{2 * LANES}f32", FLOAT, FLOAT(-0.0), total
+        )
         summed.fastmath.add("reassoc")  # in halves, not lane by lane
         return summed
 
@@ -117,7 +122,10 @@ def multiply_add_pairs(_: Any, scalar: Any, vector: Any, total: Any) -> Any:
             parts.append(builder.add(products, builder.bitcast(so_far, sums)))
         while len(parts) > 1:
             lanes = integers(range(2 * parts[0].type.count))
-            parts = [builder.shuffle_vector(*two, lanes) for two in zip(parts[::2], parts[1::2], strict=True)]
+            parts = [
+                builder.shuffle_vector(*two, lanes)
+                for two in zip(parts[::2], parts[1::2], strict=True)
+            ]
         return builder.bitcast(parts[0], values[2].type)
 
     return vector(types.float32, vector, total), emit
@@ -126,6 +134,8 @@ def multiply_add_pairs(_: Any, scalar: Any, vector: Any, total: Any) -> Any:
 @intrinsic
 def integers_to_floats(_: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.sitofp(builder.bitcast(values[0], ir.VectorType(INT, vector.width)), values[0].type)
+        return builder.sitofp(
+            builder.bitcast(values[0], ir.VectorType(INT, vector.width)), values[0].type
+        )
 
     return vector(vector), emit

@@ -32,7 +32,11 @@ def _steps(module: nn.Module) -> list[nn.Module]:
     if type(module) is MLP:
         return [
             _FLATTEN,
-            *(step for part in (module.input_dropout, *module.hidden, module.output) for step in _steps(part)),
+            *(
+                step
+                for part in (module.input_dropout, *module.hidden, module.output)
+                for step in _steps(part)
+            ),
         ]
     if type(module) is HiddenLayer:
         return [module, _RELU, module.dropout]
@@ -53,7 +57,11 @@ def _links(steps: list[Any], shape: tuple[int, ...]) -> list[Link] | None:
             p, noise = (step.p, getattr(step, "noise", "bernoulli")) if step.p else (p, noise)
         elif type(step) in (HiddenLayer, Linear, nn.Linear):
             weight, bias = step.weight, step.bias
-            if weight.shape[1:] != shape or weight.ndim != 2 or (bias is not None and bias.shape != weight.shape[:1]):
+            if (
+                weight.shape[1:] != shape
+                or weight.ndim != 2
+                or (bias is not None and bias.shape != weight.shape[:1])
+            ):
                 return None
             links.append(Link(weight, bias, relu, p, noise))
             relu, p, shape = False, 0.0, (len(weight),)
@@ -67,7 +75,9 @@ def as_chain(model: nn.Module, shape: tuple[int, ...]) -> list[Link] | None:
     links = _links(_steps(model), shape)
     if not links or is_altered(model):
         return None
-    tensors = [tensor for link in links for tensor in (link.weight, link.bias) if tensor is not None]
+    tensors = [
+        tensor for link in links for tensor in (link.weight, link.bias) if tensor is not None
+    ]
     ordinary = is_plain(*tensors) and all(
         isinstance(tensor, nn.Parameter)
         and tensor.requires_grad
@@ -77,5 +87,8 @@ def as_chain(model: nn.Module, shape: tuple[int, ...]) -> list[Link] | None:
         for tensor in tensors
     )
     return (
-        links if ordinary and len({tensor.untyped_storage().data_ptr() for tensor in tensors}) == len(tensors) else None
+        links
+        if ordinary
+        and len({tensor.untyped_storage().data_ptr() for tensor in tensors}) == len(tensors)
+        else None
     )

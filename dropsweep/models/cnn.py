@@ -46,7 +46,9 @@ class CNN(nn.Module):
             sides = [math.ceil(side / 2) for side in sides]
         self.dropout = Dropout(dropout1, noise)
         rates = site_rates(1 + len(hidden), dropout1, dropout2, later_rates)
-        in_head: dict[str, Any] = {f"dropout{number}": rate for number, rate in enumerate(rates[1:], 1)}
+        in_head: dict[str, Any] = {
+            f"dropout{number}": rate for number, rate in enumerate(rates[1:], 1)
+        }
         self.head = MLP(channels[-1] * math.prod(sides), n_classes, hidden, noise=noise, **in_head)
         initialise(self, init)
         for weight in self.blocks.parameters():

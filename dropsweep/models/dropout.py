@@ -12,12 +12,16 @@ from dropsweep.kernels.noise import random_draws
 
 SEEDS = 2**62
 # A standard normal value for each 16-bit draw, read as unsigned.
-NORMAL_QUANTILES = torch.special.ndtri((torch.arange(2**16, dtype=torch.float64) + 0.5) / 2**16).float().numpy()
+NORMAL_QUANTILES = (
+    torch.special.ndtri((torch.arange(2**16, dtype=torch.float64) + 0.5) / 2**16).float().numpy()
+)
 
 
 def draw_bits(shape: Sequence[int]) -> Tensor:
     """Uniform int16 values that follow torch's seed."""
-    return torch.from_numpy(random_draws(int(torch.randint(SEEDS, ())), math.prod(shape)).reshape(shape))
+    return torch.from_numpy(
+        random_draws(int(torch.randint(SEEDS, ())), math.prod(shape)).reshape(shape)
+    )
 
 
 def threshold_and_scale(p: float) -> tuple[int, float]:

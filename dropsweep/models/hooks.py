@@ -3,11 +3,17 @@
 from torch import Tensor, nn
 
 # Torch has no public way to ask for hooks, but it keeps each kind in a dict that is named for it.
-_MODULE_HOOKS = [name for name in vars(nn.Module()) if name.endswith("_hooks") and "state_dict" not in name]
-_GLOBAL_HOOKS = [
-    hooks for name, hooks in vars(nn.modules.module).items() if name.endswith(("ward_hooks", "ward_pre_hooks"))
+_MODULE_HOOKS = [
+    name for name in vars(nn.Module()) if name.endswith("_hooks") and "state_dict" not in name
 ]
-_TENSOR_HOOKS = [name for name in dir(Tensor) if name.endswith("_hooks") and not callable(getattr(Tensor, name))]
+_GLOBAL_HOOKS = [
+    hooks
+    for name, hooks in vars(nn.modules.module).items()
+    if name.endswith(("ward_hooks", "ward_pre_hooks"))
+]
+_TENSOR_HOOKS = [
+    name for name in dir(Tensor) if name.endswith("_hooks") and not callable(getattr(Tensor, name))
+]
 
 
 def is_altered(model: nn.Module) -> bool:
@@ -16,5 +22,7 @@ def is_altered(model: nn.Module) -> bool:
     return (
         any(_GLOBAL_HOOKS)
         or any("forward" in state or any(state[name] for name in _MODULE_HOOKS) for state in states)
-        or any(getattr(parameter, name) for parameter in model.parameters() for name in _TENSOR_HOOKS)
+        or any(
+            getattr(parameter, name) for parameter in model.parameters() for name in _TENSOR_HOOKS
+        )
     )

@@ -27,13 +27,21 @@ class _Kernel(torch.autograd.Function):
         slopes, below = upstream.contiguous().numpy(), None
         if ctx.needs_input_grad[0]:
             below = torch.from_numpy(product(slopes, False, weight.numpy(), False, _NO_BIAS))
-        return below, torch.from_numpy(product(slopes, True, inputs.numpy(), False, _NO_BIAS)), upstream.sum(0)
+        return (
+            below,
+            torch.from_numpy(product(slopes, True, inputs.numpy(), False, _NO_BIAS)),
+            upstream.sum(0),
+        )
 
 
 def is_plain(*tensors: Tensor) -> bool:
     """Whether these are ordinary CPU floats, with none of torch's compilers or transforms looking on."""
     # Torch has no public test for a transform, and refuses `_Kernel` under one even on tensors that it has not wrapped.
-    if torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu") or torch._C._are_functorch_transforms_active():
+    if (
+        torch.compiler.is_compiling()
+        or torch.is_autocast_enabled("cpu")
+        or torch._C._are_functorch_transforms_active()
+    ):
         return False
     return all(
         type(tensor) in (Tensor, nn.Parameter)

@@ -11,7 +11,9 @@ from dropsweep.models.dropout import Dropout
 from dropsweep.models.layers import HiddenLayer, Linear, initialise
 
 
-def site_rates(count: int, dropout1: float, dropout2: float, later: dict[str, float | None]) -> list[float]:
+def site_rates(
+    count: int, dropout1: float, dropout2: float, later: dict[str, float | None]
+) -> list[float]:
     """The rates from `dropout1` to `dropout{count}`. One that `later` lacks, or gives as None, follows `dropout2`."""
     names = [f"dropout{number}" for number in range(3, count + 1)]
     for name, rate in later.items():

@@ -22,4 +22,6 @@ def substitute_layers(model: nn.Module) -> None:
         substitutes[nn.Linear] = Linear
     for module in model.modules():
         if type(module) in substitutes:
-            module.__class__ = substitutes[type(module)]  # in place, so that hooks and shared references hold
+            module.__class__ = substitutes[
+                type(module)
+            ]  # in place, so that hooks and shared references hold

@@ -15,7 +15,9 @@ from dropsweep.search.samplers import GPThenTPE, make_sampler
 
 def sampler_for(spec: SweepSpec, resumed: int = 0) -> BaseSampler:
     node, config = spec.composer.hydra_config.sweeper.sampler, spec.config
-    return make_sampler(node, config.sweep.name, config.objective.name, spec.space.seeds[0], resumed)
+    return make_sampler(
+        node, config.sweep.name, config.objective.name, spec.space.seeds[0], resumed
+    )
 
 
 def search_for(spec: SweepSpec, resumed: int, probes_sites: bool) -> Search:
@@ -25,7 +27,9 @@ def search_for(spec: SweepSpec, resumed: int, probes_sites: bool) -> Search:
     sampler, opening = sampler_for(spec, resumed), [spec.base] * spec.starts_at_own_rates
     if probes_sites and spec.config.sweep.name == "search":
         opening += one_site_at_a_time(spec.space, spec.base)
-    return search_with(sampler, spec.space, OBJECTIVES[spec.config.objective.name], opening, resumed)
+    return search_with(
+        sampler, spec.space, OBJECTIVES[spec.config.objective.name], opening, resumed
+    )
 
 
 def search_with(

@@ -23,7 +23,10 @@ def opening_design(space: Space) -> list[Point]:
     weaker = min(1, math.sqrt(2 / len(sites))) if sites else 1  # rates add up
     return [
         {
-            site: at_share(space.distributions[site], weaker * _OPENING[(row + index // 2) % len(_OPENING)][index % 2])
+            site: at_share(
+                space.distributions[site],
+                weaker * _OPENING[(row + index // 2) % len(_OPENING)][index % 2],
+            )
             for index, site in enumerate(sites)
         }
         for row in range(len(_OPENING) if sites else 0)
@@ -33,9 +36,15 @@ def opening_design(space: Space) -> list[Point]:
 def each_site_heavy(space: Space) -> list[Point]:
     """Sites differ much in what they gain and cost, and the best rates often lean on one of them."""
     count = len(space.sites)
-    shares = [_HEAVY, *(_LIGHT * 4 * step / count**2 for step in range(1, count))]  # a Latin square's first row
+    shares = [
+        _HEAVY,
+        *(_LIGHT * 4 * step / count**2 for step in range(1, count)),
+    ]  # a Latin square's first row
     return [
-        {site: at_share(space.distributions[site], shares[index - row]) for index, site in enumerate(space.sites)}
+        {
+            site: at_share(space.distributions[site], shares[index - row])
+            for index, site in enumerate(space.sites)
+        }
         for row in range(count)
     ]
 
@@ -63,10 +72,19 @@ def reference_settings(space: Space, base: Point) -> list[Point]:
             for key, count in counts.items()
         })  # fmt: skip
     else:
-        random = np.random.RandomState(0)  # a Latin hypercube: each key visits every part of its range
+        random = np.random.RandomState(
+            0
+        )  # a Latin hypercube: each key visits every part of its range
         shares = {key: (random.permutation(_SPREAD) + 0.5) / _SPREAD for key in sorted(others)}
-        spread = ({key: at_share(others[key], shares[key][row]) for key in others} for row in range(_SPREAD))
-    return list({tuple(canonical(point[key]) for key in others): point for point in [first, *spread]}.values())
+        spread = (
+            {key: at_share(others[key], shares[key][row]) for key in others}
+            for row in range(_SPREAD)
+        )
+    return list(
+        {
+            tuple(canonical(point[key]) for key in others): point for point in [first, *spread]
+        }.values()
+    )
 
 
 def random_rates(space: Space, random: np.random.Generator, count: int) -> np.ndarray:

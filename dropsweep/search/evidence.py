@@ -21,27 +21,43 @@ class Evidence:
     def __init__(self, decision: Decision, space: Space, outcomes: Mapping[Key, Outcome]) -> None:
         rows, self.decision, self.outcomes = decision.rows, decision, list(outcomes.values())
         phases, states = rows["phase"].to_numpy(), rows["state"].to_numpy()
-        references = np.flatnonzero((phases == Phase.REFERENCE) & (states == State.COMPLETE))[:_REFERENCE_ROWS]
+        references = np.flatnonzero((phases == Phase.REFERENCE) & (states == State.COMPLETE))[
+            :_REFERENCE_ROWS
+        ]
         self.references = {name: rows[name].to_numpy(float)[references] for name in _USUAL}
         # Sites that are not searched are off in the reference alone. One more rate stands for them.
         others = [site for site in decision.sites if site not in map(column_of, space.sites)]
-        held = [np.nan_to_num(rows[site].to_numpy(float)[phases == Phase.SEARCH]).min(initial=1) for site in others]
+        held = [
+            np.nan_to_num(rows[site].to_numpy(float)[phases == Phase.SEARCH]).min(initial=1)
+            for site in others
+        ]
         self.rest = max(held, default=0.0)
-        self.lengths = _LENGTH * np.array([*(np.ptp(extremes(each)) for each in space.distributions.values()), 1])
-        self.rates = np.vstack([np.zeros((len(references), len(self.lengths))), self.placed(list(outcomes))])
+        self.lengths = _LENGTH * np.array(
+            [*(np.ptp(extremes(each)) for each in space.distributions.values()), 1]
+        )
+        self.rates = np.vstack(
+            [np.zeros((len(references), len(self.lengths))), self.placed(list(outcomes))]
+        )
         self.score_unit = 2 * max(decision.tolerance, 2 * self._noise("test_score")) or 0.01
 
     def placed(self, rates: np.ndarray | list[Key]) -> np.ndarray:
         """Searched rates, with the one that stands for the rest."""
-        return np.column_stack([np.reshape(rates, (len(rates), len(self.lengths) - 1)), np.full(len(rates), self.rest)])
+        return np.column_stack(
+            [np.reshape(rates, (len(rates), len(self.lengths) - 1)), np.full(len(rates), self.rest)]
+        )
 
     def _noise(self, name: str) -> float:
-        return float(np.nan_to_num(self.references[name].std())) if len(self.references[name]) else 0.0
+        return (
+            float(np.nan_to_num(self.references[name].std())) if len(self.references[name]) else 0.0
+        )
 
     def belief(self, name: str) -> Belief:
         """Smaller is better, and a score is 0 at the floor. A pruned trial counts with the last that it measured."""
         sign = -1 if name == "test_score" else 1
-        searched = [np.inf if each.state == State.DIVERGED else sign * each.means[name] for each in self.outcomes]
+        searched = [
+            np.inf if each.state == State.DIVERGED else sign * each.means[name]
+            for each in self.outcomes
+        ]
         values = np.concatenate([sign * self.references[name], searched])
         finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
         if name == "test_score":

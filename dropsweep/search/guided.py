@@ -18,14 +18,23 @@ LIGHTEST = 0.05  # as a share of the highest rate searched
 def can_guide(space: Space, objective: Objective) -> bool:
     """The guide knows how dropout behaves, and nothing of other keys or of a front."""
     only_rates = set(space.distributions) == set(space.sites) and len(objective.columns) == 1
-    return bool(space.sites) and only_rates and all(map(is_plain_interval, space.distributions.values()))
+    return (
+        bool(space.sites)
+        and only_rates
+        and all(map(is_plain_interval, space.distributions.values()))
+    )
 
 
 class GuidedSearch:
     learns = True
 
     def __init__(
-        self, sampler: GPThenTPE, space: Space, objective: Objective, opening: list[Point], resumed: int = 0
+        self,
+        sampler: GPThenTPE,
+        space: Space,
+        objective: Objective,
+        opening: list[Point],
+        resumed: int = 0,
     ) -> None:
         # An opening of several points has moved each site already.
         opening = opening if len(opening) > 1 else opening + each_site_heavy(space)
@@ -46,7 +55,10 @@ class GuidedSearch:
 
     def _has_dropout(self, point: Point) -> bool:
         """Next to none is the reference's to try. As a candidate it could differ from that only by luck."""
-        return any(rate >= LIGHTEST * extremes(self.space.distributions[site])[1] for site, rate in point.items())
+        return any(
+            rate >= LIGHTEST * extremes(self.space.distributions[site])[1]
+            for site, rate in point.items()
+        )
 
     def _candidates(self, decision: Decision, tried: Collection[Key]) -> Iterator[Point]:
         while self.opening:
@@ -54,9 +66,14 @@ class GuidedSearch:
         if len(tried) < self.sampler.gp_trials:
             finished = len(self.outcomes) + (decision.reference is not None)
             is_informed = finished >= max(1, self.sampler.n_startup_trials)
-            for point in self.guide.ranked(decision, self.outcomes, tried) if is_informed else self.blind:
+            for point in (
+                self.guide.ranked(decision, self.outcomes, tried) if is_informed else self.blind
+            ):
                 if self._has_dropout(point):
-                    yield {site: rounded(rate, self.space.distributions[site]) for site, rate in point.items()}
+                    yield {
+                        site: rounded(rate, self.space.distributions[site])
+                        for site, rate in point.items()
+                    }
 
     def observe(self, decision: Decision, point: Point, outcome: Outcome) -> None:
         self.untold.append((point, outcome))

@@ -20,7 +20,11 @@ class Outcome:
     @classmethod
     def of(cls, records: list[Record]) -> Self:
         states = {record.state for record in records}
-        worst = next(state for state in (State.DIVERGED, State.FAILED, State.PRUNED, State.COMPLETE) if state in states)
+        worst = next(
+            state
+            for state in (State.DIVERGED, State.FAILED, State.PRUNED, State.COMPLETE)
+            if state in states
+        )
         return cls(worst, {
             name: fmean(float("nan") if (cell := record.row.get(name)) is None else cell for record in records)
             for name in ("gap", "test_loss", "test_score")

@@ -25,7 +25,11 @@ MIN_MARGIN = 0.01
 
 
 def _column(history: list[Row], name: str) -> list[float]:
-    return [epoch[name] for epoch in history if is_number(epoch.get(name)) and math.isfinite(epoch[name])]
+    return [
+        epoch[name]
+        for epoch in history
+        if is_number(epoch.get(name)) and math.isfinite(epoch[name])
+    ]
 
 
 def _progress(history: list[Row]) -> list[float]:
@@ -47,7 +51,9 @@ class Pruning:
 class CannotReachFloor:
     floor: Floor
     margin: float
-    gains: tuple[float, ...]  # by epoch, the most that a finished trial has gained from there to its end
+    gains: tuple[
+        float, ...
+    ]  # by epoch, the most that a finished trial has gained from there to its end
 
     def __call__(self, history: list[Row]) -> bool:
         scores = _column(history, "test_score")
@@ -57,13 +63,19 @@ class CannotReachFloor:
         # Two generous forecasts: gain twice as much as any trial has, or go on at the recent pace to the end.
         best, span = max(scores), max(1, done // 2)
         pace = (best - max(scores[:-span])) / span
-        return self.floor.excludes(best + max(GAIN_FACTOR * self.gains[done - 1], pace * (epochs - done)) + self.margin)
+        return self.floor.excludes(
+            best + max(GAIN_FACTOR * self.gains[done - 1], pace * (epochs - done)) + self.margin
+        )
 
 
 class FloorPruning(Pruning):
     def __init__(self, tolerance: float) -> None:
-        self.margin = max(MIN_MARGIN, tolerance)  # a wide tolerance goes with a small, noisy test split
-        self.gains: dict[int, list[np.ndarray]] = {}  # by the number of epochs, which may be searched
+        self.margin = max(
+            MIN_MARGIN, tolerance
+        )  # a wide tolerance goes with a small, noisy test split
+        self.gains: dict[
+            int, list[np.ndarray]
+        ] = {}  # by the number of epochs, which may be searched
 
     def rule(self, trial: int, epochs: int | None, floor: Floor) -> StopRule | None:
         if epochs is None and len(self.gains) == 1:
@@ -75,7 +87,9 @@ class FloorPruning(Pruning):
 
     def observe(self, record: Record) -> None:
         if record.state == State.COMPLETE and (scores := _column(record.history, "test_score")):
-            self.gains.setdefault(len(scores), []).append(scores[-1] - np.maximum.accumulate(scores))
+            self.gains.setdefault(len(scores), []).append(
+                scores[-1] - np.maximum.accumulate(scores)
+            )
 
 
 @dataclass(frozen=True)
@@ -93,7 +107,9 @@ class AskOptuna:
 class OptunaPruning(Pruning):
     def __init__(self, make_pruner: Callable[[int], optuna.pruners.BasePruner]) -> None:
         self.make_pruner = make_pruner
-        self.study: optuna.Study | None = None  # made once a finished trial has shown how long one is
+        self.study: optuna.Study | None = (
+            None  # made once a finished trial has shown how long one is
+        )
         self.running: dict[int, Trial] = {}
 
     def rule(self, trial: int, epochs: int | None, floor: Floor) -> StopRule | None:
@@ -107,7 +123,9 @@ class OptunaPruning(Pruning):
         if self.study is None and values and is_complete:
             # Hyperband draws brackets from the study's name.
             pruner = self.make_pruner(len(values))
-            self.study = optuna.create_study(study_name="accuracy", direction="maximize", pruner=pruner)
+            self.study = optuna.create_study(
+                study_name="accuracy", direction="maximize", pruner=pruner
+            )
         if self.study is None:
             return
         trial = self.running.pop(record.number, None) or self.study.ask()
@@ -122,9 +140,13 @@ class OptunaPruning(Pruning):
 
 def make_pruning(name: str, tolerance: float) -> Pruning:
     if name == "median":
-        return OptunaPruning(lambda epochs: optuna.pruners.MedianPruner(n_warmup_steps=math.ceil(WARM_UP * epochs)))
+        return OptunaPruning(
+            lambda epochs: optuna.pruners.MedianPruner(n_warmup_steps=math.ceil(WARM_UP * epochs))
+        )
     if name == "hyperband":
         return OptunaPruning(
-            lambda epochs: optuna.pruners.HyperbandPruner(min_resource=math.ceil(WARM_UP * epochs), max_resource=epochs)
+            lambda epochs: optuna.pruners.HyperbandPruner(
+                min_resource=math.ceil(WARM_UP * epochs), max_resource=epochs
+            )
         )
     return FloorPruning(tolerance) if name == "floor" else Pruning()

@@ -46,7 +46,12 @@ def rounded(value: Any, distribution: Any) -> Any:
 
 class SampledSearch:
     def __init__(
-        self, sampler: samplers.BaseSampler, space: Space, objective: Objective, opening: list[Point], resumed: int = 0
+        self,
+        sampler: samplers.BaseSampler,
+        space: Space,
+        objective: Objective,
+        opening: list[Point],
+        resumed: int = 0,
     ) -> None:
         """`opening` are the first points, whole or in part. `resumed` points were proposed by earlier commands."""
         self.sampler, self.space, self.opening = sampler, space, opening[resumed:]
@@ -58,7 +63,9 @@ class SampledSearch:
         self.learns = not isinstance(sampler, _UNSTEERED)
         self.fallback = optuna.create_study(sampler=samplers.RandomSampler(resumed))
         for _ in range(resumed if isinstance(sampler, samplers.QMCSampler) else 0):
-            self.study.tell(self.study.ask(space.distributions), state=TrialState.FAIL)  # its sequence has no seed
+            self.study.tell(
+                self.study.ask(space.distributions), state=TrialState.FAIL
+            )  # its sequence has no seed
 
     def propose(self, decision: Decision, tried: Collection[Key]) -> Point:
         self._follow(decision)
@@ -71,7 +78,9 @@ class SampledSearch:
             if given:
                 study.enqueue_trial(given)
             trial = study.ask(distributions)
-            point = {name: rounded(value, distributions[name]) for name, value in trial.params.items()} | given
+            point = {
+                name: rounded(value, distributions[name]) for name, value in trial.params.items()
+            } | given
             if self.space.key(point) not in tried and self.space.key(point) != self.reference:
                 if study is self.study:
                     self.numbers[self.space.key(point)] = trial.number
@@ -91,12 +100,17 @@ class SampledSearch:
             number = len(self.study.get_trials(deepcopy=False))
             self.study.add_trial(
                 optuna.trial.create_trial(
-                    params=point, distributions=self.space.distributions, values=values, constraints=constraints
+                    params=point,
+                    distributions=self.space.distributions,
+                    values=values,
+                    constraints=constraints,
                 )
             )
         else:
             for name, value in constraints.items():
-                Trial(self.study, number).set_constraint(name, value)  # in memory, a trial's id is its number
+                Trial(self.study, number).set_constraint(
+                    name, value
+                )  # in memory, a trial's id is its number
             self.study.tell(number, values)
         self.outcomes[number] = outcome
 
@@ -109,14 +123,22 @@ class SampledSearch:
         if ranges and inside and self.reference is None and decision.reference is not None:
             point = dict.fromkeys(ranges, 0.0)
             self.reference = self.space.key(point)
-            means = {name: float(decision.reference[name]) for name in ("gap", "test_loss", "test_score")}
+            means = {
+                name: float(decision.reference[name]) for name in ("gap", "test_loss", "test_score")
+            }
             self.observe(decision, point, Outcome(State.COMPLETE, means))
 
     def _follow(self, decision: Decision) -> None:
         # Only a single objective gives way to another, so the study's directions hold.
-        objective = decision.objective if decision.objective.directions == self.objective.directions else self.objective
+        objective = (
+            decision.objective
+            if decision.objective.directions == self.objective.directions
+            else self.objective
+        )
         rule = objective, decision.floor, decision.reference_gap
-        same = str(rule) == str((self.objective, self.floor, self.reference_gap))  # NaN equals NaN here
+        same = str(rule) == str(
+            (self.objective, self.floor, self.reference_gap)
+        )  # NaN equals NaN here
         self.objective, self.floor, self.reference_gap = rule
         if not same and self.learns:
             trials = [self._rescored(trial) for trial in self.study.get_trials(deepcopy=False)]
@@ -128,7 +150,11 @@ class SampledSearch:
             return trial
         values, constraints = self._score(self.outcomes[trial.number])
         # Samplers keep their state, such as a trial's generation, beside the constraints.
-        state = {name: value for name, value in trial.system_attrs.items() if not name.startswith("constraints")}
+        state = {
+            name: value
+            for name, value in trial.system_attrs.items()
+            if not name.startswith("constraints")
+        }
         return optuna.trial.create_trial(
             params=trial.params,
             distributions=trial.distributions,
@@ -139,14 +165,24 @@ class SampledSearch:
 
     def _score(self, outcome: Outcome) -> tuple[list[float], dict[str, float]]:
         # A pruned trial has no gap, and probably a heavy rate with a small one.
-        gaps = (other.means["gap"] for other in self.outcomes.values() if other.state == State.COMPLETE)
+        gaps = (
+            other.means["gap"] for other in self.outcomes.values() if other.state == State.COMPLETE
+        )
         known = {name: value for name, value in outcome.means.items() if not math.isnan(value)}
-        guessed = {} if "gap" in known or outcome.state != State.PRUNED else {"gap": min(gaps, default=0.0)}
+        guessed = (
+            {}
+            if "gap" in known or outcome.state != State.PRUNED
+            else {"gap": min(gaps, default=0.0)}
+        )
         means = WORST if outcome.state == State.DIVERGED else WORST | guessed | known
         values = self.objective.values(means)
         if not self.objective.is_guarded:
             return values, {}
         if isinstance(self.sampler, _TAKE_CONSTRAINTS):
             # Squashed, or one collapsed model would hide from a Gaussian process all the detail near the floor.
-            return values, {FLOOR_CONSTRAINT: math.asinh(self.floor.shortfall(means["test_score"]) / _SHORTFALL_SCALE)}
+            return values, {
+                FLOOR_CONSTRAINT: math.asinh(
+                    self.floor.shortfall(means["test_score"]) / _SHORTFALL_SCALE
+                )
+            }
         return [self.floor.guarded_gap(values[0], means["test_score"], self.reference_gap)], {}

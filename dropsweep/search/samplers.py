@@ -14,7 +14,7 @@ from optuna.trial import FrozenTrial
 from dropsweep.config.messages import install_hint
 from dropsweep.core.trial import Point
 from dropsweep.errors import DropsweepError
-from dropsweep.imports import importing
+from dropsweep.system.imports import importing
 
 _WHITELIST = ("hydra_plugins.hydra_optuna_sweeper.*", "optuna.samplers.*", f"{__name__}.GPThenTPE")
 
@@ -27,7 +27,9 @@ class GPThenTPE(samplers.BaseSampler):
 
     def __init__(self, seed: int, n_startup_trials: int = 3, gp_trials: int = 40) -> None:
         self.seed, self.n_startup_trials = seed, n_startup_trials
-        self.late = samplers.TPESampler(seed=seed, n_startup_trials=n_startup_trials, multivariate=True)
+        self.late = samplers.TPESampler(
+            seed=seed, n_startup_trials=n_startup_trials, multivariate=True
+        )
         self.gp_trials = gp_trials
 
     @cached_property
@@ -41,14 +43,22 @@ class GPThenTPE(samplers.BaseSampler):
     def _for(self, trial: FrozenTrial) -> samplers.BaseSampler:
         return self.early if trial.number < self.gp_trials else self.late
 
-    def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
+    def infer_relative_search_space(
+        self, study: Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
         return self._for(trial).infer_relative_search_space(study, trial)
 
-    def sample_relative(self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]) -> Point:
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> Point:
         return self._for(trial).sample_relative(study, trial, search_space)
 
     def sample_independent(
-        self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
     ) -> Any:
         return self._for(trial).sample_independent(study, trial, param_name, param_distribution)
 
@@ -64,7 +74,9 @@ def make_sampler(
         if importlib.util.find_spec("cmaes") is None:
             raise DropsweepError(f"The CMA-ES sampler is not installed. {install_hint('cmaes')}")
         if objective == "pareto":
-            raise DropsweepError("CMA-ES has one objective. For objective=pareto use the tpe, gp or nsgaii sampler.")
+            raise DropsweepError(
+                "CMA-ES has one objective. For objective=pareto use the tpe, gp or nsgaii sampler."
+            )
     try:
         return instantiate(node, seed=seed, _execution_whitelist_=_WHITELIST)
     except (InstantiationException, ValueError, TypeError) as error:

@@ -14,8 +14,8 @@ from sqlalchemy.exc import IntegrityError, ProgrammingError, SQLAlchemyError
 
 from dropsweep.config.messages import install_hint
 from dropsweep.errors import DropsweepError
-from dropsweep.files import replacing
 from dropsweep.storage.layout import STUDY_FILE
+from dropsweep.system.files import replacing
 
 STORAGE_ERRORS = (SQLAlchemyError, sqlite3.Error, optuna.exceptions.StorageInternalError)
 _LOCAL_FILE_SYSTEMS = (
@@ -25,7 +25,11 @@ _LOCAL_FILE_SYSTEMS = (
 
 def _journal_mode(database: Path) -> str:
     """With a write-ahead log, readers never block the writer. But it needs shared memory, which no network gives."""
-    mounts = [each for each in psutil.disk_partitions(all=True) if database.resolve().is_relative_to(each.mountpoint)]
+    mounts = [
+        each
+        for each in psutil.disk_partitions(all=True)
+        if database.resolve().is_relative_to(each.mountpoint)
+    ]
     innermost = max(reversed(mounts), key=lambda each: len(each.mountpoint), default=None)
     return "WAL" if innermost and innermost.fstype in _LOCAL_FILE_SYSTEMS else "DELETE"
 
@@ -47,7 +51,9 @@ def open_storage(url: str | None, folder: Path) -> RDBStorage:
             with replacing(folder / STUDY_FILE) as scratch:
                 RDBStorage(_sqlite(scratch).render_as_string()).engine.dispose()
         parsed = make_url(url) if url else _sqlite(folder / STUDY_FILE)
-        options: dict[str, Any] = {"pool_pre_ping": True}  # a long trial may outlast an idle connection
+        options: dict[str, Any] = {
+            "pool_pre_ping": True
+        }  # a long trial may outlast an idle connection
         if parsed.get_backend_name() == "sqlite" and parsed.database:
             with closing(sqlite3.connect(parsed.database, timeout=60)) as connection:
                 connection.execute(f"PRAGMA journal_mode={_journal_mode(Path(parsed.database))}")
@@ -56,13 +62,17 @@ def open_storage(url: str | None, folder: Path) -> RDBStorage:
             options["connect_args"] = {"connect_timeout": 10}
         address = parsed.render_as_string(hide_password=False)
         try:
-            return RDBStorage(address, options, skip_compatibility_check=is_new, skip_table_creation=is_new)
+            return RDBStorage(
+                address, options, skip_compatibility_check=is_new, skip_table_creation=is_new
+            )
         except (IntegrityError, ProgrammingError):  # another controller is creating the tables too
             time.sleep(2)
             return RDBStorage(address, options)
     except ImportError as error:
         hint = (
-            install_hint("postgres") if "postgres" in str(url) else "Install the driver that SQLAlchemy needs for it."
+            install_hint("postgres")
+            if "postgres" in str(url)
+            else "Install the driver that SQLAlchemy needs for it."
         )
         raise DropsweepError(f"There is no database driver for {url}. {hint}") from error
     except (*STORAGE_ERRORS, ValueError) as error:

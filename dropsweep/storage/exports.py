@@ -12,9 +12,9 @@ from dropsweep.config.overrides import escaped, unescaped
 from dropsweep.config.schema import BUILT_IN_MODELS, Config, as_dict, flatten
 from dropsweep.core.trial import Phase
 from dropsweep.errors import DropsweepError
-from dropsweep.files import read_json, replacing, write_json, write_text
 from dropsweep.storage import layout
 from dropsweep.storage.folder import Folder
+from dropsweep.system.files import read_json, replacing, write_json, write_text
 
 _PACKAGE_LINE = "# @package _global_\n"
 
@@ -51,7 +51,11 @@ class SavedModel:
             return False
         stored, wanted = flatten(read_config(self.experiment)), flatten(_experiment(config))
         unimportant = ("defaults", "data.max_gib", *(f"data.{key}" for key in READING_KEYS))
-        return all(stored[key] == wanted[key] for key in stored.keys() & wanted.keys() if key not in unimportant)
+        return all(
+            stored[key] == wanted[key]
+            for key in stored.keys() & wanted.keys()
+            if key not in unimportant
+        )
 
     def save(self, config: Config, trial: Path, inputs: dict[str, Any] | None) -> None:
         """`inputs` serves if the trial stored none. Weights never stand beside another trial's config."""
@@ -78,12 +82,20 @@ class StoredModel:
 
 def model_to_use(folder: Folder, condition: int | None) -> StoredModel:
     """The recommended model, a single run's, or the winner of a sweep from before there were recommendations."""
-    homes = [folder.path / name for name in (layout.RECOMMENDED, layout.WINNER) if (folder.path / name).is_dir()]
+    homes = [
+        folder.path / name
+        for name in (layout.RECOMMENDED, layout.WINNER)
+        if (folder.path / name).is_dir()
+    ]
     home = next(iter(homes), folder.path)
-    numbered = sorted((int(path.name) for path in home.glob("*/") if path.name.isdecimal()) if homes else ())
+    numbered = sorted(
+        (int(path.name) for path in home.glob("*/") if path.name.isdecimal()) if homes else ()
+    )
     if condition not in numbered and (numbered or condition is not None):
         choices = (
-            f"conditions {', '.join(map(str, numbered))}. Choose one with --condition" if numbered else "one model"
+            f"conditions {', '.join(map(str, numbered))}. Choose one with --condition"
+            if numbered
+            else "one model"
         )
         raise DropsweepError(f"{folder.path} holds {choices}.")
     home /= str(condition or "")
@@ -92,14 +104,18 @@ def model_to_use(folder: Folder, condition: int | None) -> StoredModel:
     configs = [*home.glob("experiment/*.yaml"), *home.glob(layout.CONFIG_FILE)]
     config = read_config(configs[0]) if configs else {}
     if config.get("trainer"):
-        raise DropsweepError(f"{folder.path} was trained by a function, whose model only that function knows.")
+        raise DropsweepError(
+            f"{folder.path} was trained by a function, whose model only that function knows."
+        )
     if not (isinstance(config.get("model"), dict) and (home / layout.WEIGHTS_FILE).exists()):
         raise DropsweepError(
             f"{folder.path} has no trained model. A run that completes leaves one, and so does a sweep by "
             "dropsweep's own sweeper when it ends."
         )
     inputs = home / layout.INPUTS_FILE
-    return StoredModel(home / layout.WEIGHTS_FILE, read_json(inputs) if inputs.exists() else None, config)
+    return StoredModel(
+        home / layout.WEIGHTS_FILE, read_json(inputs) if inputs.exists() else None, config
+    )
 
 
 def _experiment(config: Config) -> dict[str, Any]:
@@ -110,4 +126,8 @@ def _experiment(config: Config) -> dict[str, Any]:
     values = as_dict(config)
     kept = {key: values[key] for key in (*options, "epochs", "checkpoint", "seed") if key in values}
     score = {"objective": {"score": config.objective.score}} if config.objective.score else {}
-    return {"defaults": [{f"override /{group}": option} for group, option in options.items()]} | kept | score
+    return (
+        {"defaults": [{f"override /{group}": option} for group, option in options.items()]}
+        | kept
+        | score
+    )

@@ -15,13 +15,17 @@ from filelock import FileLock, Timeout
 
 from dropsweep.core.trial import Examples, Record, Row, TrialResult
 from dropsweep.errors import DropsweepError
-from dropsweep.files import write_bytes, write_json, write_text
-from dropsweep.redaction import redact
 from dropsweep.storage import layout, writing
 from dropsweep.storage.manifest import Kind, Manifest, load_manifest
+from dropsweep.system.files import write_bytes, write_json, write_text
+from dropsweep.system.redaction import redact
 
 _TOKEN_FILE = ".controller"
-_KINDS = {Kind.SINGLE: "a single run", Kind.SWEEP: "a sweep", Kind.STOCK: "a sweep by one of Hydra's stock sweepers"}
+_KINDS = {
+    Kind.SINGLE: "a single run",
+    Kind.SWEEP: "a sweep",
+    Kind.STOCK: "a sweep by one of Hydra's stock sweepers",
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,11 @@ class Folder:
                 f"hydra.{'run' if kind == Kind.SINGLE else 'sweep'}.dir=..."
             ) from error
         # A study is never overwritten: Optuna adds to it, and may have made it a moment ago for a stock sweeper.
-        taken = [name for name in layout.OWN_NAMES if name != layout.STUDY_FILE and (self.path / name).exists()]
+        taken = [
+            name
+            for name in layout.OWN_NAMES
+            if name != layout.STUDY_FILE and (self.path / name).exists()
+        ]
         manifest = load_manifest(self.path)
         if manifest is None and taken:
             raise DropsweepError(
@@ -98,7 +106,9 @@ class Folder:
     def next_number(self, records: list[Record]) -> int:
         """No number is given twice, so that no trial can be taken for the owner of another's files."""
         names = (path.name for path in (self.path / layout.TRIALS).glob("*"))
-        return 1 + max([-1, *(record.number for record in records), *map(int, filter(str.isdecimal, names))])
+        return 1 + max(
+            [-1, *(record.number for record in records), *map(int, filter(str.isdecimal, names))]
+        )
 
     def claim(self, number: int) -> int:
         """Make the folder of the first trial from `number` on that no other process has."""
@@ -112,13 +122,19 @@ class Folder:
 
     def add(self, record: Record) -> None:
         records = record.with_twin
-        epochs = [{"sweep": each.row["sweep"], "trial": each.number} | row for each in records for row in each.history]
+        epochs = [
+            {"sweep": each.row["sweep"], "trial": each.number} | row
+            for each in records
+            for row in each.history
+        ]
         with self.lock():
             writing.append(self.path / layout.HISTORY_FILE, epochs)
             writing.append(self.path / layout.RESULTS_FILE, [each.row for each in records])
 
     def _rows(self, name: str) -> list[Row]:
-        from dropsweep.storage.reading import read_table  # brings in pandas, which workers do without
+        from dropsweep.storage.reading import (
+            read_table,  # brings in pandas, which workers do without
+        )
 
         path = self.path / name
         return read_table(path, keys_as_text=True).to_dict("records") if path.exists() else []
@@ -134,9 +150,16 @@ class Folder:
         """Give old rows the `cells` of columns that their table lacks, and drop epochs whose trial has no row."""
         numbers = {record.number for record in records}
         if any(epoch["trial"] not in numbers for epoch in self._rows(layout.HISTORY_FILE)):
-            writing.rewrite(self.path / layout.HISTORY_FILE, lambda rows: [r for r in rows if r["trial"] in numbers])
-        if lacking := {name: cell for name, cell in cells.items() if records and name not in records[0].row}:
-            writing.rewrite(self.path / layout.RESULTS_FILE, lambda rows: [row | lacking for row in rows])
+            writing.rewrite(
+                self.path / layout.HISTORY_FILE,
+                lambda rows: [r for r in rows if r["trial"] in numbers],
+            )
+        if lacking := {
+            name: cell for name, cell in cells.items() if records and name not in records[0].row
+        }:
+            writing.rewrite(
+                self.path / layout.RESULTS_FILE, lambda rows: [row | lacking for row in rows]
+            )
         return [Record(record.row | lacking, record.history) for record in records]
 
     def start_trial(self, number: int, config: str) -> None:
@@ -153,7 +176,14 @@ class Folder:
             write_text(home / layout.TRACEBACK_FILE, redact(result.traceback))
         if result.examples:
             packed = io.BytesIO()
-            np.savez(packed, **{name: array for name, array in vars(result.examples).items() if array is not None})
+            np.savez(
+                packed,
+                **{
+                    name: array
+                    for name, array in vars(result.examples).items()
+                    if array is not None
+                },
+            )
             write_bytes(home / layout.EXAMPLES_FILE, packed.getvalue())
         if result.weights:
             write_json(home / layout.INPUTS_FILE, result.inputs)
@@ -176,13 +206,23 @@ class Folder:
             with np.load(path, allow_pickle=False) as stored:
                 return Examples(**stored)
         except (ValueError, TypeError, EOFError, BadZipFile) as error:
-            raise DropsweepError(f"{path} is damaged. Restore it from a copy, or delete it.") from error
+            raise DropsweepError(
+                f"{path} is damaged. Restore it from a copy, or delete it."
+            ) from error
 
 
 def refuse_own_file(path: Path) -> None:
     """For an output that the user names: it must not be, or lie within, what a run keeps in its folder."""
     path = path.resolve()
     for place in (path, *path.parents):
-        is_run = any((place.parent / name).exists() for name in (layout.MANIFEST_FILE, layout.RESULTS_FILE))
-        if is_run and place.name in layout.OWN_NAMES and place.name not in (layout.REPORT_FILE, layout.FIGURES):
-            raise DropsweepError(f"{path} belongs to the run in {place.parent}. Choose another file with -o.")
+        is_run = any(
+            (place.parent / name).exists() for name in (layout.MANIFEST_FILE, layout.RESULTS_FILE)
+        )
+        if (
+            is_run
+            and place.name in layout.OWN_NAMES
+            and place.name not in (layout.REPORT_FILE, layout.FIGURES)
+        ):
+            raise DropsweepError(
+                f"{path} belongs to the run in {place.parent}. Choose another file with -o."
+            )

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from dropsweep.errors import DropsweepError
-from dropsweep.files import read_json, write_json
 from dropsweep.storage.layout import MANIFEST_FILE
 from dropsweep.storage.migrations import FORMAT_VERSION, current_manifest
+from dropsweep.system.files import read_json, write_json
 
 NO_DROPOUT = "no dropout"
 
@@ -23,14 +23,18 @@ class Kind(StrEnum):
 class DataFacts:
     """All but the condition are empty for a training function, which brings its own data."""
 
-    condition: dict[str, Any] = field(default_factory=dict)  # the swept data.* values that this entry describes
+    condition: dict[str, Any] = field(
+        default_factory=dict
+    )  # the swept data.* values that this entry describes
     fingerprint: str = ""
     n_train: int = 0
     n_test: int = 0
     n_holdout: int = 0
     n_classes: int = 0  # 0 for regression
     score: str | None = None
-    chance_score: float | None = None  # the test score of a model that gives every example the same answer
+    chance_score: float | None = (
+        None  # the test score of a model that gives every example the same answer
+    )
 
 
 @dataclass
@@ -53,12 +57,22 @@ class Manifest:
     device: str  # of the first command, as are the versions; `provenance` has every command's
     versions: dict[str, str]
     provenance: list[Provenance] = field(default_factory=list)
-    reference_name: str = NO_DROPOUT  # another phrase if the model is still random with every site at 0
-    ranges: dict[str, list[float]] = field(default_factory=dict)  # searched numeric key: [low, high]
-    own_point: dict[str, Any] = field(default_factory=dict)  # the config's own values, if the search began there
+    reference_name: str = (
+        NO_DROPOUT  # another phrase if the model is still random with every site at 0
+    )
+    ranges: dict[str, list[float]] = field(
+        default_factory=dict
+    )  # searched numeric key: [low, high]
+    own_point: dict[str, Any] = field(
+        default_factory=dict
+    )  # the config's own values, if the search began there
     planned_trials: int = 0  # search rows of the finished sweep; 0 if not known
-    labels: dict[str, str] = field(default_factory=dict)  # the cells of overridden keys that are not swept
-    identity: dict[str, Any] = field(default_factory=dict)  # what must not change on resuming: each key's values
+    labels: dict[str, str] = field(
+        default_factory=dict
+    )  # the cells of overridden keys that are not swept
+    identity: dict[str, Any] = field(
+        default_factory=dict
+    )  # what must not change on resuming: each key's values
     format_version: int = FORMAT_VERSION
 
     def save(self, folder: Path) -> None:

@@ -43,7 +43,9 @@ def _study_1(stored: Stored) -> Stored:
 
 def _migrated(stored: Stored, steps: dict[int, Callable[[Stored], Stored]], what: str) -> Stored:
     if stored["format_version"] > FORMAT_VERSION:
-        raise DropsweepError(f"{what} has format {stored['format_version']}. Upgrade dropsweep to open it.")
+        raise DropsweepError(
+            f"{what} has format {stored['format_version']}. Upgrade dropsweep to open it."
+        )
     for version in range(stored["format_version"], FORMAT_VERSION):
         stored = steps[version](stored)
     return stored | {"format_version": FORMAT_VERSION}
@@ -67,9 +69,17 @@ def current_cells(cells: Any, objective: str = "gap", tolerance: float = 0.01) -
     if not is_format_1(cells):
         return cells
     added = {
-        f"{split}_score": cells[f"{split}_acc"] for split in ("train", "test", "holdout") if f"{split}_acc" in cells
+        f"{split}_score": cells[f"{split}_acc"]
+        for split in ("train", "test", "holdout")
+        if f"{split}_acc" in cells
     }
     if "state" in cells:
-        rule = {"objective.name": objective, "objective.score": "accuracy", "objective.tolerance": tolerance}
-        added |= {"role": None, "best_epoch": float("nan")} | {key: rule[key] for key in rule if key not in cells}
+        rule = {
+            "objective.name": objective,
+            "objective.score": "accuracy",
+            "objective.tolerance": tolerance,
+        }
+        added |= {"role": None, "best_epoch": float("nan")} | {
+            key: rule[key] for key in rule if key not in cells
+        }
     return cells | added if isinstance(cells, dict) else cells.assign(**added)

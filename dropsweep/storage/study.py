@@ -55,7 +55,13 @@ class Claim:
 
 class StoredStudy:
     def __init__(
-        self, storage: RDBStorage, name: str, space: Space, objective: Objective, identity: Identity, folder: Path
+        self,
+        storage: RDBStorage,
+        name: str,
+        space: Space,
+        objective: Objective,
+        identity: Identity,
+        folder: Path,
     ) -> None:
         self.storage, self.space = storage, space
         self.owner = uuid.uuid5(uuid.NAMESPACE_URL, f"{socket.gethostname()}:{folder}").hex
@@ -68,22 +74,34 @@ class StoredStudy:
         attributes, what = self.study.user_attrs, f"The study '{name}'"
         # Since format 2 the version and the identity share an attribute, so that no kill can part them.
         if stored := attributes.get("dropsweep") or ("identity" in attributes and attributes):
-            identity.require_same(current_study_attributes(stored, what)["identity"], what, "hydra.sweeper.study_name")
+            identity.require_same(
+                current_study_attributes(stored, what)["identity"], what, "hydra.sweeper.study_name"
+            )
         elif self.study.trials:
             raise DropsweepError(
                 f"{what} was not made by dropsweep's sweeper. Choose another hydra.sweeper.study_name."
             )
         if "dropsweep" not in attributes:
-            self.study.set_user_attr("dropsweep", {"format_version": FORMAT_VERSION, "identity": identity.values})
-            self.study.set_user_attr("format_version", FORMAT_VERSION)  # where every release looks for it
+            self.study.set_user_attr(
+                "dropsweep", {"format_version": FORMAT_VERSION, "identity": identity.values}
+            )
+            self.study.set_user_attr(
+                "format_version", FORMAT_VERSION
+            )  # where every release looks for it
         # Optuna refuses a trial whose choices are in another order than the first trial's.
         first = next(iter(self.study.get_trials(deepcopy=False)), None)
         earlier = first.distributions if first else {}
-        self.distributions = {name: earlier.get(name, each) for name, each in space.distributions.items()}
+        self.distributions = {
+            name: earlier.get(name, each) for name, each in space.distributions.items()
+        }
 
     def claims(self) -> list[Claim]:
         return [
-            Claim(trial.number, self.space.point_of({column_of(k): v for k, v in trial.params.items()}), trial)
+            Claim(
+                trial.number,
+                self.space.point_of({column_of(k): v for k, v in trial.params.items()}),
+                trial,
+            )
             for trial in self.study.get_trials(deepcopy=False)
             if "withdrawn" not in trial.user_attrs
         ]
@@ -99,7 +117,9 @@ class StoredStudy:
             distributions=self.distributions,
             user_attrs={"owner": self.owner},
         )
-        return self.storage.get_trial_number_from_id(self.storage.create_new_trial(self.study_id, template))
+        return self.storage.get_trial_number_from_id(
+            self.storage.create_new_trial(self.study_id, template)
+        )
 
     def adopt(self, number: int) -> None:
         self.storage.set_trial_user_attr(self._id(number), "owner", self.owner)
@@ -109,15 +129,31 @@ class StoredStudy:
         self.storage.set_trial_user_attr(self._id(number), "withdrawn", True)
         self.storage.set_trial_state_values(self._id(number), TrialState.FAIL)
 
-    def close(self, number: int, records: list[Record], state: State, values: list[float], shortfall: float) -> None:
+    def close(
+        self,
+        number: int,
+        records: list[Record],
+        state: State,
+        values: list[float],
+        shortfall: float,
+    ) -> None:
         """`values` count only if the point is complete, and `shortfall` unless it is NaN."""
         trial, is_complete = self._id(number), state == State.COMPLETE
-        runs = [{"row": _measured(record.row), "history": list(map(_plain, record.history))} for record in records]
-        with suppress(optuna.exceptions.UpdateFinishedTrialError):  # by a controller that took us for dead
+        runs = [
+            {"row": _measured(record.row), "history": list(map(_plain, record.history))}
+            for record in records
+        ]
+        with suppress(
+            optuna.exceptions.UpdateFinishedTrialError
+        ):  # by a controller that took us for dead
             self.storage.set_trial_user_attr(trial, "runs", runs)
             if is_complete and not math.isnan(shortfall):
-                with warnings.catch_warnings(action="ignore"):  # that it is set already, if a kill came just after
-                    optuna.trial.Trial(self.study, trial).set_constraint(FLOOR_CONSTRAINT, shortfall)
+                with warnings.catch_warnings(
+                    action="ignore"
+                ):  # that it is set already, if a kill came just after
+                    optuna.trial.Trial(self.study, trial).set_constraint(
+                        FLOOR_CONSTRAINT, shortfall
+                    )
             self.storage.set_trial_state_values(
                 trial, _STATES.get(state, TrialState.FAIL), values if is_complete else None
             )
@@ -152,7 +188,10 @@ class StoredStudy:
 
 
 def _plain(cells: Row) -> Row:
-    return {name: None if isinstance(cell, float) and not math.isfinite(cell) else cell for name, cell in cells.items()}
+    return {
+        name: None if isinstance(cell, float) and not math.isfinite(cell) else cell
+        for name, cell in cells.items()
+    }
 
 
 def _measured(row: Row) -> Row:

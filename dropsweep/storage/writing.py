@@ -10,8 +10,8 @@ from typing import Any
 
 from dropsweep.core.columns import HISTORY, results_header
 from dropsweep.core.trial import Row
-from dropsweep.files import inert, replacing, write_text
 from dropsweep.storage.layout import RESULTS_FILE
+from dropsweep.system.files import inert, replacing, write_text
 
 
 def append(path: Path, rows: Sequence[Row]) -> None:

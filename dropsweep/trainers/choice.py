@@ -2,8 +2,8 @@
 
 from dropsweep.config.schema import Config
 from dropsweep.storage.manifest import DataFacts
-from dropsweep.trainers.builtin import BuiltinTrainer
-from dropsweep.trainers.function import FunctionTrainer
+from dropsweep.trainers.builtin.trainer import BuiltinTrainer
+from dropsweep.trainers.function.trainer import FunctionTrainer
 from dropsweep.trainers.interface import Trainer
 
 

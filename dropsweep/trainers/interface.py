@@ -22,7 +22,9 @@ class Request:
     folder: Path
     slot: int
     after_epoch: Callable[[Row], bool]  # true asks for the trial to be pruned
-    still_waiting: Callable[[], None]  # to be called now and then between epochs that are far apart; it may raise
+    still_waiting: Callable[
+        [], None
+    ]  # to be called now and then between epochs that are far apart; it may raise
     scores_holdout: bool = False
     keeps_weights: bool = False
     also_at_best_epoch: bool = False

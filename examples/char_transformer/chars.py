@@ -17,8 +17,14 @@ CONTEXT, BATCH, HEADS, SYMBOLS = 32, 16, 4, 128
 
 def load_passages() -> Tensor:
     """One passage from each paragraph of prose, so that no split holds the neighbours of another's text."""
-    paragraphs = (" ".join(each.split()) for topic in topics.values() for each in topic.split("\n\n"))
-    prose = (each.encode("ascii", "ignore") for each in paragraphs if len(each) > 100 and each[0].isalpha())
+    paragraphs = (
+        " ".join(each.split()) for topic in topics.values() for each in topic.split("\n\n")
+    )
+    prose = (
+        each.encode("ascii", "ignore")
+        for each in paragraphs
+        if len(each) > 100 and each[0].isalpha()
+    )
     passages = sorted({each[20 : 21 + CONTEXT] for each in prose})
     random.Random(0).shuffle(passages)
     return torch.tensor(list(map(list, passages)))
@@ -45,17 +51,26 @@ class Block(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         q, k, v = self.qkv(x).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
         # This function does not know of model.eval().
-        heads = F.scaled_dot_product_attention(q, k, v, dropout_p=self.attn_dropout * self.training, is_causal=True)
+        heads = F.scaled_dot_product_attention(
+            q, k, v, dropout_p=self.attn_dropout * self.training, is_causal=True
+        )
         x = x + self.merge(heads.transpose(1, 2).flatten(2))
         return x + self.mlp(x)
 
 
 class Transformer(nn.Module):
-    def __init__(self, width: int, embed_dropout: float, attn_dropout: float, mlp_dropout: float) -> None:
+    def __init__(
+        self, width: int, embed_dropout: float, attn_dropout: float, mlp_dropout: float
+    ) -> None:
         super().__init__()
-        self.symbols, self.places = nn.Embedding(SYMBOLS, width), nn.Parameter(torch.randn(CONTEXT, width))
+        self.symbols, self.places = (
+            nn.Embedding(SYMBOLS, width),
+            nn.Parameter(torch.randn(CONTEXT, width)),
+        )
         blocks = [Block(width, attn_dropout, mlp_dropout) for _ in range(2)]
-        self.layers = nn.Sequential(nn.Dropout(embed_dropout), *blocks, nn.LayerNorm(width), nn.Linear(width, SYMBOLS))
+        self.layers = nn.Sequential(
+            nn.Dropout(embed_dropout), *blocks, nn.LayerNorm(width), nn.Linear(width, SYMBOLS)
+        )
 
     def forward(self, passages: Tensor) -> Tensor:
         """Each passage's loss, in nats a character."""

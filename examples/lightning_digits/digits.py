@@ -17,7 +17,9 @@ from torchvision.transforms import v2
 
 DIGITS = load_digits()
 IMAGES, LABELS = torch.tensor(DIGITS.images).float().unsqueeze(1) / 16, torch.tensor(DIGITS.target)
-TRAIN, TEST, HOLDOUT = torch.randperm(len(LABELS), generator=torch.Generator().manual_seed(0)).split([200, 600, 997])
+TRAIN, TEST, HOLDOUT = torch.randperm(
+    len(LABELS), generator=torch.Generator().manual_seed(0)
+).split([200, 600, 997])
 
 
 class Augmented(Dataset):
@@ -31,18 +33,26 @@ class Augmented(Dataset):
 
 
 class Classifier(lightning.LightningModule):
-    def __init__(self, conv_dropout: float, dense_dropout: float, lr: float, report: Callable[..., None]) -> None:
+    def __init__(
+        self, conv_dropout: float, dense_dropout: float, lr: float, report: Callable[..., None]
+    ) -> None:
         super().__init__()
         self.lr, self.report = lr, report
-        self.features = nn.Sequential(nn.Conv2d(1, 16, 3), nn.ReLU(), nn.Flatten(), nn.Dropout(conv_dropout))
-        self.head = nn.Sequential(nn.Linear(16 * 6 * 6, 128), nn.ReLU(), nn.Dropout(dense_dropout), nn.Linear(128, 10))
+        self.features = nn.Sequential(
+            nn.Conv2d(1, 16, 3), nn.ReLU(), nn.Flatten(), nn.Dropout(conv_dropout)
+        )
+        self.head = nn.Sequential(
+            nn.Linear(16 * 6 * 6, 128), nn.ReLU(), nn.Dropout(dense_dropout), nn.Linear(128, 10)
+        )
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.features(images))
 
     def configure_optimizers(self) -> tuple[list, list]:
         optimizer = torch.optim.Adam(self.parameters(), self.lr)
-        return [optimizer], [torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, self.trainer.max_epochs)]
+        return [optimizer], [
+            torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, self.trainer.max_epochs)
+        ]
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         return nn.functional.cross_entropy(self(batch[0]), batch[1])
@@ -56,7 +66,9 @@ class Classifier(lightning.LightningModule):
         """With dropout and augmentation off, also for the training split."""
         logits, labels = self.eval()(IMAGES[split].to(self.device)).cpu(), LABELS[split]
         self.train()
-        return nn.functional.cross_entropy(logits, labels, reduction="none"), (logits.argmax(1) == labels).float()
+        return nn.functional.cross_entropy(logits, labels, reduction="none"), (
+            logits.argmax(1) == labels
+        ).float()
 
 
 def train(
@@ -79,7 +91,12 @@ def train(
         enable_checkpointing=False,
         enable_progress_bar=False,
     )
-    trainer.fit(model, DataLoader(Augmented(), batch_size=50, shuffle=True, num_workers=2, persistent_workers=True))
+    trainer.fit(
+        model,
+        DataLoader(
+            Augmented(), batch_size=50, shuffle=True, num_workers=2, persistent_workers=True
+        ),
+    )
 
     (train_loss, _), test, holdout = map(model.losses_and_hits, (TRAIN, TEST, HOLDOUT))
     return {

@@ -13,7 +13,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoTokenizer, BertForSequenceClassification, Trainer, TrainerCallback, TrainingArguments
+from transformers import (
+    AutoTokenizer,
+    BertForSequenceClassification,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+)
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 PACKAGES = ["asyncio", "email", "logging", "unittest"]
@@ -22,15 +28,22 @@ PACKAGES = ["asyncio", "email", "logging", "unittest"]
 def first_lines(package: str) -> Iterator[str]:
     for file in sorted(Path(sysconfig.get_path("stdlib"), package).glob("*.py")):
         for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.FunctionDef | ast.ClassDef) and (docstring := ast.get_docstring(node)):
+            if isinstance(node, ast.FunctionDef | ast.ClassDef) and (
+                docstring := ast.get_docstring(node)
+            ):
                 yield docstring.splitlines()[0]
 
 
 def load_examples() -> list[dict]:
     tokenizer = AutoTokenizer.from_pretrained(ENCODER)
-    labels = {line: label for label, package in enumerate(PACKAGES) for line in first_lines(package)}
+    labels = {
+        line: label for label, package in enumerate(PACKAGES) for line in first_lines(package)
+    }
     return [
-        dict(tokenizer(line, truncation=True, padding="max_length", max_length=14), labels=labels[line])
+        dict(
+            tokenizer(line, truncation=True, padding="max_length", max_length=14),
+            labels=labels[line],
+        )
         for line in random.Random(0).sample(sorted(labels), len(labels))
     ]
 
@@ -55,7 +68,9 @@ def train(
         hidden_dropout_prob=hidden_dropout_prob,
         attention_probs_dropout_prob=attention_probs_dropout_prob,
     )
-    model.bert.embeddings.requires_grad_(False)  # half of the weights, of which these few lines would touch little
+    model.bert.embeddings.requires_grad_(
+        False
+    )  # half of the weights, of which these few lines would touch little
 
     class Reporter(TrainerCallback):
         def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict, **_: Any) -> None:
@@ -75,12 +90,18 @@ def train(
         report_to="none",
         disable_tqdm=True,
     )
-    trainer = Trainer(model, arguments, train_dataset=TRAIN, eval_dataset=TEST, callbacks=[Reporter()])
-    running = trainer.train().training_loss  # a mean over the whole run, with dropout on: no use for the gap
+    trainer = Trainer(
+        model, arguments, train_dataset=TRAIN, eval_dataset=TEST, callbacks=[Reporter()]
+    )
+    running = (
+        trainer.train().training_loss
+    )  # a mean over the whole run, with dropout on: no use for the gap
 
     def losses_and_hits(examples: list[dict]) -> tuple[torch.Tensor, torch.Tensor]:
         logits, labels = map(torch.as_tensor, trainer.predict(examples)[:2])
-        return torch.nn.functional.cross_entropy(logits, labels, reduction="none"), (logits.argmax(1) == labels).float()
+        return torch.nn.functional.cross_entropy(logits, labels, reduction="none"), (
+            logits.argmax(1) == labels
+        ).float()
 
     (train_loss, _), test, holdout = map(losses_and_hits, (TRAIN, TEST, HOLDOUT))
     return {

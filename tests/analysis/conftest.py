@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from support import table
 
-from dropsweep.analysis.confirmation import compare
-from dropsweep.analysis.findings import Finding
 from dropsweep.core.trial import Examples, State, TrialResult
 from dropsweep.core.winner import decide
 from dropsweep.storage.folder import Folder
+from dropsweep.verdict.confirmation import compare
+from dropsweep.verdict.findings import Finding
 
 
 @dataclass
@@ -51,8 +51,17 @@ class Simulation:
         loss, train_loss = true + self.random.normal(0, self.seed_noise), 0.05 + rates.mean()
         score = 0.9 - 0.5 * max(0, rates.mean() - 0.55) ** 2
         self.rows.append(
-            {"phase": phase, "state": "complete", **dict(zip(self.sites, rates, strict=True)), "seed": seed}
-            | {"objective.score": self.score, "epochs_run": 10, "command": f"dropsweep {len(self.rows)}"}
+            {
+                "phase": phase,
+                "state": "complete",
+                **dict(zip(self.sites, rates, strict=True)),
+                "seed": seed,
+            }
+            | {
+                "objective.score": self.score,
+                "epochs_run": 10,
+                "command": f"dropsweep {len(self.rows)}",
+            }
             | {"train_loss": train_loss, "test_loss": loss, "gap": loss - train_loss}
             | {"train_score": 0.99, "test_score": score, **cells}
         )
@@ -60,12 +69,18 @@ class Simulation:
 
     def confirm(self, role, rates):
         groups = np.arange(self.size) if self.groups is None else self.groups
-        own_way = self.random.normal(0, 0.1, self.size)[groups]  # what this setting does to each example
+        own_way = self.random.normal(0, 0.1, self.size)[
+            groups
+        ]  # what this setting does to each example
         stopping = {"stop": self.stop, "best_epoch": 4} if role == "early_stop" else {}
         for seed in range(1000, 1000 + self.seeds):
             row = self.add("confirm", rates, seed, role=str(role), **stopping)
             loss = row["test_loss"] + own_way + self.random.normal(0, 0.05, self.size)
-            score = row["test_score"] - self.score_cost * rates.any() + self.random.normal(0, 0.01, self.size)
+            score = (
+                row["test_score"]
+                - self.score_cost * rates.any()
+                + self.random.normal(0, 0.01, self.size)
+            )
             split = "holdout" if self.holdout else "test"
             row |= {f"{split}_loss": loss.mean(), f"{split}_score": score.mean()}
             if self.by_example:
@@ -73,7 +88,11 @@ class Simulation:
 
     def finding(self, manifest=None, **rule):
         (decision,) = decide(table(self.rows), **rule)
-        return Finding(decision, compare(decision, lambda trial: self.examples.get(trial, Examples())), manifest)
+        return Finding(
+            decision,
+            compare(decision, lambda trial: self.examples.get(trial, Examples())),
+            manifest,
+        )
 
     def save(self, folder):
         folder.mkdir(exist_ok=True)

@@ -5,8 +5,8 @@ import pytest
 from support import ROOT
 
 from dropsweep import DropsweepError, load_results, plots
-from dropsweep.analysis.conclusion import write_report
-from dropsweep.analysis.publishing import publish
+from dropsweep.report.conclusion import write_report
+from dropsweep.report.publishing import publish
 
 
 @pytest.fixture(scope="module")

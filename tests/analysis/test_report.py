@@ -11,12 +11,14 @@ import pytest
 from support import ROOT, references, row, table
 
 from dropsweep import DropsweepError, plots, select_winner
-from dropsweep.analysis.conclusion import report, write_report
-from dropsweep.analysis.findings import analyse, verdict_of
-from dropsweep.analysis.summary import summarise
+from dropsweep.report.conclusion import report, write_report
+from dropsweep.report.summary import summarise
+from dropsweep.verdict.findings import analyse, verdict_of
 
 MARKUP = "<img src=x onerror=document.title=1></script>$\\bad{$"
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+CHROMIUM = (
+    shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+)
 ROWS = [
     *references(),
     row("search", 0.5, 0.4, 0.12, 0.875),
@@ -28,9 +30,13 @@ ROWS = [
 
 def history(sweep="made up"):
     epochs = [
-        {"trial": trial, "epoch": epoch, "test_loss": trial + 1 / epoch} for trial in range(6) for epoch in (1, 2)
+        {"trial": trial, "epoch": epoch, "test_loss": trial + 1 / epoch}
+        for trial in range(6)
+        for epoch in (1, 2)
     ]
-    return pd.DataFrame(epochs).assign(sweep=sweep, running_train_loss=0.5, running_train_acc=0.8, test_acc=0.7)
+    return pd.DataFrame(epochs).assign(
+        sweep=sweep, running_train_loss=0.5, running_train_acc=0.8, test_acc=0.7
+    )
 
 
 def saved(folder, sweep="made up", rows=ROWS):
@@ -42,7 +48,9 @@ def saved(folder, sweep="made up", rows=ROWS):
 
 def drawn(figure, label):
     axes = figure.axes[0]
-    (artist,) = [artist for artist in [*axes.collections, *axes.lines] if artist.get_label() == label]
+    (artist,) = [
+        artist for artist in [*axes.collections, *axes.lines] if artist.get_label() == label
+    ]
     return (artist.get_offsets() if artist in axes.collections else artist.get_xydata()).tolist()
 
 
@@ -83,12 +91,22 @@ def test_another_tolerance_and_a_comparison_need_only_the_tables(tmp_path, capsy
 
 def test_frames_from_a_bare_read_csv_bring_their_own_rule(tmp_path):
     old = pd.read_csv(ROOT / "tests/format_1/results.csv")
-    assert select_winner(old)[["dropout1", "floor"]].iloc[0].tolist() == pytest.approx([0.36, 0.606])
+    assert select_winner(old)[["dropout1", "floor"]].iloc[0].tolist() == pytest.approx(
+        [0.36, 0.606]
+    )
     assert drawn(plots.tradeoff(old), "floor")[0][0] == pytest.approx(0.606)
-    assert len(drawn(plots.training(pd.read_csv(ROOT / "tests/format_1/history.csv")), "test accuracy")) == 20
+    assert (
+        len(
+            drawn(plots.training(pd.read_csv(ROOT / "tests/format_1/history.csv")), "test accuracy")
+        )
+        == 20
+    )
     rule = {"objective.name": "accuracy", "objective.tolerance": 0.03}
     new = pd.read_csv(saved(tmp_path, rows=[each | rule for each in ROWS]) / "results.csv")
-    assert [select_winner(new, objective=name)["dropout1"][0] for name in (None, "gap")] == [0.1, 0.7]
+    assert [select_winner(new, objective=name)["dropout1"][0] for name in (None, "gap")] == [
+        0.1,
+        0.7,
+    ]
 
 
 def test_the_fitted_curve_follows_the_landscape(simulate):
@@ -113,13 +131,20 @@ def test_any_number_of_sites_under_any_name(simulate, tmp_path, capsys, count, m
 
 
 def test_control_characters_do_not_reach_the_terminal(tmp_path, capsys):
-    report(saved(tmp_path, rows=[*references(), row("search", 0.3, 0.9, 0, 0, state="failed", error="\x1b[2J")]))
+    report(
+        saved(
+            tmp_path,
+            rows=[*references(), row("search", 0.3, 0.9, 0, 0, state="failed", error="\x1b[2J")],
+        )
+    )
     assert "1 x \\x1b[2J" in capsys.readouterr().out
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 def test_the_page_renders_offline_sorts_and_keeps_markup_as_text(tmp_path):
-    rows = [each | {"model.kind": MARKUP if index == 3 else "plain"} for index, each in enumerate(ROWS)]
+    rows = [
+        each | {"model.kind": MARKUP if index == 3 else "plain"} for index, each in enumerate(ROWS)
+    ]
     _, page = write_report(saved(tmp_path, MARKUP, rows))
     assert not re.search(r"""(src|href)=["'](?!data:)""", page.read_text())
     probe = """<script>addEventListener("load", () => {
@@ -147,7 +172,12 @@ def ragged(sweep):
     random = sweep.random
     lacking = [
         names
-        for names in (["train_loss", "gap"], ["test_score", "holdout_score"], ["holdout_loss"], ["holdout_score"])
+        for names in (
+            ["train_loss", "gap"],
+            ["test_score", "holdout_score"],
+            ["holdout_loss"],
+            ["holdout_score"],
+        )
         if random.random() < 0.25
     ]
     breaking, rows = random.choice([0, 0.3, 0.9]), []
@@ -156,7 +186,8 @@ def ragged(sweep):
         if random.random() < breaking:
             each["state"] = random.choice(["pruned", "diverged", "failed"])
             each |= dict.fromkeys(
-                ["train_loss", "gap", *["test_loss", "test_score"] * (each["state"] != "pruned")], np.nan
+                ["train_loss", "gap", *["test_loss", "test_score"] * (each["state"] != "pruned")],
+                np.nan,
             )
         rows.append(each)
     sweep.rows = rows
@@ -165,7 +196,9 @@ def ragged(sweep):
 
 def test_any_ragged_sweep_has_a_summary_and_a_verdict(simulate, tmp_path):
     for seed in range(12):
-        sweep = ragged(simulate(seed, gain=0.3, trials=seed % 7, size=50, score=[None, "auc"][seed % 2]))
+        sweep = ragged(
+            simulate(seed, gain=0.3, trials=seed % 7, size=50, score=[None, "auc"][seed % 2])
+        )
         (analysis,) = analyse(sweep.save(tmp_path / str(seed)) / "results.csv")
         assert not re.search(r"\b(nan|None)\b", " ".join(summarise(analysis)))
         assert "NaN" not in json.dumps(verdict_of(analysis))

@@ -6,19 +6,21 @@ import numpy as np
 import pytest
 from support import references, row, table
 
-from dropsweep.analysis.conclusion import conclude, report
-from dropsweep.analysis.confirmation import Measure
-from dropsweep.analysis.findings import Finding, analyse, verdict_of
-from dropsweep.analysis.noise import ties
-from dropsweep.analysis.remarks import coverage, remarks
-from dropsweep.analysis.verdict import first_line
 from dropsweep.core.trial import Examples, Role
 from dropsweep.core.winner import decide
+from dropsweep.report.conclusion import conclude, report
+from dropsweep.report.headline import first_line
+from dropsweep.report.remarks import coverage, remarks
 from dropsweep.storage.manifest import DataFacts, Kind, Manifest
+from dropsweep.verdict.confirmation import Measure
+from dropsweep.verdict.findings import Finding, analyse, verdict_of
+from dropsweep.verdict.noise import ties
 
 
 def manifest(**fields):
-    return Manifest("made up", Kind.SWEEP, ["-m"], "gap", 0.01, fields.pop("data", []), "cpu", {}, **fields)
+    return Manifest(
+        "made up", Kind.SWEEP, ["-m"], "gap", 0.01, fields.pop("data", []), "cpu", {}, **fields
+    )
 
 
 def test_without_an_effect_a_change_is_rarely_recommended(simulate):
@@ -38,25 +40,40 @@ def test_the_first_line_gives_round_rates_and_the_gain(simulate):
     )
     for leeway in finding.leeways.values():  # the true loss is within 2% from 0.28 to 0.52
         assert 0.25 <= leeway.low <= 0.35 and 0.45 <= leeway.high <= 0.55
-    assert finding.command(finding.model_role) == f"dropsweep {finding.decision.model_trial(Role.BEST_LOSS)}"
+    assert (
+        finding.command(finding.model_role)
+        == f"dropsweep {finding.decision.model_trial(Role.BEST_LOSS)}"
+    )
 
 
 @pytest.mark.parametrize(("rate", "rounded"), [(0.0451, "0.05"), (0.021, "0.02"), (0.004, "0.004")])
 def test_advice_to_use_dropout_is_never_rounded_to_none(rate, rounded):
-    search = [row("search", a, b, 0.2 + 0.001 * (a + b), 0.88) for a in (0, 0.2, 0.4) for b in (0.1, 0.3, 0.5)]
+    search = [
+        row("search", a, b, 0.2 + 0.001 * (a + b), 0.88)
+        for a in (0, 0.2, 0.4)
+        for b in (0.1, 0.3, 0.5)
+    ]
     (decision,) = decide(table([*references(), *search, row("search", 0, rate, 0.1999, 0.88)]))
-    assert first_line(Finding(decision, [], None)).endswith(f"use about model.dropout1=0 model.dropout2={rounded}.")
+    assert first_line(Finding(decision, [], None)).endswith(
+        f"use about model.dropout1=0 model.dropout2={rounded}."
+    )
 
 
 def test_stopping_early_is_recommended_when_it_is_the_better_cure(simulate):
     finding = simulate(gain=0.1, stop=0.3).finding()
-    assert first_line(finding).startswith("Stop early, at about epoch 4 of 10 (checkpoint=best), and keep no dropout")
+    assert first_line(finding).startswith(
+        "Stop early, at about epoch 4 of 10 (checkpoint=best), and keep no dropout"
+    )
     assert finding.params() == {"model.dropout1": 0, "model.dropout2": 0, "checkpoint": "best"}
 
 
 def test_no_dropout_is_kept_only_if_the_holdout_rules_out_a_gain(simulate):
-    assert first_line(simulate(size=5000, seed_noise=0.001).finding()).startswith("Keep no dropout: nothing")
-    assert first_line(simulate(size=40).finding()).startswith("Too few examples to tell: with 40 independent holdout")
+    assert first_line(simulate(size=5000, seed_noise=0.001).finding()).startswith(
+        "Keep no dropout: nothing"
+    )
+    assert first_line(simulate(size=40).finding()).startswith(
+        "Too few examples to tell: with 40 independent holdout"
+    )
     assert first_line(simulate(size=5000, seed_noise=0.05).finding()).startswith(
         "Too few seeds to tell: with confirm.seeds=5"
     )
@@ -78,16 +95,21 @@ def test_a_loss_is_never_asked_to_fall_by_more_than_all_of_it(simulate):
 def test_two_positives_never_give_a_confident_verdict(simulate):
     sweep = simulate(gain=0.5)
     sweep.examples = {
-        n: Examples(each.loss, each.score, None, np.arange(400) < 2) for n, each in sweep.examples.items()
+        n: Examples(each.loss, each.score, None, np.arange(400) < 2)
+        for n, each in sweep.examples.items()
     }
-    assert "400 independent holdout examples (2 outside the commonest class)" in first_line(sweep.finding())
+    assert "400 independent holdout examples (2 outside the commonest class)" in first_line(
+        sweep.finding()
+    )
 
 
 def test_a_gain_that_costs_too_much_score_on_the_holdout_is_named_and_not_recommended(simulate):
     finding = simulate(gain=0.3, score_cost=0.03, size=5000, seed_noise=0.001).finding()
     assert finding.recommendation.name == "reference"
     assert first_line(finding).endswith("without costing more than 1 point of accuracy.")
-    assert 'The "lowest loss" loses 3 points of accuracy on the holdout, which exceeds' in " ".join(remarks(finding))
+    assert 'The "lowest loss" loses 3 points of accuracy on the holdout, which exceeds' in " ".join(
+        remarks(finding)
+    )
 
 
 def test_under_the_accuracy_objective_the_score_decides(simulate):
@@ -134,7 +156,10 @@ def test_without_a_reference_the_guess_is_the_lowest_loss_above_the_floor(simula
 
 def test_one_set_of_runs_in_two_roles_is_one_candidate(simulate):
     finding = simulate(gain=0.3, trials=1).finding()
-    assert [each.roles for each in finding.comparisons] == [(Role.WINNER, Role.BEST_LOSS), (Role.EARLY_STOP,)]
+    assert [each.roles for each in finding.comparisons] == [
+        (Role.WINNER, Role.BEST_LOSS),
+        (Role.EARLY_STOP,),
+    ]
 
 
 def test_the_gap_is_the_holdout_loss_less_the_train_loss(simulate):
@@ -156,7 +181,9 @@ def test_a_second_look_at_the_holdout_is_counted(simulate):
 
 def test_close_trials_tie_and_a_grids_cell_without_dropout_hides_none():
     cells = ((0.5, 0.1), (0.4, 0.102), (0.1, 0.15), (0.0, 0.1))
-    (decision,) = decide(table(references() + [row("search", rate, rate, gap, 0.88) for rate, gap in cells]))
+    (decision,) = decide(
+        table(references() + [row("search", rate, rate, gap, 0.88) for rate, gap in cells])
+    )
     assert ties(decision)["dropout1"].tolist() == [0.4]
 
 
@@ -190,13 +217,20 @@ def test_only_the_end_of_a_sweep_writes_the_verdict(simulate, tmp_path, capsys):
 
 def test_conditions_follow_the_manifest_and_json_has_no_nan(simulate, tmp_path):
     sweep = simulate(gain=0.3, by_example=False)
-    rows = [each | {"data.train_size": size, "train_loss": np.nan} for size in (100, 900) for each in sweep.rows]
+    rows = [
+        each | {"data.train_size": size, "train_loss": np.nan}
+        for size in (100, 900)
+        for each in sweep.rows
+    ]
     table(rows).to_csv(tmp_path / "results.csv", index=False)
     manifest(data=[DataFacts({"data.train_size": size}) for size in ("900", "100")]).save(tmp_path)
-    first, second = json.loads(json.dumps(verdict_of(*analyse(tmp_path / "results.csv")), allow_nan=False))[
-        "conditions"
-    ]
-    assert (first["condition"], second["condition"]) == ({"data.train_size": 900}, {"data.train_size": 100})
+    first, second = json.loads(
+        json.dumps(verdict_of(*analyse(tmp_path / "results.csv")), allow_nan=False)
+    )["conditions"]
+    assert (first["condition"], second["condition"]) == (
+        {"data.train_size": 900},
+        {"data.train_size": 100},
+    )
     assert (first["recommendation"], first["model"], first["changes"]["winner"]["gap"]) == (
         "undecided",
         "best_loss",
@@ -206,5 +240,5 @@ def test_conditions_follow_the_manifest_and_json_has_no_nan(simulate, tmp_path):
 
 def test_the_findings_need_no_heavy_library():
     heavy = {"matplotlib", "torch", "sklearn", "scipy.stats"}
-    probe = f"import sys, dropsweep.analysis.findings; print({heavy} & set(sys.modules))"
+    probe = f"import sys, dropsweep.verdict.findings; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "set()"

@@ -14,13 +14,23 @@ from dropsweep.api.handover import data_arguments
 from dropsweep.config.data_schema import TableConfig
 from dropsweep.data.sources import prepare
 
-TABLE = ["data=csv", "data.path=table.csv", "data.target=y", "model.hidden=[16,16]", "epochs=10", "optimizer.lr=0.01"]
+TABLE = [
+    "data=csv",
+    "data.path=table.csv",
+    "data.target=y",
+    "model.hidden=[16,16]",
+    "epochs=10",
+    "optimizer.lr=0.01",
+]
 
 
 def made_up(rows=300):
     random = np.random.default_rng(0)
     frame = pd.DataFrame(
-        {"a": random.normal(size=rows).round(3), "city": random.choice(["Oslo", "Köln", "Lima"], rows)}
+        {
+            "a": random.normal(size=rows).round(3),
+            "city": random.choice(["Oslo", "Köln", "Lima"], rows),
+        }
     )
     return frame.assign(y=np.where(frame["a"] + random.normal(0, 0.5, rows) > 0, "=yes", "no"))
 
@@ -30,7 +40,9 @@ def swept(tmp_path_factory):
     cli = Cli(tmp_path_factory.mktemp("swept"))
     made_up().to_csv(cli.folder / "table.csv", index=False)
     cli.run(*QUICK, *TABLE, "hydra.sweeper.n_trials=2", "confirm.seeds=2")
-    test_rows = prepare(TableConfig("csv", path=str(cli.folder / "table.csv"), target="y"), None).rows()[1]
+    test_rows = prepare(
+        TableConfig("csv", path=str(cli.folder / "table.csv"), target="y"), None
+    ).rows()[1]
     (cli.folder / "table.csv").unlink()
     return cli, made_up().iloc[test_rows]
 
@@ -39,10 +51,14 @@ def test_the_test_rows_give_the_stored_loss_with_no_training_data(swept):
     cli, rows = swept
     sweep = dropsweep.load(cli.out)
     predicted = sweep.predict(rows[["city", "a"]].assign(extra=1))
-    assert list(predicted) == ["prediction", "probability_=yes", "probability_no"] and predicted.index.equals(
-        rows.index
-    )
-    loss = -np.log(predicted["probability_no"].where(rows["y"] == "no", predicted["probability_=yes"])).mean()
+    assert list(predicted) == [
+        "prediction",
+        "probability_=yes",
+        "probability_no",
+    ] and predicted.index.equals(rows.index)
+    loss = -np.log(
+        predicted["probability_no"].where(rows["y"] == "no", predicted["probability_=yes"])
+    ).mean()
     role = sweep.verdict.get("model", sweep.verdict["recommendation"])
     stored = sweep.results.query("seed == 1000").set_index("role")["test_loss"]
     assert loss == pytest.approx(stored.get(role, stored.get("winner")), abs=1e-6)
@@ -55,7 +71,9 @@ def test_the_command_writes_a_row_for_each_row_and_keeps_labels_as_text(swept):
         cli.run("predict", "out", "new.csv", "-o", "predictions.csv")
     written = pd.read_csv(cli.folder / "predictions.csv")
     assert len(written) == 3 and written["prediction"].tolist()[:2] == ["'=yes", "no"]
-    assert cli.run("predict", "out", "new.csv").stdout == (cli.folder / "predictions.csv").read_text()
+    assert (
+        cli.run("predict", "out", "new.csv").stdout == (cli.folder / "predictions.csv").read_text()
+    )
     (cli.folder / "short.csv").write_text("a,b\n1,2\n")
     assert "'city'" in cli.refusal("predict", "out", "short.csv")
 
@@ -103,13 +121,23 @@ def test_someone_elses_folder_runs_no_code_unless_allowed(cli, swept):
 
 
 def test_a_regression_from_a_frame_predicts_in_the_users_units(tmp_path, capsys):
-    frame = made_up(600).assign(y=lambda frame: (250_000 + 60_000 * frame["a"] + 9_000 * np.sin(frame.index)).round(2))
+    frame = made_up(600).assign(
+        y=lambda frame: (250_000 + 60_000 * frame["a"] + 9_000 * np.sin(frame.index)).round(2)
+    )
     overrides = [*TABLE[2:], "confirm.seeds=0", "hydra.sweeper.n_trials=1"]
     sweep = dropsweep.load(dropsweep.run_sweep(overrides, tmp_path / "my sweep (1)", data=frame))
-    assert "Verdict" in capsys.readouterr().out and sweep.results["sweep"].tolist() == ["my sweep (1)"] * 4
-    assert set(sweep.results["objective.score"]) == {"r2"} and sweep.results["test_acc"].isna().all()
+    assert (
+        "Verdict" in capsys.readouterr().out
+        and sweep.results["sweep"].tolist() == ["my sweep (1)"] * 4
+    )
+    assert (
+        set(sweep.results["objective.score"]) == {"r2"} and sweep.results["test_acc"].isna().all()
+    )
     predicted = sweep.predict(frame)
-    assert list(predicted) == ["prediction"] and (predicted["prediction"] - frame["y"]).abs().mean() < 12_000
+    assert (
+        list(predicted) == ["prediction"]
+        and (predicted["prediction"] - frame["y"]).abs().mean() < 12_000
+    )
     with pytest.raises(dropsweep.DropsweepError, match=r"^epochs must be"):
         dropsweep.run_sweep(["epochs=0"], tmp_path / "bad")
 
@@ -131,13 +159,25 @@ def test_a_folder_of_images_gives_a_row_for_each_file(cli):
         for index in range(20):
             pixels = random.integers(brightest - 90, brightest, (12, 9, 3), np.uint8)
             Image.fromarray(pixels).save(cli.folder / "photos" / name / f"{index}.png")
-    cli.run("data=image_folder", "data.path=photos", "data.image_size=8", *TABLE[3:], "epochs=40", "hydra.run.dir=out")
+    cli.run(
+        "data=image_folder",
+        "data.path=photos",
+        "data.image_size=8",
+        *TABLE[3:],
+        "epochs=40",
+        "hydra.run.dir=out",
+    )
     predicted = dropsweep.load(cli.out).predict(cli.folder / "photos")
-    assert len(predicted) == 40 and all(row.prediction in row.file for row in predicted.itertuples())
+    assert len(predicted) == 40 and all(
+        row.prediction in row.file for row in predicted.itertuples()
+    )
 
 
 def test_a_sweep_with_conditions_asks_which(cli):
     cli.run(*QUICK, *TINY, "data.train_size=50,100", "sweep.n_points=1")
     np.save(cli.folder / "new.npy", np.zeros((1, 28, 28), np.uint8))
     assert "conditions 1, 2" in cli.refusal("predict", "out", "new.npy")
-    assert len({cli.run("predict", "out", "new.npy", "--condition", each).stdout for each in "12"}) == 2
+    assert (
+        len({cli.run("predict", "out", "new.npy", "--condition", each).stdout for each in "12"})
+        == 2
+    )

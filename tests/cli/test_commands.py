@@ -34,7 +34,9 @@ def test_a_single_run_prints_each_epoch_and_leaves_its_files(cli):
     assert history["epoch"].tolist() == [1, 2, 3]
     assert all(f"{loss:.4f}" in done.stdout for loss in history["test_loss"])
     assert (folder / "figures" / "training.png").exists()
-    MLP(784, 10, [24, 24]).load_state_dict(torch.load(folder / "trials/0/weights.pt", weights_only=True))
+    MLP(784, 10, [24, 24]).load_state_dict(
+        torch.load(folder / "trials/0/weights.pt", weights_only=True)
+    )
 
     report = cli.spawn("report", str(folder), PYTHONPROFILEIMPORTTIME="1")
     assert f"gap {result.gap:.4f}" in " ".join(report.stdout.split())
@@ -95,8 +97,12 @@ for arguments in sys.argv[1:]:
 def test_bad_input_is_refused_without_waiting_for_torch(cli):
     command = [sys.executable, "-c", REFUSALS, *(arguments for arguments, _ in BAD_INPUT)]
     lines = subprocess.check_output(command, cwd=cli.folder, text=True).splitlines()
-    for (arguments, message), (status, stderr, has_torch) in zip(BAD_INPUT, map(json.loads, lines), strict=True):
-        assert status == 1 and message in stderr.partition("dropsweep: ")[2] and not has_torch, arguments
+    for (arguments, message), (status, stderr, has_torch) in zip(
+        BAD_INPUT, map(json.loads, lines), strict=True
+    ):
+        assert status == 1 and message in stderr.partition("dropsweep: ")[2] and not has_torch, (
+            arguments
+        )
     assert not list(cli.folder.glob("outputs/*"))
 
 
@@ -105,7 +111,10 @@ def test_bad_input_is_refused_without_waiting_for_torch(cli):
     [
         (["-m", "device=cuda:63"], "device=cuda:63, but PyTorch finds"),
         (["model=custom", "model._target_=os.getcwd"], "not on Hydra's execution whitelist"),
-        (["-m", *OWN_MODELS, "model._target_=moody.deaf"], "model.dropout2 does not change how moody.deaf trains"),
+        (
+            ["-m", *OWN_MODELS, "model._target_=moody.deaf"],
+            "model.dropout2 does not change how moody.deaf trains",
+        ),
         ([*OWN_MODELS, "model._target_=moody.AlwaysDropping"], "is random in eval mode"),
         ([*OWN_MODELS, "model._target_=moody.squashed"], "Remove the final Softmax"),
         ([*OWN_MODELS, "model._target_=moody.Moody", "model.puase=1"], "Did you mean model.pause?"),
@@ -129,7 +138,9 @@ def test_a_diverged_run_says_so_and_fails(cli):
     assert cli.results()["state"].tolist() == ["diverged"]
 
 
-@pytest.mark.parametrize("name", ["results.csv", "optimization_results.yaml", "verdict.json", "figures/gap_map.png"])
+@pytest.mark.parametrize(
+    "name", ["results.csv", "optimization_results.yaml", "verdict.json", "figures/gap_map.png"]
+)
 def test_a_users_files_are_not_overwritten(cli, name):
     (cli.out / name).parent.mkdir(parents=True)
     (cli.out / name).write_text("mine")
@@ -138,7 +149,8 @@ def test_a_users_files_are_not_overwritten(cli, name):
 
 
 @pytest.mark.parametrize(
-    ("flags", "expected"), [("--help", "dropsweep -m experiment=quickstart"), ("--cfg job", "dropout1: 0.2")]
+    ("flags", "expected"),
+    [("--help", "dropsweep -m experiment=quickstart"), ("--cfg job", "dropout1: 0.2")],
 )
 def test_help_and_config_need_no_torch(cli, flags, expected):
     done = cli.spawn(*flags.split(), PYTHONPROFILEIMPORTTIME="1")
@@ -150,7 +162,10 @@ def test_help_and_config_need_no_torch(cli, flags, expected):
     ("line", "offered"),
     [
         ("model.drop", "model.dropout0= model.dropout1= model.dropout2="),
-        ("-m 'optimizer.lr=tag(log,interval(0.01,1))' 'data.root=\"a b\"' experiment=q", "experiment=quickstart"),
+        (
+            "-m 'optimizer.lr=tag(log,interval(0.01,1))' 'data.root=\"a b\"' experiment=q",
+            "experiment=quickstart",
+        ),
         (f"--config-dir {ROOT}/examples/spirals/conf --allow spirals.py model=r", "model=residual"),
         ("--allow ", ""),
         ("report out", ""),
@@ -176,7 +191,9 @@ def test_every_config_option_composes_and_validates():
     options = [path for path in (ROOT / "conf").glob("*/*.yaml") if path.parent.name != "hydra"]
     with initialize_config_dir(str(ROOT / "conf")):
         configs = {
-            path: validate(compose("config", [f"{path.parent.name}={path.stem}", *required.get(path.stem, [])]))
+            path: validate(
+                compose("config", [f"{path.parent.name}={path.stem}", *required.get(path.stem, [])])
+            )
             for path in options
         }
     for path, config in configs.items():

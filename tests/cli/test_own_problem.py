@@ -13,7 +13,9 @@ from dropsweep.data.sources import prepare
 
 def test_an_unscaled_table_learns_with_default_flags(cli):
     load_wine(as_frame=True).frame.to_csv(cli.folder / "wine.csv", index=False)
-    done = cli.run(*QUICK, "data=csv", "data.path=wine.csv", "data.target=target", "hydra.sweeper.n_trials=2")
+    done = cli.run(
+        *QUICK, "data=csv", "data.path=wine.csv", "data.target=target", "hydra.sweeper.n_trials=2"
+    )
     assert "numeric, standardised: alcohol, malic_acid" in done.stdout
     assert cli.results("reference")["test_acc"].min() > 0.9
     assert set(cli.results()["objective.tolerance"]) == {0.0741}  # two of its 27 test rows
@@ -31,7 +33,9 @@ def test_the_example_runs_on_two_workers_and_its_winner_is_an_experiment(cli):
     assert cli.results(folder="again")["gap"].item() in cli.results()["gap"].tolist()
 
 
-@pytest.mark.parametrize("model", [["model=cnn", "optimizer.lr=0.003"], [*OWN_MODELS, "model._target_=moody.lazy"]])
+@pytest.mark.parametrize(
+    "model", [["model=cnn", "optimizer.lr=0.003"], [*OWN_MODELS, "model._target_=moody.lazy"]]
+)
 def test_other_models_learn(cli, model):
     cli.run(*SMALL, *model, "data.train_size=401", "hydra.run.dir=out")
     assert cli.results()["test_acc"].item() > 0.4
@@ -49,11 +53,23 @@ def test_the_holdouts_labels_change_no_search_row_and_not_the_winner(cli):
             "hydra.sweeper.n_trials=8", f"hydra.sweep.dir={folder}",
         )  # fmt: skip
         y[prepare(NpzConfig("npz", path=str(path)), None).rows()[2]] ^= 1
-    before, after = (cli.results(folder=name).drop(columns=["sweep", "seconds"]) for name in ("before", "after"))
+    before, after = (
+        cli.results(folder=name).drop(columns=["sweep", "seconds"]) for name in ("before", "after")
+    )
     confirming = before["phase"] == "confirm"
     assert before[~confirming].equals(after[~confirming])
-    assert len({(cli.folder / name / "optimization_results.yaml").read_text() for name in ("before", "after")}) == 1
-    assert (before["holdout_acc"] + after["holdout_acc"])[confirming].tolist() == pytest.approx([1] * confirming.sum())
+    assert (
+        len(
+            {
+                (cli.folder / name / "optimization_results.yaml").read_text()
+                for name in ("before", "after")
+            }
+        )
+        == 1
+    )
+    assert (before["holdout_acc"] + after["holdout_acc"])[confirming].tolist() == pytest.approx(
+        [1] * confirming.sum()
+    )
     chosen = ["role", "dropout1", "dropout2", "seed", "best_epoch", "test_loss"]
     assert before[chosen].equals(after[chosen]) and before["best_epoch"].notna().sum() == 2
 
@@ -76,19 +92,32 @@ def test_uneven_classes_are_guarded_by_auc_and_one_logit_serves_for_two(cli):
     arguments = [*OWN_MODELS, "data=npz", "data.path=rare.npz", "epochs=20", "optimizer.lr=0.01"]
     done = cli.run(*QUICK, *arguments, "model._target_=moody.one_logit", "hydra.sweeper.n_trials=1")
     results = cli.results()
-    assert set(results["objective.score"]) == {"auc"} and results["test_score"].between(0.8, 0.97).all()
+    assert (
+        set(results["objective.score"]) == {"auc"}
+        and results["test_score"].between(0.8, 0.97).all()
+    )
     assert "learned nothing" not in done.stdout
-    assert "Remove the final Sigmoid" in cli.refusal(*arguments, "model._target_=moody.one_logit", "model.squash=true")
+    assert "Remove the final Sigmoid" in cli.refusal(
+        *arguments, "model._target_=moody.one_logit", "model.squash=true"
+    )
 
 
 def test_a_model_with_an_embedding_gets_its_token_ids(cli):
     x = np.random.default_rng(0).integers(0, 30, (600, 6))
     np.savez(cli.folder / "tokens.npz", x=x, y=(x == 7).any(axis=1))
-    model = [*OWN_MODELS, "model._target_=moody.embedded", "optimizer.lr=0.03", "objective.score=accuracy"]
+    model = [
+        *OWN_MODELS,
+        "model._target_=moody.embedded",
+        "optimizer.lr=0.03",
+        "objective.score=accuracy",
+    ]
     cli.run(*model, "data=npz", "data.path=tokens.npz", "epochs=15", "hydra.run.dir=out")
     assert cli.results()["test_acc"].item() > 0.95
     new = np.array([[1, 2, 7, 3, 4, 5], [1, 2, 8, 3, 4, 5]])
-    assert dropsweep.load(cli.out, allow=OWN_MODELS[1]).predict(new)["prediction"].tolist() == [True, False]
+    assert dropsweep.load(cli.out, allow=OWN_MODELS[1]).predict(new)["prediction"].tolist() == [
+        True,
+        False,
+    ]
 
 
 def test_a_nested_target_is_built_from_the_seed(cli):
@@ -110,10 +139,19 @@ def test_a_path_and_a_name_work_as_the_shell_delivers_them(cli):
     folder.mkdir()
     x = np.random.default_rng(0).normal(size=(80, 2))
     frame = pd.DataFrame(
-        {"a\x1b[2J": x[:, 0], "größe (m)": x[:, 1], "Price, ${net}": np.where(x[:, 0] > 0, "up", "down")}
+        {
+            "a\x1b[2J": x[:, 0],
+            "größe (m)": x[:, 1],
+            "Price, ${net}": np.where(x[:, 0] > 0, "up", "down"),
+        }
     )
     frame.to_csv(folder / "données, 2026.csv", index=False)
-    table = ["data=csv", "data.path=~/My Files (1)/données, 2026.csv", "data.drop=[größe (m)]", "epochs=2"]
+    table = [
+        "data=csv",
+        "data.path=~/My Files (1)/données, 2026.csv",
+        "data.drop=[größe (m)]",
+        "epochs=2",
+    ]
     arguments = [*QUICK, *table, 'data.target="Price, \\${net}"', "hydra.sweeper.n_trials=1"]
     done = cli.run(*arguments, HOME=str(cli.folder))
     assert "a\\x1b[2J" in done.stdout and "\x1b" not in done.stdout

@@ -34,7 +34,11 @@ def stored(url, name, n_trials):
 
 
 def test_a_sweep_through_slurm_is_interrupted_and_resumed(cli, url):
-    arguments = [*stored(url, "slurm", 4), "hydra/launcher=submitit_slurm", "hydra.sweeper.n_jobs=2"]
+    arguments = [
+        *stored(url, "slurm", 4),
+        "hydra/launcher=submitit_slurm",
+        "hydra.sweeper.n_jobs=2",
+    ]
     process = cli.start(*arguments)
     cli.wait_for_rows(3)
     process.send_signal(signal.SIGINT)
@@ -46,10 +50,13 @@ def test_a_sweep_through_slurm_is_interrupted_and_resumed(cli, url):
     cli.assert_study_agrees(optuna.load_study(study_name="slurm", storage=url))
 
     saved = b"".join(path.read_bytes() for path in cli.out.rglob("*") if path.is_file())
-    assert make_url(url).password.encode() not in saved + (stderr + done.stdout + done.stderr).encode()
+    assert (
+        make_url(url).password.encode() not in saved + (stderr + done.stdout + done.stderr).encode()
+    )
     cli.run(*MOODY, "hydra.sweeper.n_trials=1", "hydra.sweep.dir=local")
     here, there = (
-        cli.results("reference", name).sort_values("seed")[METRICS].to_numpy().tolist() for name in ("local", "out")
+        cli.results("reference", name).sort_values("seed")[METRICS].to_numpy().tolist()
+        for name in ("local", "out")
     )
     assert here == there
 
@@ -69,21 +76,36 @@ def test_two_controllers_share_a_study_and_one_takes_over_from_the_other(cli, ur
 
 @pytest.mark.parametrize("database", ["postgresql", "sqlite"])
 def test_the_dashboard_opens_a_live_study(cli, url, database):
-    arguments = stored(url, "live", 3) if database == "postgresql" else [*MOODY, "hydra.sweeper.study_name=live"]
+    arguments = (
+        stored(url, "live", 3)
+        if database == "postgresql"
+        else [*MOODY, "hydra.sweeper.study_name=live"]
+    )
     sweep = cli.start(*arguments, "sweep=grid", "model.dropout1=0.1,0.44444,0.2")
     cli.wait_for_rows(4)
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
     address = url if database == "postgresql" else f"sqlite:///{cli.out}/study.db"
-    command = [Path(sys.executable).with_name("optuna-dashboard"), address, "--host", "127.0.0.1", "--port", str(port)]
+    command = [
+        Path(sys.executable).with_name("optuna-dashboard"),
+        address,
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
 
     def states():
         def get(path):
-            return json.load(build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/api/{path}"))
+            return json.load(
+                build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/api/{path}")
+            )
 
         with suppress(OSError):
-            (study,) = [each for each in get("studies")["study_summaries"] if each["study_name"] == "live"]
+            (study,) = [
+                each for each in get("studies")["study_summaries"] if each["study_name"] == "live"
+            ]
             return [trial["state"] for trial in get(f"studies/{study['study_id']}")["trials"]]
 
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as dashboard:
@@ -108,7 +130,9 @@ def test_a_preempted_job_runs_again(cli):
     wait_until(lambda: len(jobs("running")) == 1)
     (job,) = jobs("running")
     time.sleep(5)  # until it is in the middle of the training
-    subprocess.run(["scancel", "--signal=USR2", job], check=True)  # Slurm's notice, as submitit asks for it
+    subprocess.run(
+        ["scancel", "--signal=USR2", job], check=True
+    )  # Slurm's notice, as submitit asks for it
     wait_until(lambda: jobs("pending"))
     (cli.folder / "go").touch()
     subprocess.run(["scontrol", "update", f"JobId={job}", "StartTime=now"], check=True)

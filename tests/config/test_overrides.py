@@ -6,7 +6,9 @@ from omegaconf import OmegaConf
 from dropsweep.config.overrides import quoted, with_text_quoted
 from dropsweep.storage.exports import config_yaml, read_config
 
-TEXT = st.lists(st.sampled_from([*"\\\"' ,()[]{}$=:é1a", "${", "${x}", "null"]), min_size=1, max_size=6).map("".join)
+TEXT = st.lists(
+    st.sampled_from([*"\\\"' ,()[]{}$=:é1a", "${", "${x}", "null"]), min_size=1, max_size=6
+).map("".join)
 
 
 def value_of(override):
@@ -29,11 +31,21 @@ def test_a_columns_name_is_taken_as_typed(name):
 
 
 def test_hydras_own_grammar_is_left_alone():
-    for override in ("data.path=a.csv,b.csv", "data.path=${oc.env:HOME}/a.csv", 'data.target="a b"', "data.group=null"):
+    for override in (
+        "data.path=a.csv,b.csv",
+        "data.path=${oc.env:HOME}/a.csv",
+        'data.target="a b"',
+        "data.group=null",
+    ):
         assert with_text_quoted(override, is_sweep=True) == override
-    assert value_of(with_text_quoted("data.drop=[größe (m), b]", is_sweep=True)) == ["größe (m)", "b"]
+    assert value_of(with_text_quoted("data.drop=[größe (m), b]", is_sweep=True)) == [
+        "größe (m)",
+        "b",
+    ]
 
 
 def test_an_output_folder_may_be_under_home(monkeypatch):
     monkeypatch.setenv("HOME", "/home/me")
-    assert value_of(with_text_quoted("hydra.run.dir=~/my runs", is_sweep=False)) == "/home/me/my runs"
+    assert (
+        value_of(with_text_quoted("hydra.run.dir=~/my runs", is_sweep=False)) == "/home/me/my runs"
+    )

@@ -34,7 +34,9 @@ def test_a_score_and_the_mean_of_its_examples_are_the_librarys(name, classes):
 def test_an_examples_value_is_what_leaving_it_out_does_to_the_score(name, classes):
     (outputs, targets), score = predictions(classes), SCORES[name]
     whole = score.measure(outputs, targets)
-    left_out = np.array([score.measure(np.delete(outputs, n, 0), np.delete(targets, n)) for n in range(15)])
+    left_out = np.array(
+        [score.measure(np.delete(outputs, n, 0), np.delete(targets, n)) for n in range(15)]
+    )
     assert score.by_example(outputs, targets)[:15] - whole == pytest.approx(
         299 * (whole - left_out), rel=0.05, abs=0.01
     )
@@ -42,11 +44,18 @@ def test_an_examples_value_is_what_leaving_it_out_does_to_the_score(name, classe
 
 def test_auc_ranks_confident_outputs_and_counts_ties_as_half():
     targets = np.array([0, 0, 1, 1])
-    assert SCORES["auc"].measure(np.array([[0, 100], [0, 200], [0, 300], [0, 400]], np.float32), targets) == 1
+    assert (
+        SCORES["auc"].measure(
+            np.array([[0, 100], [0, 200], [0, 300], [0, 400]], np.float32), targets
+        )
+        == 1
+    )
     assert SCORES["auc"].by_example(np.zeros((4, 2)), targets).tolist() == [0.5] * 4
 
 
-@pytest.mark.parametrize(("name", "targets"), [("auc", [0, 0, 0]), ("auc", [1, 1, 1]), ("r2", [2.0, 2.0, 2.0])])
+@pytest.mark.parametrize(
+    ("name", "targets"), [("auc", [0, 0, 0]), ("auc", [1, 1, 1]), ("r2", [2.0, 2.0, 2.0])]
+)
 def test_a_score_that_has_no_value_is_nan(name, targets):
     assert np.isnan(SCORES[name].by_example(np.eye(3)[:, :2], np.array(targets))).all()
 

@@ -31,7 +31,10 @@ def test_the_winner_is_the_smallest_gap_at_or_above_the_floor():
 
 def test_the_three_most_accurate_trials_can_raise_the_floor():
     better = [row("search", rate, 0.2, 0.19, 0.9) for rate in (0.2, 0.3, 0.4)]
-    assert answer(references() + SEARCH + better)[["dropout1", "floor"]].tolist() == [0.2, pytest.approx(0.89)]
+    assert answer(references() + SEARCH + better)[["dropout1", "floor"]].tolist() == [
+        0.2,
+        pytest.approx(0.89),
+    ]
 
 
 def test_no_dropout_when_nothing_eligible_beats_the_reference():
@@ -44,10 +47,14 @@ def test_a_collapsed_reference_does_not_win():
 
 
 def test_there_is_no_answer_if_every_search_trial_broke():
-    assert select_winner(table([*references(), row("search", 0.5, 0.5, 0, 0, state="diverged")])).empty
+    assert select_winner(
+        table([*references(), row("search", 0.5, 0.5, 0, 0, state="diverged")])
+    ).empty
 
 
-@pytest.mark.parametrize(("objective", "rate"), [("accuracy", 0.1), ("test_loss", 0.95), ("pareto", 0.5)])
+@pytest.mark.parametrize(
+    ("objective", "rate"), [("accuracy", 0.1), ("test_loss", 0.95), ("pareto", 0.5)]
+)
 def test_other_objectives(objective, rate):
     assert answer(references() + SEARCH, objective=objective)["dropout1"] == rate
 
@@ -62,7 +69,9 @@ def test_seeds_are_averaged_and_a_point_needs_them_all():
 
 def test_each_condition_has_its_own_reference_and_winner():
     rows = [
-        each | {"data.train_size": size} for size, gap in ((100, 0.2), (900, 0.1)) for each in references(gap) + SEARCH
+        each | {"data.train_size": size}
+        for size, gap in ((100, 0.2), (900, 0.1))
+        for each in references(gap) + SEARCH
     ]
     winners = select_winner(table(rows).assign(notes=[f"mine {n}" for n in range(len(rows))]))
     assert winners[["data.train_size", "dropout1"]].to_numpy().tolist() == [[100, 0.5], [900, 0]]
@@ -77,17 +86,28 @@ def test_each_condition_has_its_own_reference_and_winner():
     )
 )
 def test_the_rule_against_its_definition(outcomes):
-    frame = table(references() + [row("search", (n + 1) / 100, 0.5, gap, acc) for n, (gap, acc) in enumerate(outcomes)])
+    frame = table(
+        references()
+        + [row("search", (n + 1) / 100, 0.5, gap, acc) for n, (gap, acc) in enumerate(outcomes)]
+    )
     (decision,) = decide(frame.sample(frac=1, random_state=0))
     floor = max(0.88, pd.Series(sorted(acc for _, acc in outcomes)[-3:]).mean()) - 0.01
-    gaps = [gap for gap, acc in outcomes if acc >= floor - 1e-9] + [decision.reference_gap] * int(floor <= 0.88)
+    gaps = [gap for gap, acc in outcomes if acc >= floor - 1e-9] + [decision.reference_gap] * int(
+        floor <= 0.88
+    )
     assert decision.answer["gap"] == min(gaps)
-    front = {gap for gap, acc in outcomes if not any(other < gap and better >= acc for other, better in outcomes)}
+    front = {
+        gap
+        for gap, acc in outcomes
+        if not any(other < gap and better >= acc for other, better in outcomes)
+    }
     assert set(decision.points.loc[decision.points["pareto"], "gap"]) == front
 
 
 def test_no_gap_is_small_enough_to_make_up_for_the_floor():
-    assert Floor(0.87).guarded_gap(0.0, 0.869, 2.0) > Floor(0.87).guarded_gap(1.99, 0.87, 2.0) == 1.99
+    assert (
+        Floor(0.87).guarded_gap(0.0, 0.869, 2.0) > Floor(0.87).guarded_gap(1.99, 0.87, 2.0) == 1.99
+    )
 
 
 def test_a_grids_cell_without_dropout_does_not_hide_the_runner_up():
@@ -100,7 +120,11 @@ def test_each_condition_is_judged_by_the_rule_in_its_own_rows():
         500: {"objective.tolerance": 0.01},
         900: {"objective.name": "accuracy"},
     }
-    rows = [each | {"data.train_size": size} | rule for size, rule in rules.items() for each in references() + SEARCH]
+    rows = [
+        each | {"data.train_size": size} | rule
+        for size, rule in rules.items()
+        for each in references() + SEARCH
+    ]
     assert select_winner(table(rows))["dropout1"].tolist() == [0.7, 0.5, 0.1]
 
 
@@ -109,13 +133,28 @@ def test_the_reference_is_the_best_of_its_settings_on_the_seeds_that_all_have():
         return row("reference", 0.0, 0.0, gap, 0.88, seed, **{"optimizer.lr": lr})
 
     (decision,) = decide(
-        table([at(0.002, 0.3, 0), at(0.3, 0.1, 0), at(0.1, 0.12, 0), at(0.3, 0.15, 1), at(0.3, 0.2, 2)])
+        table(
+            [
+                at(0.002, 0.3, 0),
+                at(0.3, 0.1, 0),
+                at(0.1, 0.12, 0),
+                at(0.3, 0.15, 1),
+                at(0.3, 0.2, 2),
+            ]
+        )
     )
-    assert decision.reference[["optimizer.lr", "gap", "seeds"]].tolist() == [0.3, pytest.approx(0.15), 3]
+    assert decision.reference[["optimizer.lr", "gap", "seeds"]].tolist() == [
+        0.3,
+        pytest.approx(0.15),
+        3,
+    ]
 
 
 def test_a_reference_with_a_third_rate_on_is_none():
     rows = [each | {"model.attn_dropout": 0.3} for each in references() + SEARCH]
     (decision,) = decide(table(rows))
-    assert decision.sites == ["dropout1", "dropout2", "model.attn_dropout"] and decision.reference is None
+    assert (
+        decision.sites == ["dropout1", "dropout2", "model.attn_dropout"]
+        and decision.reference is None
+    )
     assert decide(table(rows).assign(**{"sweep.fixed": "[attn_dropout]"}))[0].reference is not None

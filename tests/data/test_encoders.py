@@ -42,7 +42,9 @@ def workbook(frame):
 
 def test_new_rows_in_any_form_are_encoded_like_the_training_rows(read, frame, load, saved):
     frame = frame.assign(
-        age=frame["age"].mask(frame.index % 7 == 0), code=["07", "12", "30"] * 20, ok=frame["age"] > 30
+        age=frame["age"].mask(frame.index % 7 == 0),
+        code=["07", "12", "30"] * 20,
+        ok=frame["age"] > 30,
     )
     frame.loc[5, "code"] = None
     data = read(frame, categorical=["code"], keep=["code"])
@@ -99,7 +101,10 @@ def test_the_training_files_style_settles_doubts_but_overrules_nothing(read, fra
     encoder = Encoder.load(data.inputs())
     wanted = encoder.transform(pd.DataFrame({"price": [1234], "age": [20], "city": ["Köln"]}))
     assert wanted[0, 2] == 1
-    for content in ("price;age;city\n1.234;20;Köln\n".encode("cp1252"), "price,age,city\n1234.0,20,Köln\n"):
+    for content in (
+        "price;age;city\n1.234;20;Köln\n".encode("cp1252"),
+        "price,age,city\n1234.0,20,Köln\n",
+    ):
         assert np.array_equal(encoder.transform(saved(content)), wanted)
     other_program = saved("price,age,city\n1.234,20,Köln\n")
     with pytest.raises(DropsweepError, match="could be"):
@@ -118,11 +123,17 @@ def test_without_a_header_new_rows_may_lack_the_target(read, frame, saved):
 
 @pytest.mark.parametrize("labels", [[False, True], [3, 10], ["=a", "b"]])
 def test_labels_come_back_as_the_user_gave_them(read, frame, load, labels):
-    back = load(read(frame.assign(kind=labels * 30).to_parquet(), "t.parquet")).inverse(np.array([0, 1])).tolist()
+    back = (
+        load(read(frame.assign(kind=labels * 30).to_parquet(), "t.parquet"))
+        .inverse(np.array([0, 1]))
+        .tolist()
+    )
     assert [(label, type(label)) for label in back] == [(label, type(label)) for label in labels]
 
 
-@pytest.mark.parametrize("x", [PIXELS, PIXELS[..., 0], PIXELS / 3, PIXELS[:, 0, 0] * 1.5, PIXELS[:, 0, 0, 0] / 2])
+@pytest.mark.parametrize(
+    "x", [PIXELS, PIXELS[..., 0], PIXELS / 3, PIXELS[:, 0, 0] * 1.5, PIXELS[:, 0, 0, 0] / 2]
+)
 def test_new_arrays_are_encoded_like_the_training_arrays(npz, load, tmp_path, x):
     data = npz(x=x, y=LABELS)
     wanted = data.arrays()[0].reshape(20, *data.shape) / (255 if x.dtype == np.uint8 else 1)
@@ -143,7 +154,9 @@ def test_pixels_that_are_already_scaled_are_refused(npz, load):
 def test_new_images_are_read_like_the_training_images(tmp_path, load, mode):
     for index, pixels in enumerate(PIXELS):
         (tmp_path / f"class {LABELS[index]}").mkdir(exist_ok=True)
-        Image.fromarray(pixels).convert(mode).save(tmp_path / f"class {LABELS[index]}" / f"{index:02}.png")
+        Image.fromarray(pixels).convert(mode).save(
+            tmp_path / f"class {LABELS[index]}" / f"{index:02}.png"
+        )
     data = prepare(ImageFolderConfig("image_folder", path=str(tmp_path), image_size=4), None)
     wanted, examples = data.arrays()[0].reshape(20, *data.shape) / 255, load(data).read(tmp_path)
     np.testing.assert_allclose(load(data).transform(examples), wanted, rtol=1e-6)
@@ -153,7 +166,9 @@ def test_new_images_are_read_like_the_training_images(tmp_path, load, mode):
 def test_token_ids_stay_integers(npz):
     tokens = PIXELS[:, 0, 0].astype(np.int32)
     encoder = Encoder.load(replace(npz(x=tokens, y=LABELS), as_ids=True).inputs())
-    assert encoder.transform(tokens).dtype == np.int64 and np.array_equal(encoder.transform(tokens), tokens)
+    assert encoder.transform(tokens).dtype == np.int64 and np.array_equal(
+        encoder.transform(tokens), tokens
+    )
     with pytest.raises(DropsweepError, match="token IDs"):
         encoder.transform(tokens + 0.5)
 

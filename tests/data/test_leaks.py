@@ -33,7 +33,10 @@ def visits(noise):
     return rows
 
 
-@given(st.lists(st.tuples(st.integers(0, 12), st.integers(0, 2)), min_size=8, max_size=80), st.floats(0.05, 0.9))
+@given(
+    st.lists(st.tuples(st.integers(0, 12), st.integers(0, 2)), min_size=8, max_size=80),
+    st.floats(0.05, 0.9),
+)
 def test_any_groups_stay_whole_and_no_split_is_empty(rows, share):
     names, labels = np.array([*rows, (20, 0), (21, 1), (22, 2)]).T
     groups = pd.factorize(names)[0]
@@ -45,8 +48,14 @@ def test_any_groups_stay_whole_and_no_split_is_empty(rows, share):
 
 @pytest.mark.parametrize("ids", [None, "numbered before copying", "numbered after copying"])
 def test_equal_rows_stay_in_one_split_and_are_counted(read, noise, ids):
-    rows = noise(100).assign(ref=[f"r{n}" for n in range(100)]).sample(400, replace=True, random_state=0)
-    rows = {None: rows.drop(columns="ref"), "numbered before copying": rows}.get(ids, rows.assign(ref=range(400)))
+    rows = (
+        noise(100)
+        .assign(ref=[f"r{n}" for n in range(100)])
+        .sample(400, replace=True, random_state=0)
+    )
+    rows = {None: rows.drop(columns="ref"), "numbered before copying": rows}.get(
+        ids, rows.assign(ref=range(400))
+    )
     data = read(rows)
     assert used(data) == list("abcd") and straddling(data, rows.index) == 0
     assert np.array_equal(data.groups(), pd.factorize(rows.index)[0])
@@ -63,7 +72,12 @@ def test_equal_arrays_and_images_stay_in_one_split(npz, tmp_path):
     for index, image in enumerate(pixels):
         (folder := tmp_path / "images" / str(index // 45)).mkdir(parents=True, exist_ok=True)
         Image.fromarray(image).save(folder / f"{index:02}.png")
-    assert straddling(prepare(ImageFolderConfig("image_folder", path=str(tmp_path / "images")), None), origin) == 0
+    assert (
+        straddling(
+            prepare(ImageFolderConfig("image_folder", path=str(tmp_path / "images")), None), origin
+        )
+        == 0
+    )
 
 
 def test_given_test_examples_that_were_trained_on_are_left_out_whatever_their_labels(npz):
@@ -77,7 +91,9 @@ def test_given_test_examples_that_were_trained_on_are_left_out_whatever_their_la
     relabelled[before[2] - 60] = 0
     after = npz(x_train=x[:60], y_train=y[:60], x_test=x[picked], y_test=relabelled).rows()
     assert all(map(np.array_equal, before, after))
-    with pytest.raises(DropsweepError, match=r"(?s)Every test example has a copy.*data\.copies=apart"):
+    with pytest.raises(
+        DropsweepError, match=r"(?s)Every test example has a copy.*data\.copies=apart"
+    ):
         npz(x_train=x, y_train=y, x_test=x, y_test=y)
 
 
@@ -118,7 +134,9 @@ def test_keep_makes_an_id_an_ordinary_column(read, visits):
 
 
 def test_a_doubt_about_groups_stops_the_run(read, visits, noise):
-    words = noise(400).assign(kind=visits["kind"], who=(visits["who"] + 0x4E00).map("{0:c}{0:c}".format))
+    words = noise(400).assign(
+        kind=visits["kind"], who=(visits["who"] + 0x4E00).map("{0:c}{0:c}".format)
+    )
     with pytest.raises(DropsweepError, match=r"data\.group='who'.*data\.keep"):
         read(words)
     crossed = noise(400).assign(user_id=visits["who"], item_id=np.arange(400) % 25)
@@ -134,7 +152,9 @@ def test_a_doubt_about_groups_stops_the_run(read, visits, noise):
 def test_ordinary_categories_and_easy_tables_run_untouched(read, noise):
     random = np.random.default_rng(0)
     city = random.integers(0, 40, 800)
-    cities = noise(800).assign(city=[f"{0x4E00 + n:c}ville" for n in city], city_id=city, latitude=np.sin(city))
+    cities = noise(800).assign(
+        city=[f"{0x4E00 + n:c}ville" for n in city], city_id=city, latitude=np.sin(city)
+    )
     cities["kind"] = np.where(random.normal(np.sin(city), 0.5) > 0, "yes", "no")
     mushrooms = pd.DataFrame(random.choice(list("abcdefghi"), (800, 6))).add_prefix("trait ")
     mushrooms["kind"] = mushrooms["trait 0"] < "e"
@@ -142,7 +162,9 @@ def test_ordinary_categories_and_easy_tables_run_untouched(read, noise):
     setosa_in_mm = (iris * 10).round().assign(kind=iris["kind"] == 0)
     for rows in (cities, mushrooms, iris, setosa_in_mm):
         data = read(rows)
-        assert used(data) == list(rows.columns.drop("kind")) and "each of its" not in "".join(data.notes)
+        assert used(data) == list(rows.columns.drop("kind")) and "each of its" not in "".join(
+            data.notes
+        )
 
 
 @pytest.mark.parametrize("how", ["csv", "parquet", "reset", "saved twice"])
@@ -192,10 +214,21 @@ def test_a_copy_of_a_quantity_or_in_an_array_stops_the_run(read, noise, npz):
 
 
 @pytest.mark.parametrize(
-    "form", ["%Y-%m-%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%y", "%d %b %Y", "%m/%d/%Y %I:%M %p", "%Y-%m-%dT%H:%M+01:00"]
+    "form",
+    [
+        "%Y-%m-%d",
+        "%Y%m%d",
+        "%d/%m/%Y",
+        "%m/%d/%y",
+        "%d %b %Y",
+        "%m/%d/%Y %I:%M %p",
+        "%Y-%m-%dT%H:%M+01:00",
+    ],
 )
 def test_the_latest_rows_are_test_and_holdout(read, noise, form):
-    days = pd.date_range("2023-11-05", periods=200).repeat(2)[np.random.default_rng(0).permutation(400)]
+    days = pd.date_range("2023-11-05", periods=200).repeat(2)[
+        np.random.default_rng(0).permutation(400)
+    ]
     data = read(noise(400).assign(day=days.strftime(form)), time="day")
     train, test, holdout = (days[rows] for rows in data.rows())
     assert train.max() < test.min() and test.max() < holdout.min()
@@ -225,15 +258,22 @@ def test_the_test_split_and_the_holdout_get_a_time_each(read, noise):
 
 
 def test_time_and_group_together_part_no_group(read, visits):
-    data = read(visits.assign(day=np.arange(400) + 8 * (np.arange(400) % 2)), time="day", group="who")
+    data = read(
+        visits.assign(day=np.arange(400) + 8 * (np.arange(400) % 2)), time="day", group="who"
+    )
     assert straddling(data, visits["who"]) == 0 and "left out" in data.notes[-1]
 
 
 def test_the_fingerprint_covers_the_holdouts_groups_and_times(read, noise, tmp_path):
     def rows(seed):
-        return noise(100, seed).assign(g=np.arange(100) // 2 + 100 * seed, h=np.arange(100) % 50 + 100 * seed)
+        return noise(100, seed).assign(
+            g=np.arange(100) // 2 + 100 * seed, h=np.arange(100) % 50 + 100 * seed
+        )
 
     rows(1).to_csv(tmp_path / "test.csv", index=False)
     ways = [{}, {"group": "g"}, {"group": "h"}, {"time": "g"}, {"time": "h"}]
-    found = {read(rows(0), test_path=str(tmp_path / "test.csv"), drop=["g", "h"], **way).fingerprint for way in ways}
+    found = {
+        read(rows(0), test_path=str(tmp_path / "test.csv"), drop=["g", "h"], **way).fingerprint
+        for way in ways
+    }
     assert len(found) == len(ways)

@@ -29,8 +29,13 @@ def write_idx(folder, suffix=""):
     folder.mkdir(parents=True, exist_ok=True)
     for split, rows in (("train", slice(30)), ("t10k", slice(30, 40))):
         for part, array in (("images-idx3", PIXELS[rows]), ("labels-idx1", LABELS[rows])):
-            raw = struct.pack(f">{array.ndim + 1}I", 0x800 + array.ndim, *array.shape) + array.tobytes()
-            (folder / f"{split}-{part}-ubyte{suffix}").write_bytes(gzip.compress(raw) if suffix else raw)
+            raw = (
+                struct.pack(f">{array.ndim + 1}I", 0x800 + array.ndim, *array.shape)
+                + array.tobytes()
+            )
+            (folder / f"{split}-{part}-ubyte{suffix}").write_bytes(
+                gzip.compress(raw) if suffix else raw
+            )
 
 
 @pytest.mark.parametrize(
@@ -40,7 +45,11 @@ def write_idx(folder, suffix=""):
 def test_idx_files(tmp_path, name, place, suffix):
     write_idx(tmp_path / place, suffix)
     data = prepare(VisionConfig(name, root=str(tmp_path)), None)
-    assert (data.shape, len(data.classes), list(map(len, data.rows()))) == ((1, 28, 28), 4, [30, 5, 5])
+    assert (data.shape, len(data.classes), list(map(len, data.rows()))) == (
+        (1, 28, 28),
+        4,
+        [30, 5, 5],
+    )
     assert np.array_equal(data.arrays()[0], PIXELS.reshape(40, -1))
     assert np.array_equal(data.arrays()[1], LABELS)
 
@@ -58,14 +67,21 @@ def test_a_failed_download_gives_the_ways_out(tmp_path, monkeypatch):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(datasets.FashionMNIST, "mirrors", [f"http://127.0.0.1:{deaf.getsockname()[1]}/"])
+        monkeypatch.setattr(
+            datasets.FashionMNIST, "mirrors", [f"http://127.0.0.1:{deaf.getsockname()[1]}/"]
+        )
         monkeypatch.setattr(vision, "DEBIAN_FASHION_MNIST", tmp_path / "absent")
-        with pytest.raises(DropsweepError, match=r"data\.root.*dataset-fashion-mnist.*data=fashion_sample"):
+        with pytest.raises(
+            DropsweepError, match=r"data\.root.*dataset-fashion-mnist.*data=fashion_sample"
+        ):
             prepare(VisionConfig("fashion_mnist", root=str(tmp_path)), None)
 
 
 def test_cifar_batches_load_only_if_their_checksums_hold(tmp_path, monkeypatch):
-    folder, images = tmp_path / "cifar-10-batches-py", np.random.default_rng(0).integers(0, 256, (6, 3072), np.uint8)
+    folder, images = (
+        tmp_path / "cifar-10-batches-py",
+        np.random.default_rng(0).integers(0, 256, (6, 3072), np.uint8),
+    )
     folder.mkdir()
 
     def write(name, content):
@@ -153,12 +169,19 @@ def image_folder(root, *folders, mode="L", suffix="png"):
 
 
 @pytest.mark.parametrize(
-    ("train", "test"), [("train", "test"), ("Training", "Testing"), ("seg_train", "seg_test"), ("train set", "val2")]
+    ("train", "test"),
+    [("train", "test"), ("Training", "Testing"), ("seg_train", "seg_test"), ("train set", "val2")],
 )
 def test_folders_of_splits_are_not_classes(tmp_path, train, test):
-    data = image_folder(tmp_path, *(f"{split}/{name}" for split in (train, test, "spare") for name in ("cat", "dog")))
+    data = image_folder(
+        tmp_path,
+        *(f"{split}/{name}" for split in (train, test, "spare") for name in ("cat", "dog")),
+    )
     assert list(map(len, data.rows())) == [10, 10, 0]
-    assert data.notes[::2] == ["classes: cat, dog", f"training: {train}; test: {test}; not used: spare"]
+    assert data.notes[::2] == [
+        "classes: cat, dog",
+        f"training: {train}; test: {test}; not used: spare",
+    ]
 
 
 def test_a_train_may_be_a_class(tmp_path):
@@ -167,7 +190,11 @@ def test_a_train_may_be_a_class(tmp_path):
 
 @pytest.mark.parametrize(
     ("folders", "mode", "message"),
-    [(["train", "test"], "L", "look like splits"), (["a", "b"], "F", "float or signed"), (["a", "b"], "I", "signed")],
+    [
+        (["train", "test"], "L", "look like splits"),
+        (["a", "b"], "F", "float or signed"),
+        (["a", "b"], "I", "signed"),
+    ],
 )
 def test_images_that_would_be_misread_are_refused(tmp_path, folders, mode, message):
     with pytest.raises(DropsweepError, match=message):
@@ -176,18 +203,35 @@ def test_images_that_would_be_misread_are_refused(tmp_path, folders, mode, messa
 
 def test_a_random_dataset_is_drawn_the_same_each_time():
     def draw(node):
-        return [([random.random(), np.random.rand(), torch.rand(()).item()], label) for label in LABELS]
+        return [
+            ([random.random(), np.random.rand(), torch.rand(()).item()], label) for label in LABELS
+        ]
 
-    assert len({prepare(DatasetConfig("dataset", train="noisy"), draw).fingerprint for _ in range(2)}) == 1
+    assert (
+        len({prepare(DatasetConfig("dataset", train="noisy"), draw).fingerprint for _ in range(2)})
+        == 1
+    )
 
 
 def test_datasets_of_tensors_or_pillow_images():
-    pictures = [(Image.fromarray(pixels), int(label)) for pixels, label in zip(PIXELS, LABELS, strict=True)]
-    assert prepare(DatasetConfig("dataset", train="pictures"), lambda node: pictures).shape == (1, 28, 28)
-    tensors = {node: torch.utils.data.TensorDataset(torch.rand(40, 6), torch.tensor(LABELS)) for node in "ab"}
+    pictures = [
+        (Image.fromarray(pixels), int(label)) for pixels, label in zip(PIXELS, LABELS, strict=True)
+    ]
+    assert prepare(DatasetConfig("dataset", train="pictures"), lambda node: pictures).shape == (
+        1,
+        28,
+        28,
+    )
+    tensors = {
+        node: torch.utils.data.TensorDataset(torch.rand(40, 6), torch.tensor(LABELS))
+        for node in "ab"
+    }
     assert len(prepare(DatasetConfig("dataset", train="a", test="b"), tensors.get).rows()[0]) == 40
     with pytest.raises(DropsweepError, match="one shape"):
-        prepare(DatasetConfig("dataset", train="ragged"), lambda node: [(torch.ones(2), 0), (torch.ones(3), 1)])
+        prepare(
+            DatasetConfig("dataset", train="ragged"),
+            lambda node: [(torch.ones(2), 0), (torch.ones(3), 1)],
+        )
 
 
 def test_one_hot_labels_are_classes(npz):
@@ -207,10 +251,14 @@ def test_integers_can_be_had_unscaled_as_token_ids(npz, read):
 def test_16_bit_images_are_scaled_by_the_bits_in_use(tmp_path, bits):
     for index, (pixels, label) in enumerate(zip(PIXELS, np.sort(LABELS), strict=True)):
         (tmp_path / str(label)).mkdir(exist_ok=True)
-        Image.fromarray(pixels.astype(np.uint16) << (bits - 8)).save(tmp_path / str(label) / f"{index:02}.png")
+        Image.fromarray(pixels.astype(np.uint16) << (bits - 8)).save(
+            tmp_path / str(label) / f"{index:02}.png"
+        )
     data = prepare(ImageFolderConfig("image_folder", path=str(tmp_path), image_size=28), None)
     assert np.array_equal(data.arrays()[0], PIXELS.reshape(40, -1))
-    np.testing.assert_allclose(Encoder.load(data.inputs()).transform(tmp_path)[:, 0], PIXELS / 255, rtol=1e-6)
+    np.testing.assert_allclose(
+        Encoder.load(data.inputs()).transform(tmp_path)[:, 0], PIXELS / 255, rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize(
@@ -240,4 +288,7 @@ from dropsweep.data.sources import prepare
 data = prepare(DataConfig("fashion_sample"), None)
 print(len(data.rows()), data.groups(), data.inputs()["shape"], {"pandas", "sklearn", "torch"} & sys.modules.keys())
 """
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "3 None [1, 28, 28] set()\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], text=True)
+        == "3 None [1, 28, 28] set()\n"
+    )

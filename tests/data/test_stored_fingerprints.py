@@ -10,7 +10,9 @@ from dropsweep.data.sources import prepare
 
 
 def identity(data):
-    return data.fingerprint, hashlib.md5(repr([rows.tolist() for rows in data.rows()]).encode()).hexdigest()[:8]
+    return data.fingerprint, hashlib.md5(
+        repr([rows.tolist() for rows in data.rows()]).encode()
+    ).hexdigest()[:8]
 
 
 def test_the_sample():
@@ -29,7 +31,10 @@ def test_the_sample():
     ],
 )
 def test_tables(read, name, stored):
-    assert identity(read(getattr(datasets, f"load_{name}")(as_frame=True).frame, target="target")) == stored
+    assert (
+        identity(read(getattr(datasets, f"load_{name}")(as_frame=True).frame, target="target"))
+        == stored
+    )
 
 
 def test_arrays(npz):

@@ -13,18 +13,26 @@ SAVED_AS = {
     "bom and crlf": lambda f: "\ufeff" + f.to_csv(index=False, lineterminator="\r\n"),
     "semicolons and decimal commas": lambda f: f.to_csv(index=False, sep=";", decimal=","),
     "tabs": lambda f: f.to_csv(index=False, sep="\t"),
-    "title and footer": lambda f: "Sales, 2026\n\n" + f.to_csv(index=False) + "\nExported on Monday\n",
-    "empty rows and columns": lambda f: f.assign(**{"": None}).to_csv(index=False).replace("\n", "\n,,,,\n", 5),
+    "title and footer": lambda f: (
+        "Sales, 2026\n\n" + f.to_csv(index=False) + "\nExported on Monday\n"
+    ),
+    "empty rows and columns": lambda f: (
+        f.assign(**{"": None}).to_csv(index=False).replace("\n", "\n,,,,\n", 5)
+    ),
     "spaces": lambda f: f.to_csv(index=False).replace(",", " , "),
     "money": lambda f: f.assign(price=f["price"].map("${:,.2f}".format)),
     "german money": lambda f: f.assign(
         price=f["price"].map("{:_.2f} €".format).str.replace(".", ",").str.replace("_", ".")
     ),
     "pandas index": lambda f: f.to_csv(),
-    "quotes after spaces": lambda f: f.to_csv(index=False, quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "quotes after spaces": lambda f: f.to_csv(index=False, quoting=csv.QUOTE_ALL).replace(
+        '","', '", "'
+    ),
     "row names": lambda f: f.to_csv(index_label=False),
     "R's defaults": lambda f: f.to_csv(index_label=False, sep=" ", quoting=csv.QUOTE_NONNUMERIC),
-    "a delimiter after each row": lambda f: f.to_csv(index=False).replace("\n", ",\n").replace("kind,", "kind"),
+    "a delimiter after each row": lambda f: (
+        f.to_csv(index=False).replace("\n", ",\n").replace("kind,", "kind")
+    ),
     "mixed case": lambda f: f.assign(kind=[*f["kind"][:50], *f["kind"][50:].str.upper()]),
     "repeated header": lambda f: f[:30].to_csv(index=False) + f[30:].to_csv(index=False),
 }
@@ -36,16 +44,23 @@ def test_a_file_as_users_save_it_reads_like_the_clean_one(read, frame, how):
 
 
 def test_parquet_reads_like_csv(read, frame):
-    assert read(frame.astype({"city": "category"}).to_parquet(), "table.parquet").fingerprint == read(frame).fingerprint
+    assert (
+        read(frame.astype({"city": "category"}).to_parquet(), "table.parquet").fingerprint
+        == read(frame).fingerprint
+    )
 
 
 def test_scaling_and_categories_come_from_the_training_rows_alone(read, frame, tmp_path):
-    frame.assign(price=1e6, city="Lima")[["kind", "city", "age", "price"]].to_csv(tmp_path / "test.csv", index=False)
+    frame.assign(price=1e6, city="Lima")[["kind", "city", "age", "price"]].to_csv(
+        tmp_path / "test.csv", index=False
+    )
     data = read(frame, test_path=str(tmp_path / "test.csv"), holdout=0)
     (features, _), (train, test, _) = data.arrays(), data.rows()
     assert (len(train), len(test)) == (60, 60)
     np.testing.assert_allclose(
-        features[train, 0], (frame["price"] - frame["price"].mean()) / frame["price"].std(ddof=0), atol=1e-5
+        features[train, 0],
+        (frame["price"] - frame["price"].mean()) / frame["price"].std(ddof=0),
+        atol=1e-5,
     )
     assert features[train, 2:].sum(axis=1).tolist() == [1] * 60
     assert not features[test, 2:].any()
@@ -56,11 +71,15 @@ def test_a_test_file_may_lack_just_the_dropped_columns(read, frame, tmp_path):
     options = {"test_path": str(tmp_path / "test.csv"), "drop": ["CITY", "Age"], "copies": "apart"}
     data = read(frame.assign(Age=frame["age"] + 1), **options)
     features = data.arrays()[0]
-    assert list(data.inputs()["encoding"]) == ["price", "age"] and np.array_equal(features[:60], features[60:])
+    assert list(data.inputs()["encoding"]) == ["price", "age"] and np.array_equal(
+        features[:60], features[60:]
+    )
 
 
 def test_the_split_is_stratified_and_each_column_is_described(read, frame):
-    data = read(frame.assign(age=frame["age"].astype(str).mask(frame.index % 7 == 0, "N/A")), holdout=0)
+    data = read(
+        frame.assign(age=frame["age"].astype(str).mask(frame.index % 7 == 0, "N/A")), holdout=0
+    )
     assert np.bincount(data.arrays()[1][data.rows()[1]]).tolist() == [12, 6]
     assert data.notes == [
         "classes: no, yes",
@@ -71,7 +90,9 @@ def test_the_split_is_stratified_and_each_column_is_described(read, frame):
     assert data.arrays()[0][:, 2].tolist() == (frame.index % 7 == 0).tolist()
 
 
-@pytest.mark.parametrize("ids", [range(100, 160), [f"u{n}" for n in range(60)], [n**3 for n in range(60)]])
+@pytest.mark.parametrize(
+    "ids", [range(100, 160), [f"u{n}" for n in range(60)], [n**3 for n in range(60)]]
+)
 def test_an_id_column_is_named_and_left_out(read, frame, ids):
     data = read(frame.assign(customer_id=list(ids)), "ids.csv")
     assert "customer_id: left out" in data.notes[-1]
@@ -93,23 +114,49 @@ def test_a_quoted_value_may_span_lines(read, frame):
 def with_stray_quotes(frame, column, rows):
     cells = frame[column].astype(str)
     return (
-        frame.assign(**{column: cells.mask(frame.index.isin(rows), "@" + cells)}).to_csv(index=False).replace("@", '"')
+        frame.assign(**{column: cells.mask(frame.index.isin(rows), "@" + cells)})
+        .to_csv(index=False)
+        .replace("@", '"')
     )
 
 
 @pytest.mark.parametrize(
     ("spoil", "options", "message"),
     [
-        (lambda f: f, {"target": "price", "task": "classification"}, "'price' has classes with too few rows"),
+        (
+            lambda f: f,
+            {"target": "price", "task": "classification"},
+            "'price' has classes with too few rows",
+        ),
         (lambda f: f, {"task": "regression"}, "needs numbers.*'yes'"),
         (lambda f: f, {"target": "knd"}, "Did you mean 'kind'"),
-        (lambda f: f.assign(kind=[*["common"] * 58, "rare", "rare"]), {}, r"too few rows to split: 'rare' \(2\)"),
+        (
+            lambda f: f.assign(kind=[*["common"] * 58, "rare", "rare"]),
+            {},
+            r"too few rows to split: 'rare' \(2\)",
+        ),
         (lambda f: f.assign(kind="same"), {}, "only one class"),
-        (lambda f: f.assign(age=[*f["age"][:59], "old"]), {}, "'age' holds numbers, but row 60 has 'old'"),
-        (lambda f: f.assign(age=[*f["age"][:59], "inf"]), {}, "'age', row 60: the value is infinite"),
+        (
+            lambda f: f.assign(age=[*f["age"][:59], "old"]),
+            {},
+            "'age' holds numbers, but row 60 has 'old'",
+        ),
+        (
+            lambda f: f.assign(age=[*f["age"][:59], "inf"]),
+            {},
+            "'age', row 60: the value is infinite",
+        ),
         (lambda f: f.assign(price=["1,234", "999"] * 30), {}, "'1,234' could be 1234 or 1.234"),
-        (lambda f: f.assign(price=[*f["price"][:35], *["unknown"] * 25]), {}, "row 36 has 'unknown'"),
-        (lambda f: f.assign(kind=[*f["kind"][:50], *["NA"] * 10]), {}, "has 'NA' in 10 rows, the first at row 51"),
+        (
+            lambda f: f.assign(price=[*f["price"][:35], *["unknown"] * 25]),
+            {},
+            "row 36 has 'unknown'",
+        ),
+        (
+            lambda f: f.assign(kind=[*f["kind"][:50], *["NA"] * 10]),
+            {},
+            "has 'NA' in 10 rows, the first at row 51",
+        ),
         (lambda f: with_stray_quotes(f, "kind", [44]), {}, "Line 46 .* opens a quote"),
         (lambda f: with_stray_quotes(f, "price", [44]), {}, "Line 46 .* opens a quote"),
         (lambda f: with_stray_quotes(f, "city", [10, 20]), {}, "Line 12 .* opens a quote"),
@@ -136,8 +183,12 @@ def test_the_options_that_refusals_offer_work(read, frame):
     ambiguous = frame.assign(price=["1,234", "999"] * 30)
     assert read(ambiguous, decimal="point").inputs()["encoding"]["price"]["mean"] > 999
     assert read(ambiguous, decimal="comma").inputs()["encoding"]["price"]["mean"] < 999
-    assert read(frame.assign(age=["old", *frame["age"][1:]]), numeric=["age"]).arrays()[0][0, 1] == 0
-    assert list(read(frame, drop=["city"], categorical=["age"]).inputs()["encoding"]["age"]) == ["categories"]
+    assert (
+        read(frame.assign(age=["old", *frame["age"][1:]]), numeric=["age"]).arrays()[0][0, 1] == 0
+    )
+    assert list(read(frame, drop=["city"], categorical=["age"]).inputs()["encoding"]["age"]) == [
+        "categories"
+    ]
 
 
 def test_the_cache_notices_a_change_and_mends_itself(read, frame, tmp_path):
@@ -183,11 +234,15 @@ def test_a_missing_header_is_named(read, frame, target):
 @pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ","}, {"sep": " "}])
 @pytest.mark.parametrize("target", ["3", "-1"])
 def test_without_a_header_columns_go_by_number(read, frame, target, style):
-    bare = read(frame.to_csv(index=False, header=False, **style), "bare.csv", header=False, target=target)
+    bare = read(
+        frame.to_csv(index=False, header=False, **style), "bare.csv", header=False, target=target
+    )
     assert bare.fingerprint == read(frame).fingerprint
 
 
-@pytest.mark.parametrize(("names", "target"), [("0 1 2 3", "3"), ("a b c yes", "yes"), ("9 4 c kind", "kind")])
+@pytest.mark.parametrize(
+    ("names", "target"), [("0 1 2 3", "3"), ("a b c yes", "yes"), ("9 4 c kind", "kind")]
+)
 def test_a_header_may_look_a_little_like_data(read, frame, names, target):
     renamed = frame.set_axis(names.split(), axis=1)
     assert read(renamed, "renamed.csv", target=target).fingerprint == read(frame).fingerprint
@@ -199,21 +254,36 @@ def test_a_header_may_be_longer_than_any_field(read, noise):
 
 
 def test_columns_of_bytes_or_lists_are_named_and_left_out(read, frame):
-    data = read(frame.assign(photo=[b"\xff\x00"] * 60, tags=[[1, 2]] * 60).to_parquet(), "t.parquet")
+    data = read(
+        frame.assign(photo=[b"\xff\x00"] * 60, tags=[[1, 2]] * 60).to_parquet(), "t.parquet"
+    )
     assert data.fingerprint == read(frame).fingerprint
-    assert [note.partition(",")[0] for note in data.notes[-2:]] == ["photo: left out", "tags: left out"]
+    assert [note.partition(",")[0] for note in data.notes[-2:]] == [
+        "photo: left out",
+        "tags: left out",
+    ]
 
 
 @pytest.mark.parametrize("negative", ["{}-", "({})", "\u2212{}"])
 def test_negative_numbers_as_accountants_write_them(read, frame, negative):
     written = frame.assign(price=frame["price"].map(negative.format))
-    assert read(written, "written.csv").fingerprint == read(frame.assign(price=-frame["price"])).fingerprint
+    assert (
+        read(written, "written.csv").fingerprint
+        == read(frame.assign(price=-frame["price"])).fingerprint
+    )
 
 
 @pytest.mark.parametrize("days", [4, 60])
-@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%d %b %Y", "%B %d, %Y"])
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%d %b %Y", "%B %d, %Y"]
+)
 def test_text_dates_are_left_out_whether_or_not_they_repeat(read, frame, form, days):
-    dated = frame.assign(when=pd.date_range("2024-01-20", periods=days).repeat(60 // days).strftime(form))
+    dated = frame.assign(
+        when=pd.date_range("2024-01-20", periods=days).repeat(60 // days).strftime(form)
+    )
     data = read(dated, "dated.csv")
-    assert data.fingerprint == read(frame).fingerprint and "when: left out, as it holds dates" in data.notes[-1]
+    assert (
+        data.fingerprint == read(frame).fingerprint
+        and "when: left out, as it holds dates" in data.notes[-1]
+    )
     assert "when" in read(dated, keep=["when"]).inputs()["encoding"]

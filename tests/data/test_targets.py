@@ -26,7 +26,9 @@ def test_the_task_follows_the_target(read, noise, name):
     data = read(noise(len(values)).assign(kind=values))
     assert data.task == task and "data.task=" in data.notes[0]
     assert data.n_outputs == (1 if task == "regression" else len(set(values)))
-    np.testing.assert_allclose(Encoder.load(data.inputs()).inverse(data.arrays()[1]), values, rtol=1e-5)
+    np.testing.assert_allclose(
+        Encoder.load(data.inputs()).inverse(data.arrays()[1]), values, rtol=1e-5
+    )
 
 
 def test_the_user_may_name_the_task(npz):
@@ -34,7 +36,9 @@ def test_the_user_may_name_the_task(npz):
     thousand = np.r_[np.arange(2990) % 1000, [0] * 10]
     assert len(npz({"task": "classification"}, x=x, y=thousand).classes) == 1000
     assert npz(x=x, y=thousand).task == "regression"
-    as_numbers, as_classes = (npz({"task": task}, x=x, y=thousand % 5) for task in ("regression", "auto"))
+    as_numbers, as_classes = (
+        npz({"task": task}, x=x, y=thousand % 5) for task in ("regression", "auto")
+    )
     assert as_numbers.classes == () and as_numbers.fingerprint != as_classes.fingerprint
 
 
@@ -44,7 +48,9 @@ def test_a_quantity_is_scaled_by_the_training_split(read, noise):
     data = read(noise(202).assign(kind=[*written, "NA", "none"]), train_size=140)
     targets, train = data.arrays()[1], data.rows()[0]
     assert (targets.dtype, len(targets)) == (np.float32, 200)
-    np.testing.assert_allclose(targets, (prices - prices[train].mean()) / prices[train].std(), atol=1e-5)
+    np.testing.assert_allclose(
+        targets, (prices - prices[train].mean()) / prices[train].std(), atol=1e-5
+    )
 
 
 def test_text_among_quantities_stops_the_run_or_is_skipped_on_request(read, noise):
@@ -84,6 +90,8 @@ def test_a_rare_class_is_trained_on_and_named(read, frame):
 
 
 def test_labels_that_differ_between_the_files_are_shown_side_by_side(read, noise, tmp_path):
-    noise(30, seed=1).assign(kind=lambda rows: rows["kind"] + ".").to_csv(tmp_path / "test.csv", index=False)
+    noise(30, seed=1).assign(kind=lambda rows: rows["kind"] + ".").to_csv(
+        tmp_path / "test.csv", index=False
+    )
     with pytest.raises(DropsweepError, match=r"training: 'no', 'yes'\n  test: +'no\.', 'yes\.'"):
         read(noise(60), test_path=str(tmp_path / "test.csv"))

@@ -30,7 +30,9 @@ def test_a_bare_sweep_starts_at_the_configs_rates_and_trains_nothing_twice(cli, 
     )
     assert len(fake.trained) == len(set(map(repr, fake.trained))) == 3 + 7 + 15
     answer = verdict(cli)
-    assert answer["recommendation"] == "best_loss" and sum(answer["params"].values()) == pytest.approx(0.6, abs=0.11)
+    assert answer["recommendation"] == "best_loss" and sum(
+        answer["params"].values()
+    ) == pytest.approx(0.6, abs=0.11)
     sites = {"model.dropout0": 0.0} | answer["params"]
     assert (cli.out / "recommended/weights.pt").read_text() == repr((sites, 1000))
     assert dropsweep.load(cli.out).verdict == answer
@@ -47,15 +49,31 @@ def test_one_set_of_runs_serves_two_roles_and_no_winner_is_still_confirmed(cli, 
 
 @pytest.mark.parametrize("rates", ["0.002,0.3", "tag(log,interval(0.002,0.4))"])
 def test_a_better_learning_rate_is_not_credited_to_dropout(cli, fake, rates):
-    fake.outcome = lambda config: (0.2, 0.4 + 0.01 / config.optimizer.lr**0.5 + 0.02 * sum(config.sites.values()), 0.9)
-    arguments = ["-m", "optimizer=adam", "sweep.n_points=6", "confirm.seeds=3", f"optimizer.lr={rates}"]
+    fake.outcome = lambda config: (
+        0.2,
+        0.4 + 0.01 / config.optimizer.lr**0.5 + 0.02 * sum(config.sites.values()),
+        0.9,
+    )
+    arguments = [
+        "-m",
+        "optimizer=adam",
+        "sweep.n_points=6",
+        "confirm.seeds=3",
+        f"optimizer.lr={rates}",
+    ]
     cli.run(*arguments, "hydra.sweep.dir=out")
-    assert verdict(cli)["recommendation"] == "reference" and verdict(cli)["params"]["optimizer.lr"] > 0.2
+    assert (
+        verdict(cli)["recommendation"] == "reference"
+        and verdict(cli)["params"]["optimizer.lr"] > 0.2
+    )
     assert cli.results("reference").groupby("optimizer.lr").size().max() == 3
 
 
 def test_the_order_of_a_list_never_matters(cli, fake):
-    orders = {"out": ["optimizer.lr=0.002,0.3", "seed=0,1"], "other": ["optimizer.lr=0.3,0.002", "seed=1,0"]}
+    orders = {
+        "out": ["optimizer.lr=0.002,0.3", "seed=0,1"],
+        "other": ["optimizer.lr=0.3,0.002", "seed=1,0"],
+    }
     for folder, lists in orders.items():
         cli.run(*FAKE, *lists, "sweep.n_points=3", "confirm.seeds=2", f"hydra.sweep.dir={folder}")
     tables = [cli.results(folder=folder).drop(columns=["sweep", "seconds"]) for folder in orders]
@@ -83,21 +101,37 @@ def test_one_site_or_five(cli, fake, sites):
     columns = [site if site in ("dropout1", "dropout2") else f"model.{site}" for site in sites]
     assert (cli.results("search")[columns].nunique() >= 5).all()
     assert not cli.results("reference")[[*columns, "dropout1", "dropout2"]].any(axis=None)
-    assert (cli.out / "figures/effects.png").exists() and (cli.out / "figures/gap_map.png").exists() == (len(sites) > 1)
+    assert (cli.out / "figures/effects.png").exists() and (
+        cli.out / "figures/gap_map.png"
+    ).exists() == (len(sites) > 1)
     assert set(verdict(cli)["params"]) >= {f"model.{site}" for site in sites}
 
 
 @pytest.mark.parametrize(
     ("overrides", "searched", "in_reference"),
     [
-        ([], ["attn_dropout", "mlp_dropout"], {"attn_dropout": 0, "mlp_dropout": 0, "p": 0.3, "lr_drop_factor": 0.5}),
-        (["+model.attn_dropout=0.4", "model.mlp_dropout=0.4"], ["attn_dropout"], {"mlp_dropout": 0}),
+        (
+            [],
+            ["attn_dropout", "mlp_dropout"],
+            {"attn_dropout": 0, "mlp_dropout": 0, "p": 0.3, "lr_drop_factor": 0.5},
+        ),
+        (
+            ["+model.attn_dropout=0.4", "model.mlp_dropout=0.4"],
+            ["attn_dropout"],
+            {"mlp_dropout": 0},
+        ),
         (["sweep.sites=[p]"], ["p"], {"attn_dropout": 0, "mlp_dropout": 0, "p": 0}),
         (["sweep.fixed=[mlp_dropout]"], ["attn_dropout"], {"attn_dropout": 0, "mlp_dropout": 0.2}),
-        (["model._target_=moody.third_rate"], ["dropout1", "dropout2"], {"dropout1": 0, "drop_path": 0}),
+        (
+            ["model._target_=moody.third_rate"],
+            ["dropout1", "dropout2"],
+            {"dropout1": 0, "drop_path": 0},
+        ),
     ],
 )
-def test_a_users_rates_are_found_by_name_and_all_are_off_in_the_reference(cli, fake, overrides, searched, in_reference):
+def test_a_users_rates_are_found_by_name_and_all_are_off_in_the_reference(
+    cli, fake, overrides, searched, in_reference
+):
     cli.run(*FAKE, *OWN_MODELS, "model._target_=moody.three_rates", *overrides, "sweep.n_points=3")
     reference, *others = (config.model for config in fake.trained[2:])
     assert [name for name in reference if len({model[name] for model in others}) > 1] == searched
@@ -110,7 +144,9 @@ def test_an_interpolation_ties_two_rates(cli, fake):
     cli.run(*FAKE, "model.dropout2=${model.dropout1}", "sweep.n_points=3")
     rows = cli.results()
     assert rows["dropout1"].equals(rows["dropout2"]) and rows["dropout1"].nunique() == 4
-    assert "model.dropout2: was ${model.dropout1}, is now 0.2" in cli.refusal(*FAKE, "model.dropout2=0.2")
+    assert "model.dropout2: was ${model.dropout1}, is now 0.2" in cli.refusal(
+        *FAKE, "model.dropout2=0.2"
+    )
 
 
 def test_after_a_lost_table_the_winners_files_are_still_its_own(cli, fake):
@@ -119,7 +155,9 @@ def test_after_a_lost_table_the_winners_files_are_still_its_own(cli, fake):
     before = {path: path.read_bytes() for path in (cli.out / "winner").rglob("*.*")}
     (cli.out / "results.csv").unlink()
     cli.run(*arguments)
-    assert {path: path.read_bytes() for path in before} == before and b"0.2" in before[cli.out / "winner/weights.pt"]
+    assert {path: path.read_bytes() for path in before} == before and b"0.2" in before[
+        cli.out / "winner/weights.pt"
+    ]
     for lost in ("winner", "trials"):
         shutil.rmtree(cli.out / lost)
     cli.run(*arguments)
@@ -134,7 +172,9 @@ def test_a_resume_keeps_what_trained_the_earlier_rows(cli, fake, monkeypatch):
         cli.run(*FAKE, f"sweep.n_points={points}")
     manifest = json.loads((cli.out / "sweep.json").read_text())
     assert manifest["versions"] == first
-    assert [(each["first_trial"], each["versions"]["torch"]) for each in manifest["provenance"]] == [
+    assert [
+        (each["first_trial"], each["versions"]["torch"]) for each in manifest["provenance"]
+    ] == [
         (0, first["torch"]),
         (4, "99"),
     ]
@@ -148,13 +188,20 @@ def test_max_failure_rate_stops_a_sweep_that_fails_now_and_then(cli, fake):
 
     fake.outcome = every_other
     stderr = cli.refusal(*FAKE, "hydra.sweeper.max_failure_rate=0.4")
-    assert "3 of 6 trials failed, above max_failure_rate=0.4. The last: RuntimeError: flaky" in stderr
+    assert (
+        "3 of 6 trials failed, above max_failure_rate=0.4. The last: RuntimeError: flaky" in stderr
+    )
     cli.run(*FAKE, "hydra.sweeper.max_failure_rate=0.6", "sweep.n_points=8")
     assert len(cli.results("search")) == 8
 
 
 def test_a_silent_controller_loses_its_trial_and_one_that_beats_keeps_it(cli, fake, monkeypatch):
-    shared = [*QUICK, "sweep=grid", "model.dropout1=0.1,0.2", f"hydra.sweeper.storage=sqlite:///{cli.out}/study.db"]
+    shared = [
+        *QUICK,
+        "sweep=grid",
+        "model.dropout1=0.1,0.2",
+        f"hydra.sweeper.storage=sqlite:///{cli.out}/study.db",
+    ]
     shared += ["hydra.sweeper.study_name=ours"]
 
     def interrupted(config):
@@ -171,7 +218,9 @@ def test_a_silent_controller_loses_its_trial_and_one_that_beats_keeps_it(cli, fa
         """The other machine beats for five minutes, and then falls silent."""
         clock[0] += 20
         if clock[0] <= 300:
-            stored.set_user_attr(f"alive {owner}", {"host": "elsewhere", "pid": 1, "time": clock[0]})
+            stored.set_user_attr(
+                f"alive {owner}", {"host": "elsewhere", "pid": 1, "time": clock[0]}
+            )
 
     wait(0)
     monkeypatch.setattr(study, "time", SimpleNamespace(monotonic=lambda: clock[0], time=time.time))
@@ -184,15 +233,24 @@ def test_a_silent_controller_loses_its_trial_and_one_that_beats_keeps_it(cli, fa
 
 def test_the_time_limit_of_a_sweep_confirms_what_it_has(cli, fake):
     done = cli.run(*QUICK, "timeout.sweep=0.001", "confirm.seeds=2")
-    assert "The time is up" in done.stdout and len(cli.results("search")) == 1 and len(cli.results("confirm")) == 6
+    assert (
+        "The time is up" in done.stdout
+        and len(cli.results("search")) == 1
+        and len(cli.results("confirm")) == 6
+    )
     assert OmegaConf.load(cli.out / "optimization_results.yaml").best_params
 
 
 def test_a_trial_that_hangs_within_an_epoch_becomes_a_failed_row(cli, fake):
-    fake.outcome = lambda config: time.sleep(60) if config.model["dropout1"] == 0.1 else more_dropout_less_gap(config)
+    fake.outcome = lambda config: (
+        time.sleep(60) if config.model["dropout1"] == 0.1 else more_dropout_less_gap(config)
+    )
     cli.run(*QUICK, "sweep=grid", "model.dropout1=0.1,0.2", "timeout.trial=0.5")
     rows = cli.results("search")
-    assert rows["state"].tolist() == ["failed", "complete"] and "timeout.trial=0.5" in rows["error"].iloc[0]
+    assert (
+        rows["state"].tolist() == ["failed", "complete"]
+        and "timeout.trial=0.5" in rows["error"].iloc[0]
+    )
 
 
 def test_a_preempted_job_leaves_no_row(cli, fake):
@@ -213,10 +271,16 @@ def test_a_preempted_job_leaves_no_row(cli, fake):
     ],
 )
 def test_a_custom_search_space_that_cannot_work_is_refused(cli, fake, function, message):
-    assert message in cli.refusal(*FAKE, *OWN_MODELS[:2], f"hydra.sweeper.custom_search_space=moody.{function}")
+    assert message in cli.refusal(
+        *FAKE, *OWN_MODELS[:2], f"hydra.sweeper.custom_search_space=moody.{function}"
+    )
 
 
 def test_where_no_dropout_is_best_next_to_none_is_no_candidate(cli, fake):
-    fake.outcome = lambda config: (0.3, 0.4 + 0.1 * sum(config.sites.values()), 0.9 - 0.05 * sum(config.sites.values()))
+    fake.outcome = lambda config: (
+        0.3,
+        0.4 + 0.1 * sum(config.sites.values()),
+        0.9 - 0.05 * sum(config.sites.values()),
+    )
     cli.run(*QUICK, "sweep.n_points=10")
     assert cli.results("search")[["dropout1", "dropout2"]].max(axis=1).min() >= 0.045

@@ -21,7 +21,14 @@ from support import MOODY, OWN_MODELS, QUICK, SWEEP, group_members, wait_until
 
 from dropsweep.config import invocation
 
-STEADY = [*SWEEP, "epochs=70", "pruner=none", "hydra.sweeper.n_jobs=2", "hydra.sweeper.n_trials=14", "sweep=random"]
+STEADY = [
+    *SWEEP,
+    "epochs=70",
+    "pruner=none",
+    "hydra.sweeper.n_jobs=2",
+    "hydra.sweeper.n_trials=14",
+    "sweep=random",
+]
 
 
 def assert_whole(cli, n_trials, earlier_lines):
@@ -44,7 +51,9 @@ def test_a_trial_that_raises_dies_or_diverges_gets_its_row_and_the_sweep_goes_on
 
 
 def test_a_sweep_in_which_everything_fails_stops_early_with_the_cause(cli):
-    assert "5 trials in a row failed. The last: RuntimeError: boom" in cli.refusal(*MOODY, "+model.always=raise")
+    assert "5 trials in a row failed. The last: RuntimeError: boom" in cli.refusal(
+        *MOODY, "+model.always=raise"
+    )
     assert cli.results()["state"].tolist() == ["failed"] * 5
     assert "No answer" in (cli.out / "report.html").read_text()
 
@@ -58,7 +67,8 @@ def test_a_sweep_in_which_everything_diverges_fails_plainly(cli):
 
 
 @pytest.mark.parametrize(
-    ("number", "send"), [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill), (signal.SIGKILL, os.kill)]
+    ("number", "send"),
+    [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill), (signal.SIGKILL, os.kill)],
 )
 def test_a_signal_loses_nothing_and_leaves_no_worker(cli, number, send):
     process = cli.start(*STEADY)
@@ -128,7 +138,11 @@ def test_resuming_with_another_config_or_other_data_is_refused(cli):
     before = {path: path.read_bytes() for path in (cli.out / "results.csv", cli.out / "sweep.json")}
     np.savez(cli.folder / "data.npz", x=x, y=x[:, 1] > 0)
     stderr = cli.refusal(*arguments, "epochs=3", "model.dropout1=interval(0,0.5)")
-    for difference in ("epochs: was 2, is now 3", "the data: was", "model.dropout1: was 0.0 to 0.9, is now 0.0 to 0.5"):
+    for difference in (
+        "epochs: was 2, is now 3",
+        "the data: was",
+        "model.dropout1: was 0.0 to 0.9, is now 0.0 to 0.5",
+    ):
         assert difference in stderr
     assert before == {path: path.read_bytes() for path in before}
 
@@ -136,11 +150,22 @@ def test_resuming_with_another_config_or_other_data_is_refused(cli):
 def test_resuming_follows_the_data_itself_but_keeps_the_names_of_conditions(cli):
     x = np.random.default_rng(0).normal(size=60)
     for name in "abc":
-        pd.DataFrame({"x": x, "y": np.where(x > 0, "up", "down")}).to_csv(cli.folder / f"{name}.csv", index=False)
-    arguments = [*QUICK, "data=csv", "data.target=y", "epochs=1", "data.path=a.csv,b.csv", "sweep.n_points=1"]
+        pd.DataFrame({"x": x, "y": np.where(x > 0, "up", "down")}).to_csv(
+            cli.folder / f"{name}.csv", index=False
+        )
+    arguments = [
+        *QUICK,
+        "data=csv",
+        "data.target=y",
+        "epochs=1",
+        "data.path=a.csv,b.csv",
+        "sweep.n_points=1",
+    ]
     cli.run(*arguments)
     before, manifest = cli.lines(), (cli.out / "sweep.json").read_text()
-    assert "data.* values that this command does not sweep" in cli.refusal(*arguments, "data.path=a.csv,c.csv")
+    assert "data.* values that this command does not sweep" in cli.refusal(
+        *arguments, "data.path=a.csv,c.csv"
+    )
     assert (cli.out / "sweep.json").read_text() == manifest
     cli.run(*arguments, "data.categorical=[y]", "sweep.n_points=2")
     assert cli.lines()[: len(before)] == before and len(cli.results("search")) == 4
@@ -150,11 +175,19 @@ def test_sweeps_started_in_the_same_second_get_a_folder_each(cli, fake, monkeypa
     monkeypatch.setattr(invocation, "datetime", SimpleNamespace(now=lambda: datetime(2026, 1, 1)))
     for _ in range(2):
         cli.run("-m", "confirm.seeds=0", "hydra.sweeper.n_trials=1")
-    assert [len(cli.results(folder=folder)) for folder in (cli.folder / "outputs").iterdir()] == [4, 4]
+    assert [len(cli.results(folder=folder)) for folder in (cli.folder / "outputs").iterdir()] == [
+        4,
+        4,
+    ]
 
 
 def test_a_slow_trial_a_second_sweep_and_readers_hold_nothing_up(cli):
-    arguments = [*MOODY, "sweep=grid", "model.dropout1=0.44444,0.1,0.2,0.3,0.4", "hydra.sweeper.n_jobs=2"]
+    arguments = [
+        *MOODY,
+        "sweep=grid",
+        "model.dropout1=0.44444,0.1,0.2,0.3,0.4",
+        "hydra.sweeper.n_jobs=2",
+    ]
     process = cli.start(*arguments)
     cli.wait_for_rows(1)
     with closing(sqlite3.connect(cli.out / "study.db")) as reader, (cli.out / "results.csv").open():
@@ -181,9 +214,12 @@ def test_two_sweeps_share_one_study(cli):
     cli.wait_for_rows(1)
     cli.run(*shared, "hydra.sweep.dir=other")
     assert first.wait() == 0
-    cli.assert_study_agrees(optuna.load_study(study_name="ours", storage=f"sqlite:///{cli.folder}/shared.db"))
+    cli.assert_study_agrees(
+        optuna.load_study(study_name="ours", storage=f"sqlite:///{cli.folder}/shared.db")
+    )
     tables = [
-        cli.results("search", name).sort_values("test_loss")[["dropout1", "seconds"]] for name in ("out", "other")
+        cli.results("search", name).sort_values("test_loss")[["dropout1", "seconds"]]
+        for name in ("out", "other")
     ]
     assert len(tables[0]) == 14 and tables[0].to_numpy().tolist() == tables[1].to_numpy().tolist()
     assert "The study 'ours' holds trials of another config" in cli.refusal(
@@ -195,7 +231,12 @@ def test_two_sweeps_share_one_study(cli):
 @pytest.mark.parametrize("how", ["ours", "stock", "from a file"])
 def test_a_password_is_never_shown_or_saved(cli, fake, how):
     url = "sqlite:///study.db?password=open sesame"  # SQLite ignores it; make test-cluster has a real one
-    arguments = [*SWEEP, "hydra.sweeper.n_trials=1", "hydra.output_subdir=.hydra", f"hydra.sweeper.storage='{url}'"]
+    arguments = [
+        *SWEEP,
+        "hydra.sweeper.n_trials=1",
+        "hydra.output_subdir=.hydra",
+        f"hydra.sweeper.storage='{url}'",
+    ]
     if how == "stock":
         arguments += ["hydra/sweeper=optuna"]
     elif how == "from a file":
@@ -210,14 +251,22 @@ def test_a_password_is_never_shown_or_saved(cli, fake, how):
             "hydra.sweeper.n_jobs=4",
         ]
     # Only a process shows what Hydra logs.
-    done = (cli.spawn if how == "stock" else cli.run)(*arguments, PYTHONPATH=os.pathsep.join(sys.path))
+    done = (cli.spawn if how == "stock" else cli.run)(
+        *arguments, PYTHONPATH=os.pathsep.join(sys.path)
+    )
     assert (cli.folder / "study.db").exists() and len(cli.results()) == 4
-    saved = b"".join(path.read_bytes() for path in [*cli.out.rglob("*"), cli.folder / "study.db"] if path.is_file())
+    saved = b"".join(
+        path.read_bytes()
+        for path in [*cli.out.rglob("*"), cli.folder / "study.db"]
+        if path.is_file()
+    )
     assert "sesame" not in done.stdout + done.stderr and b"sesame" not in saved
 
 
 def test_an_unreachable_database_is_named_without_its_password(cli):
-    stderr = cli.refusal(*SWEEP, f"hydra.sweeper.storage='postgresql://me:p@ss hunter2@/db?host={cli.folder}'")
+    stderr = cli.refusal(
+        *SWEEP, f"hydra.sweeper.storage='postgresql://me:p@ss hunter2@/db?host={cli.folder}'"
+    )
     assert "Cannot open the study at postgresql://me:***@/db" in stderr and "hunter2" not in stderr
 
 
@@ -255,6 +304,11 @@ def test_fifty_kills_at_random_moments(cli):
 
 
 def test_a_cache_that_is_cleared_in_the_middle_of_a_trial_costs_no_trial(cli):
-    arguments = [*MOODY, "model._target_=moody.ClearsTheCache", "data.holdout=0.4", "hydra.sweeper.n_trials=1"]
+    arguments = [
+        *MOODY,
+        "model._target_=moody.ClearsTheCache",
+        "data.holdout=0.4",
+        "hydra.sweeper.n_trials=1",
+    ]
     cli.run(*arguments, DROPSWEEP_CACHE=str(cli.folder / "cache"))
     assert set(cli.results()["state"]) == {"complete"} and (cli.out / "winner/inputs.json").exists()

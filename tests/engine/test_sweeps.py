@@ -15,8 +15,8 @@ import dropsweep
 from dropsweep.config.data_schema import DataConfig
 from dropsweep.data.sources import prepare
 from dropsweep.models import MLP
-from dropsweep.training.batches import load_splits
-from dropsweep.training.loop import evaluate
+from dropsweep.trainers.builtin.batches import load_splits
+from dropsweep.trainers.builtin.loop import evaluate
 
 MAIN = [
     *SWEEP,
@@ -32,10 +32,14 @@ def test_a_sweep_from_search_to_replay(cli):
     done = cli.run(*MAIN, figures=True)
     results = cli.results()
     roles = cli.results("confirm").groupby("role")["seed"].apply(sorted).to_dict()
-    assert results["phase"].value_counts().to_dict() == {"reference": 3, "search": 6, "confirm": 3 * len(roles)}
-    assert roles.keys() >= {"reference", "winner", "early_stop"} and {*map(tuple, roles.values())} == {
-        (1000, 1001, 1002)
+    assert results["phase"].value_counts().to_dict() == {
+        "reference": 3,
+        "search": 6,
+        "confirm": 3 * len(roles),
     }
+    assert roles.keys() >= {"reference", "winner", "early_stop"} and {
+        *map(tuple, roles.values())
+    } == {(1000, 1001, 1002)}
     assert results["holdout_acc"].notna().equals(results["phase"] == "confirm")
     assert not cli.results("reference")[["dropout1", "dropout2"]].any(axis=None)
     assert (
@@ -59,22 +63,34 @@ def test_a_sweep_from_search_to_replay(cli):
     model.load_state_dict(torch.load(cli.out / "winner/weights.pt", weights_only=True))
     test_split = load_splits(prepare(DataConfig("fashion_sample"), None), torch.device("cpu")).test
     scored = evaluate(model, test_split)
-    assert (scored.loss, scored.accuracy) == pytest.approx((winner["test_loss"], winner["test_acc"]), abs=1e-6)
+    assert (scored.loss, scored.accuracy) == pytest.approx(
+        (winner["test_loss"], winner["test_acc"]), abs=1e-6
+    )
 
     stopped_early = results.query("role == 'early_stop'").iloc[0]
     for name, row in {"winner": winner, "early": stopped_early}.items():
         cli.run(*shlex.split(row["command"])[1:], f"hydra.run.dir={name}")
         assert cli.results(folder=name).iloc[0][METRICS].tolist() == row[METRICS].tolist()
     curve = (
-        pd.read_csv(cli.out / "history.csv").query(f"trial == {stopped_early['trial']}").set_index("epoch")["test_loss"]
+        pd.read_csv(cli.out / "history.csv")
+        .query(f"trial == {stopped_early['trial']}")
+        .set_index("epoch")["test_loss"]
     )
-    assert (stopped_early["best_epoch"], stopped_early["test_loss"]) == (curve.idxmin(), curve.min())
+    assert (stopped_early["best_epoch"], stopped_early["test_loss"]) == (
+        curve.idxmin(),
+        curve.min(),
+    )
 
     cli.run("--config-dir", "out/recommended", "experiment=recommended", "hydra.run.dir=again")
     trained = torch.load(cli.folder / "again/trials/0/weights.pt")
-    torch.testing.assert_close(torch.load(cli.out / "recommended/weights.pt"), trained, rtol=0, atol=0)
+    torch.testing.assert_close(
+        torch.load(cli.out / "recommended/weights.pt"), trained, rtol=0, atol=0
+    )
     printed = done.stdout.partition("Train it: ")[2].splitlines()[0]
-    assert results.loc[results["command"] == printed, "gap"].item() == cli.results(folder="again")["gap"].item()
+    assert (
+        results.loc[results["command"] == printed, "gap"].item()
+        == cli.results(folder="again")["gap"].item()
+    )
 
     before, weights = cli.lines(), (cli.out / "winner/weights.pt").read_bytes()
     for path in cli.out.rglob("weights.pt"):
@@ -94,7 +110,10 @@ def test_an_interval_follows_the_type_of_its_key(cli, fake):
     assert rows["dropout1"].between(0, 1, "neither").all() and rows["dropout1"].is_unique
     assert set(rows["dropout2"]) == {0.3}
     assert rows["epochs"].dtype == int and rows["epochs"].nunique() > 1
-    assert (set(rows["optimizer"]), set(rows["model.hidden"])) == ({"sgd", "adam"}, {"[8,8]", "[16,16,16]"})
+    assert (set(rows["optimizer"]), set(rows["model.hidden"])) == (
+        {"sgd", "adam"},
+        {"[8,8]", "[16,16,16]"},
+    )
     for row in rows.to_dict("records"):
         config = OmegaConf.load(cli.out / f"trials/{row['trial']}/config.yaml")
         assert (config.optimizer.name, config.optimizer.lr, config.epochs) == (
@@ -114,13 +133,22 @@ def test_a_grid_runs_each_point_of_hydras_expansion_once(cli, fake):
 
 
 def test_seeds_are_replicates_and_data_values_are_conditions(cli, fake):
-    arguments = [*SWEEP, "sweep=grid", "model.dropout1=0.1,0.6", "seed=3,4", "data.train_size=100,400"]
+    arguments = [
+        *SWEEP,
+        "sweep=grid",
+        "model.dropout1=0.1,0.6",
+        "seed=3,4",
+        "data.train_size=100,400",
+    ]
     done = cli.run(*arguments)
     counts = cli.results().groupby(["data.train_size", "phase"]).size()
     assert counts.to_dict() == {
         (size, phase): n for size in (100, 400) for phase, n in (("reference", 3), ("search", 4))
     }
-    assert "Verdict for data.train_size=100" in done.stdout and "Verdict for data.train_size=400" in done.stdout
+    assert (
+        "Verdict for data.train_size=100" in done.stdout
+        and "Verdict for data.train_size=400" in done.stdout
+    )
     saved = OmegaConf.load(cli.out / "optimization_results.yaml").conditions
     winners = dropsweep.select_winner(cli.results())
     assert [entry.best_value for entry in saved] == pytest.approx(winners["gap"].tolist())
@@ -137,10 +165,15 @@ def test_the_comparison_runs_its_four_pairs(cli, fake):
 
 
 def test_a_small_space_is_not_repeated_and_an_idle_rate_not_searched(cli, fake):
-    done = cli.run(*SWEEP, "model.hidden=[16]", "model.dropout1=0.1,0.2,0.3", "hydra.sweeper.n_trials=9")
+    done = cli.run(
+        *SWEEP, "model.hidden=[16]", "model.dropout1=0.1,0.2,0.3", "hydra.sweeper.n_trials=9"
+    )
     assert sorted(cli.results("search")["dropout1"]) == [0.1, 0.2, 0.3]
     assert set(cli.results()["dropout2"]) == {0}
-    assert "dropout2 is not searched" in done.stdout and "Running 3 search trials, not 9" in done.stdout
+    assert (
+        "dropout2 is not searched" in done.stdout
+        and "Running 3 search trials, not 9" in done.stdout
+    )
 
 
 def test_a_pareto_search_with_a_custom_space(cli, fake):
@@ -159,7 +192,9 @@ def test_a_pareto_search_with_a_custom_space(cli, fake):
 
 @pytest.mark.parametrize("pruner", ["floor", "median"])
 def test_hopeless_trials_are_pruned_but_never_the_reference(cli, pruner):
-    cli.run(*SWEEP, "sweep=grid", f"pruner={pruner}", "epochs=20", "model.dropout1=0.01,0.02,0.03,1.0")
+    cli.run(
+        *SWEEP, "sweep=grid", f"pruner={pruner}", "epochs=20", "model.dropout1=0.01,0.02,0.03,1.0"
+    )
     results = cli.results().set_index("dropout1")
     assert results.loc[1.0, "state"] == "pruned" and results.loc[1.0, "epochs_run"] < 20
     assert set(results.loc[0.0, "state"]) == {"complete"}
@@ -176,7 +211,9 @@ def test_the_stock_optuna_sweeper_does_not_pick_a_collapsed_model(cli):
     )
     rows = cli.results("search")
     assert rows.loc[rows["gap"].idxmin(), "dropout1"] == 1.0
-    assert OmegaConf.load(cli.out / "optimization_results.yaml").best_params["model.dropout1"] == 0.1
+    assert (
+        OmegaConf.load(cli.out / "optimization_results.yaml").best_params["model.dropout1"] == 0.1
+    )
     assert len(cli.results("reference")) == 3
     assert (cli.out / "report.html").exists()
 
@@ -211,7 +248,10 @@ def test_a_terminal_gets_a_bar_with_the_time_left(cli, fake, monkeypatch):
 
     monkeypatch.setattr("support.StringIO", Terminal)
     fake.outcome = lambda config: time.sleep(0.1) or more_dropout_less_gap(config)
-    assert "/5 trials, 0:00:0" in cli.run(*SWEEP, "hydra.sweeper.n_trials=2", TERM="xterm", NO_COLOR="1").stdout
+    assert (
+        "/5 trials, 0:00:0"
+        in cli.run(*SWEEP, "hydra.sweeper.n_trials=2", TERM="xterm", NO_COLOR="1").stdout
+    )
 
 
 def test_more_workers_than_trials(cli):
@@ -222,7 +262,16 @@ def test_more_workers_than_trials(cli):
 
 
 def test_a_model_that_is_random_without_its_sites_has_no_reference_called_no_dropout(cli):
-    model = [*QUICK, *SMALL, *OWN_MODELS, "model._target_=moody.three_rates", "hydra.sweeper.n_trials=1"]
+    model = [
+        *QUICK,
+        *SMALL,
+        *OWN_MODELS,
+        "model._target_=moody.three_rates",
+        "hydra.sweeper.n_trials=1",
+    ]
     still_random = cli.run(*model, "confirm.seeds=2").stdout.lower()
     assert "the sites at 0" in still_random and "no dropout" not in still_random
-    assert "no dropout" in cli.run(*model, "confirm.seeds=2", "model.p=0", "hydra.sweep.dir=other").stdout.lower()
+    assert (
+        "no dropout"
+        in cli.run(*model, "confirm.seeds=2", "model.p=0", "hydra.sweep.dir=other").stdout.lower()
+    )

@@ -15,14 +15,24 @@ import torch
 from hydra.experimental.callback import Callback
 from torch.utils.data import DataLoader
 
-SPLIT = random.random() + np.random.random() + torch.rand(1).item()  # as when a file divides its data on import
+SPLIT = (
+    random.random() + np.random.random() + torch.rand(1).item()
+)  # as when a file divides its data on import
 CALLS = []
 
 
 def outcome(rate):
     """The loss is lowest at 0.3. The luck comes from generators that the function does not seed."""
-    loss = 0.4 + (rate - 0.3) ** 2 + 0.001 * (random.random() + np.random.random() + torch.rand(1).item())
-    return {"test_loss": loss, "train_eval_loss": loss - 0.3 * (1 - rate), "test_score": 0.9 - 0.1 * rate**4}
+    loss = (
+        0.4
+        + (rate - 0.3) ** 2
+        + 0.001 * (random.random() + np.random.random() + torch.rand(1).item())
+    )
+    return {
+        "test_loss": loss,
+        "train_eval_loss": loss - 0.3 * (1 - rate),
+        "test_score": 0.9 - 0.1 * rate**4,
+    }
 
 
 def plain(dropout, report, seed, lr=0.1, n=50):
@@ -48,7 +58,11 @@ def dead_rate(dropout=0.1, qa_dropout=0.1):
 
 
 def collapses(dropout):
-    return outcome(dropout) if dropout < 0.5 else {"test_loss": 2.3, "train_eval_loss": 2.3, "test_score": 0.1}
+    return (
+        outcome(dropout)
+        if dropout < 0.5
+        else {"test_loss": 2.3, "train_eval_loss": 2.3, "test_score": 0.1}
+    )
 
 
 def error_rate(dropout, seed, is_deaf=False):
@@ -65,7 +79,11 @@ def hopeless_with_dropout(dropout, report, folder, has_score=True):
     result["test_loss"] += dropout
     for step in range(0, 1000, 100):
         try:
-            report(step, test_loss=result["test_loss"], test_score=result["test_score"] if has_score else None)
+            report(
+                step,
+                test_loss=result["test_loss"],
+                test_score=result["test_score"] if has_score else None,
+            )
         except Exception:
             continue
     (folder / "finished").touch()
@@ -75,7 +93,11 @@ def hopeless_with_dropout(dropout, report, folder, has_score=True):
 def greedy(dropout, device):
     """Changes its process, and starts others."""
     CALLS.append(dropout)
-    seen = {"calls": len(CALLS), "dtype_bytes": torch.zeros(1).element_size(), "threads": torch.get_num_threads()}
+    seen = {
+        "calls": len(CALLS),
+        "dtype_bytes": torch.zeros(1).element_size(),
+        "threads": torch.get_num_threads(),
+    }
     seen["was_loaded"] = "torch.contrib" in sys.modules
     importlib.import_module("torch.contrib")
     torch.set_default_dtype(torch.float64)
@@ -139,7 +161,9 @@ class Diary(Callback):
         self._write("start", config.trainer.dropout, config.seed)
 
     def on_job_end(self, config, job_return, **_):
-        self._write("end", config.trainer.dropout, config.seed, job_return.return_value.row["test_loss"])
+        self._write(
+            "end", config.trainer.dropout, config.seed, job_return.return_value.row["test_loss"]
+        )
 
     def _write(self, *words):
         with Path(os.environ["DIARY"]).open("a") as file:

@@ -20,7 +20,10 @@ def is_gone(pid):
 
 def test_a_wrong_return_value_is_refused_after_the_first_trial(cli, grid):
     message = cli.refusal(*grid("wrong"))
-    assert "loops.wrong returned 0.25, not a dict" in message and 'return {"train_eval_loss": 0.21' in message
+    assert (
+        "loops.wrong returned 0.25, not a dict" in message
+        and 'return {"train_eval_loss": 0.21' in message
+    )
     assert len(list((cli.out / "trials").iterdir())) == 1 and len(cli.lines()) <= 1
 
 
@@ -46,7 +49,9 @@ def test_an_exception_shows_its_own_traceback_once(cli, grid):
     [("crashes", "was killed by SIGSEGV", "in moody"), ("exits", "SystemExit: 3", ""),
      ("hangs", "stopped at the limit of timeout.trial=1 seconds", "in moody")],
 )  # fmt: skip
-def test_a_trial_that_dies_or_hangs_is_a_failed_row_and_the_sweep_goes_on(cli, sweep, mood, error, output):
+def test_a_trial_that_dies_or_hangs_is_a_failed_row_and_the_sweep_goes_on(
+    cli, sweep, mood, error, output
+):
     limit = ["timeout.trial=1"] * (mood == "hangs")
     cli.run(*sweep("moody", f"trainer.mood={mood}", "sweep=grid", "trainer.dropout=0.5,0", *limit))
     rows = cli.results("search").set_index("trainer.dropout")
@@ -63,7 +68,9 @@ def test_a_child_does_not_outlive_its_trial(cli, single):
 
 
 def test_a_sweep_that_is_out_of_time_confirms_what_it_has(cli, sweep):
-    done = cli.run(*sweep("slow_search", "sweep=random", "sweep.n_points=500", "timeout.sweep=1", confirm=2))
+    done = cli.run(
+        *sweep("slow_search", "sweep=random", "sweep.n_points=500", "timeout.sweep=1", confirm=2)
+    )
     assert "The time is up" in done.stdout and "Verdict:" in done.stdout
     assert 0 < len(cli.results("search")) < 500
     assert set(cli.results("confirm")["seed"]) == {1000, 1001}

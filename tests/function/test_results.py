@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from dropsweep.config.schema import Config
 from dropsweep.core.columns import RESULTS, is_condition, is_setting
-from dropsweep.trainers.function_results import read_report, read_result
+from dropsweep.trainers.function.results import read_report, read_result
 from dropsweep.trainers.interface import Refusal
 
 CONFIG = Config(trainer={"_target_": "my.train"})
@@ -28,7 +28,10 @@ CONFIG = Config(trainer={"_target_": "my.train"})
         ({"test_loss": 0.3, "model": torch.nn.Linear(1, 1)}, "'model'"),
         ({"test_loss": 0.3, "holdout_loss": np.ones((3, 2))}, "a value an example"),
         ({"test_loss": 0.3, "holdout_loss": [torch.ones(3), torch.ones(2)]}, "a value an example"),
-        ({"test_loss": 0.3, "holdout_loss": [1, 2, 3], "holdout_score": [1, 2]}, "different lengths"),
+        (
+            {"test_loss": 0.3, "holdout_loss": [1, 2, 3], "holdout_score": [1, 2]},
+            "different lengths",
+        ),
     ],
 )
 def test_a_wrong_return_value_is_refused_with_its_cause(returned, cause):
@@ -42,10 +45,22 @@ def test_a_wrong_return_value_is_refused_with_its_cause(returned, cause):
      torch.tensor([1, 0, 1, 1], dtype=torch.bfloat16, requires_grad=True), list(torch.tensor([1.0, 0, 1, 1]))],
 )  # fmt: skip
 def test_the_holdout_may_be_any_array_and_only_confirmation_sees_it(values):
-    returned = {"test_loss": torch.tensor(0.5), "train_eval_loss": np.float32(0.25), "holdout_score": values}
+    returned = {
+        "test_loss": torch.tensor(0.5),
+        "train_eval_loss": np.float32(0.25),
+        "holdout_score": values,
+    }
     confirmed, searched = (read_result(returned, CONFIG, each) for each in (True, False))
-    assert searched.metrics == {"test_loss": 0.5, "train_loss": 0.25, "gap": 0.25} and searched.examples is None
-    assert confirmed.metrics["holdout_score"] == 0.75 and confirmed.examples.score.tolist() == [1, 0, 1, 1]
+    assert (
+        searched.metrics == {"test_loss": 0.5, "train_loss": 0.25, "gap": 0.25}
+        and searched.examples is None
+    )
+    assert confirmed.metrics["holdout_score"] == 0.75 and confirmed.examples.score.tolist() == [
+        1,
+        0,
+        1,
+        1,
+    ]
 
 
 @pytest.mark.parametrize("name", ["test_loss", "train_eval_loss", "test_score", "holdout_loss"])
@@ -53,7 +68,10 @@ def test_a_number_that_is_not_finite_is_a_diverged_trial(name):
     assert read_result({"test_loss": 0.3} | {name: math.nan}, CONFIG, True).state == "diverged"
 
 
-@given(st.sampled_from(["trial", "seed", "gap", "state", "seconds", "epochs", "data.n", "trainer.lr"]) | st.text("abc"))
+@given(
+    st.sampled_from(["trial", "seed", "gap", "state", "seconds", "epochs", "data.n", "trainer.lr"])
+    | st.text("abc")
+)
 def test_an_extra_number_gets_a_column_that_means_nothing_else(name):
     metrics = read_result({"test_loss": 0.3, name: 7}, CONFIG, False).metrics
     (column,) = metrics.keys() - {"test_loss"}
@@ -67,7 +85,9 @@ def test_a_report_keeps_its_step_apart_from_its_numbers():
     }  # fmt: skip
 
 
-@pytest.mark.parametrize(("step", "numbers"), [(0.5, {}), (math.nan, {}), ("one", {}), (1, {"test_loss": "low"})])
+@pytest.mark.parametrize(
+    ("step", "numbers"), [(0.5, {}), (math.nan, {}), ("one", {}), (1, {"test_loss": "low"})]
+)
 def test_a_wrong_report_is_refused_with_a_right_one(step, numbers):
     with pytest.raises(Refusal, match=r"report\(step, test_loss=0.34"):
         read_report(step, numbers)

@@ -10,7 +10,7 @@ import pytest
 import dropsweep
 from dropsweep.api.fingerprint import fingerprint_of
 from dropsweep.api.handover import function_arguments
-from dropsweep.trainers.function_source import files_digest
+from dropsweep.trainers.function.source import files_digest
 
 CELL = """
 import dataclasses, pathlib, random, types
@@ -62,18 +62,26 @@ def test_other_cells_and_variables_do_not_count():
 
 def test_data_in_tensors_counts():
     cell = "import torch\nDATA = torch.utils.data.TensorDataset(torch.ones(3).bfloat16())\ntrain = lambda: DATA\n"
-    first, again, edited = (fingerprint_of(run_cell(each))[0] for each in (cell, cell, cell.replace("ones", "zeros")))
+    first, again, edited = (
+        fingerprint_of(run_cell(each))[0] for each in (cell, cell, cell.replace("ones", "zeros"))
+    )
     assert first == again != edited
 
 
 def test_the_fingerprint_is_the_same_in_another_start_of_python(tmp_path):
     script = tmp_path / "script.py"
-    script.write_text(f"{CELL}\nfrom dropsweep.api.fingerprint import fingerprint_of\nprint(fingerprint_of(train)[0])")
-    printed = subprocess.check_output([sys.executable, script], text=True, env=os.environ | {"PYTHONHASHSEED": "7"})
+    script.write_text(
+        f"{CELL}\nfrom dropsweep.api.fingerprint import fingerprint_of\nprint(fingerprint_of(train)[0])"
+    )
+    printed = subprocess.check_output(
+        [sys.executable, script], text=True, env=os.environ | {"PYTHONHASHSEED": "7"}
+    )
     assert printed.strip() == fingerprint_of(run_cell(CELL))[0]
 
 
-@pytest.mark.parametrize("edited", ["train.py", "net.py", "parts/__init__.py", "parts/inner.py", "unused.py"])
+@pytest.mark.parametrize(
+    "edited", ["train.py", "net.py", "parts/__init__.py", "parts/inner.py", "unused.py"]
+)
 def test_the_files_that_a_file_imports_count(tmp_path, edited):
     (tmp_path / "parts").mkdir()
     files = {
@@ -81,7 +89,9 @@ def test_the_files_that_a_file_imports_count(tmp_path, edited):
         "net.py": "import train, parts.block\n",
         "parts/block.py": "from . import inner\n",
     }
-    for name, text in (dict.fromkeys(["parts/__init__.py", "parts/inner.py", "unused.py"], "") | files).items():
+    for name, text in (
+        dict.fromkeys(["parts/__init__.py", "parts/inner.py", "unused.py"], "") | files
+    ).items():
         (tmp_path / name).write_text(text)
     before = files_digest(tmp_path / "train.py", "train")
     (tmp_path / edited).write_text(files.get(edited, "") + "X = 1\n")
@@ -89,12 +99,26 @@ def test_the_files_that_a_file_imports_count(tmp_path, edited):
 
 
 def test_run_sweep_takes_a_cells_function_shows_its_traceback_and_refuses_an_edit(cli, capsys):
-    overrides = ["sweep=grid", "trainer.dropout=0.3,0.6", "confirm.seeds=0", "hydra.sweeper.n_jobs=1", "device=cpu"]
+    overrides = [
+        "sweep=grid",
+        "trainer.dropout=0.3,0.6",
+        "confirm.seeds=0",
+        "hydra.sweeper.n_jobs=1",
+        "device=cpu",
+    ]
     folder = dropsweep.run_sweep(overrides, cli.out, train=run_cell(CELL))
-    assert dropsweep.load(folder).results.query("phase == 'search'")["state"].tolist() == ["complete", "failed"]
+    assert dropsweep.load(folder).results.query("phase == 'search'")["state"].tolist() == [
+        "complete",
+        "failed",
+    ]
     shown = capsys.readouterr().out
-    assert '(most recent call last):\n  File "<cell-1>", line 23, in train\n    raise ValueError("too much")' in shown
-    edited = function_arguments(run_cell(CELL.replace("** 2", "** 4")), folder / "given")  # spares a second start-up
+    assert (
+        '(most recent call last):\n  File "<cell-1>", line 23, in train\n    raise ValueError("too much")'
+        in shown
+    )
+    edited = function_arguments(
+        run_cell(CELL.replace("** 2", "** 4")), folder / "given"
+    )  # spares a second start-up
     assert "the code: was" in cli.refusal("-m", *edited, *overrides, "hydra.sweep.dir=out")
 
 

@@ -21,7 +21,13 @@ def test_a_sweep_recommends_a_setting_that_trains_again(cli, grid, single):
     assert history["epoch"].tolist() == [0, 100] and history["grad_norm"].iloc[1] == 3
 
     trial = rows.query("seed == 1000 and `trainer.dropout` == 0.3").iloc[0]
-    cli.run(*single("plain")[:2], "--config-dir", "out/recommended", "experiment=recommended", "hydra.run.dir=saved")
+    cli.run(
+        *single("plain")[:2],
+        "--config-dir",
+        "out/recommended",
+        "experiment=recommended",
+        "hydra.run.dir=saved",
+    )
     cli.run(*shlex.split(trial["command"])[1:], "hydra.run.dir=replayed")
     for folder in ("saved", "replayed"):
         again = cli.results(folder=folder).iloc[0]
@@ -35,19 +41,39 @@ def test_seeds_conditions_and_another_key_on_two_workers(cli, single):
         "hydra.sweep.dir=out",
     )  # fmt: skip
     rows = cli.results()
-    assert len(cli.results("search").drop_duplicates(["seed", "trainer.lr", "data.train_size"])) == 8
-    assert rows["given_n"].tolist() == rows["data.train_size"].tolist() and rows["split"].nunique() == 1
+    assert (
+        len(cli.results("search").drop_duplicates(["seed", "trainer.lr", "data.train_size"])) == 8
+    )
+    assert (
+        rows["given_n"].tolist() == rows["data.train_size"].tolist()
+        and rows["split"].nunique() == 1
+    )
     winners = dropsweep.select_winner(dropsweep.load_results(cli.out))
-    assert winners[["data.train_size", "trainer.lr"]].to_numpy().tolist() == [[100, 0.2], [400, 0.2]]
+    assert winners[["data.train_size", "trainer.lr"]].to_numpy().tolist() == [
+        [100, 0.2],
+        [400, 0.2],
+    ]
 
 
 @pytest.mark.parametrize(
     ("more", "announced", "reference"),
     [
-        (["+trainer.attn_dropout=0.3"], "attn_dropout, mlp_dropout", {"attn_dropout": 0, "mlp_dropout": 0}),
-        (["trainer.mlp_dropout=0.3"], "attn_dropout; not searched: mlp_dropout=0.3", {"mlp_dropout": 0}),
+        (
+            ["+trainer.attn_dropout=0.3"],
+            "attn_dropout, mlp_dropout",
+            {"attn_dropout": 0, "mlp_dropout": 0},
+        ),
+        (
+            ["trainer.mlp_dropout=0.3"],
+            "attn_dropout; not searched: mlp_dropout=0.3",
+            {"mlp_dropout": 0},
+        ),
         (["sweep.fixed=[mlp_dropout]"], "attn_dropout", {"attn_dropout": 0, "mlp_dropout": 0.2}),
-        (["sweep.sites=[p]"], "p; not searched: attn_dropout=0.1, mlp_dropout=0.2", {"p": 0, "mlp_dropout": 0}),
+        (
+            ["sweep.sites=[p]"],
+            "p; not searched: attn_dropout=0.1, mlp_dropout=0.2",
+            {"p": 0, "mlp_dropout": 0},
+        ),
     ],
 )
 def test_which_keys_are_sites(cli, sweep, more, announced, reference):
@@ -69,7 +95,10 @@ def test_report_raises_to_prune_past_the_functions_own_handler(cli, sweep, more)
 
 def test_env_set_and_callbacks_apply_to_each_trial(cli, grid):
     diary = cli.folder / "diary.txt"
-    hooks = ["+hydra.job.env_set.JOB_NUMBER='${hydra.job.num}'", "+hydra.callbacks.diary._target_=loops.Diary"]
+    hooks = [
+        "+hydra.job.env_set.JOB_NUMBER='${hydra.job.num}'",
+        "+hydra.callbacks.diary._target_=loops.Diary",
+    ]
     cli.run(*grid("environment", *hooks), DIARY=str(diary))
     rows = dropsweep.load_results(cli.out)
     assert rows["job"].tolist() == rows["trial"].tolist()
@@ -94,9 +123,16 @@ def test_a_key_that_the_function_would_not_get_is_refused(cli, grid, more, messa
 
 
 def test_the_manuals_first_function_runs_as_written(cli):
-    (source,) = re.findall(r"```python\n(# my.py.*?)```", (ROOT / "docs/own-function.md").read_text(), re.DOTALL)
+    (source,) = re.findall(
+        r"```python\n(# my.py.*?)```", (ROOT / "docs/own-function.md").read_text(), re.DOTALL
+    )
     (cli.folder / "my.py").write_text(source)
     cli.run(
-        "--allow", "my.py", "trainer=function", "trainer._target_=my.train", "trainer.steps=20", "hydra.run.dir=out"
+        "--allow",
+        "my.py",
+        "trainer=function",
+        "trainer._target_=my.train",
+        "trainer.steps=20",
+        "hydra.run.dir=out",
     )
     assert 0 < cli.results()["gap"].item() < cli.results()["test_loss"].item() < 1

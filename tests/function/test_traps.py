@@ -7,7 +7,7 @@ import pytest
 from support import ROOT
 
 import dropsweep
-from dropsweep.analysis.conclusion import write_page
+from dropsweep.report.conclusion import write_page
 
 
 def test_a_running_train_loss_is_never_taken_for_the_gap(cli, grid):
@@ -15,18 +15,24 @@ def test_a_running_train_loss_is_never_taken_for_the_gap(cli, grid):
     rows = cli.results()
     assert rows[["train_loss", "gap"]].isna().all().all()
     assert set(rows["reported_train_loss"]) == {9.0}
-    assert dropsweep.select_winner(dropsweep.load_results(cli.out))["trainer.dropout"].tolist() == [0.3]
+    assert dropsweep.select_winner(dropsweep.load_results(cli.out))["trainer.dropout"].tolist() == [
+        0.3
+    ]
 
 
 def test_a_seed_of_its_own_stops_the_sweep(cli, grid):
-    assert "Trials 0 and 1 gave identical results, though their seeds differ" in cli.refusal(*grid("fixed_seed"))
+    assert "Trials 0 and 1 gave identical results, though their seeds differ" in cli.refusal(
+        *grid("fixed_seed")
+    )
     assert len(cli.results()) == 2
 
 
 def test_an_error_rate_may_tie_by_chance_but_not_on_every_seed(cli, grid):
     cli.run(*grid("error_rate", confirm=3))
     assert cli.results("reference")["test_loss"].nunique() == 1 and len(cli.results("confirm")) == 6
-    message = cli.refusal(*grid("error_rate", "trainer.is_deaf=true", "hydra.sweep.dir=again", confirm=3))
+    message = cli.refusal(
+        *grid("error_rate", "trainer.is_deaf=true", "hydra.sweep.dir=again", confirm=3)
+    )
     assert "gave identical results" in message
 
 
@@ -34,7 +40,9 @@ def test_a_rate_that_does_nothing_stops_the_sweep_and_the_advice_works(cli, swee
     message = cli.refusal(*sweep("dead_rate"))
     assert "differ in trainer.qa_dropout" in message and "'sweep.fixed=[qa_dropout]'" in message
     assert len(cli.results("search")) <= 3
-    cli.run(*sweep("dead_rate", "sweep.fixed=[qa_dropout]", "sweep.n_points=2", "hydra.sweep.dir=again"))
+    cli.run(
+        *sweep("dead_rate", "sweep.fixed=[qa_dropout]", "sweep.n_points=2", "hydra.sweep.dir=again")
+    )
 
 
 def test_heavy_rates_that_collapse_alike_do_not_stop_the_sweep(cli, sweep):
@@ -42,7 +50,9 @@ def test_heavy_rates_that_collapse_alike_do_not_stop_the_sweep(cli, sweep):
     assert cli.results("search")["test_loss"].tolist()[1:] == [2.3, 2.3]
 
 
-@pytest.mark.parametrize("launcher", [[], ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]], ids=["ours", "joblib"])
+@pytest.mark.parametrize(
+    "launcher", [[], ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]], ids=["ours", "joblib"]
+)
 def test_each_trial_gets_a_fresh_ordinary_process(cli, grid, launcher):
     cli.run(*grid("greedy", *launcher))
     seen = cli.results()[["calls", "dtype_bytes", "threads", "total"]]
@@ -51,21 +61,31 @@ def test_each_trial_gets_a_fresh_ordinary_process(cli, grid, launcher):
         assert cli.results()["was_loaded"].tolist() == [0, 1, 1, 1, 1]
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 14), reason="a script's DataLoader workers are then no longer forked")
+@pytest.mark.skipif(
+    sys.version_info >= (3, 14), reason="a script's DataLoader workers are then no longer forked"
+)
 def test_a_trial_sees_one_gpu_and_is_not_forked(cli, single, monkeypatch):
-    monkeypatch.setattr("dropsweep.trainers.function._probe", lambda device: ("cuda (made up)", 1))
+    monkeypatch.setattr(
+        "dropsweep.trainers.function.trainer._probe", lambda device: ("cuda (made up)", 1)
+    )
     cli.run(*single("greedy"), "device=cuda:1", "hydra.run.dir=out", CUDA_VISIBLE_DEVICES="4,7")
     assert "cuda '7'" in (cli.out / "trials/0/output.txt").read_text()
     assert cli.results()["total"].tolist() == [45]
 
 
 def test_a_file_cannot_see_a_gpu_on_import_that_its_trial_must_not_use(cli, monkeypatch):
-    monkeypatch.setattr("dropsweep.trainers.function._lists_gpus", lambda: True)
+    monkeypatch.setattr("dropsweep.trainers.function.trainer._lists_gpus", lambda: True)
     (cli.folder / "eager.py").write_text(
         "import os\nSEEN = os.environ['CUDA_VISIBLE_DEVICES']\n"
         "def train(dropout):\n    return {'test_loss': 0.5, 'seen': len(SEEN)}\n"
     )
-    arguments = ["--allow", "eager.py", "trainer=function", "trainer._target_=eager.train", "hydra.run.dir=out"]
+    arguments = [
+        "--allow",
+        "eager.py",
+        "trainer=function",
+        "trainer._target_=eager.train",
+        "hydra.run.dir=out",
+    ]
     cli.run(*arguments, "device=cpu", CUDA_VISIBLE_DEVICES="4,7")
     assert cli.results()["seen"].tolist() == [0]
 
@@ -77,7 +97,7 @@ def test_without_a_score_there_is_no_floor_and_no_pruning(cli, sweep):
 
 
 def test_the_character_transformer_reaches_a_verdict_and_a_report(cli, monkeypatch, no_workers):
-    monkeypatch.setattr("dropsweep.analysis.conclusion.write_page", write_page)
+    monkeypatch.setattr("dropsweep.report.conclusion.write_page", write_page)
     done = cli.run(
         "-m", "--allow", ROOT / "examples/char_transformer/chars.py", "trainer=function", "device=cpu",
         "trainer._target_=chars.train", "trainer.steps=4", "trainer.width=8", "sweep.n_points=3", "confirm.seeds=2",
@@ -85,7 +105,11 @@ def test_the_character_transformer_reaches_a_verdict_and_a_report(cli, monkeypat
     )  # fmt: skip
     assert "Sites: searching embed_dropout, attn_dropout, mlp_dropout" in done.stdout
     rows, verdict = cli.results(), json.loads((cli.out / "verdict.json").read_text())
-    assert set(rows["state"]) == {"complete"} and rows["test_score"].isna().all() and rows["gap"].notna().all()
+    assert (
+        set(rows["state"]) == {"complete"}
+        and rows["test_score"].isna().all()
+        and rows["gap"].notna().all()
+    )
     loss = verdict["changes"]["best_loss"]["loss"]
     assert loss["low"] < loss["change"] < loss["high"]
     assert "attn_dropout" in (cli.out / "report.html").read_text()
@@ -100,5 +124,11 @@ def test_a_file_that_parses_arguments_gets_none_of_ours(cli):
         "def train(dropout):\n"
         "    return {'test_loss': FIRST + parser.parse_args().loss}\n"
     )
-    cli.run("--allow", "script.py", "trainer=function", "trainer._target_=script.train", "hydra.run.dir=out")
+    cli.run(
+        "--allow",
+        "script.py",
+        "trainer=function",
+        "trainer._target_=script.train",
+        "hydra.run.dir=out",
+    )
     assert cli.results()["test_loss"].tolist() == [0.5]

@@ -14,9 +14,9 @@ from dropsweep.config.schema import SGDConfig
 from dropsweep.kernels import jit
 from dropsweep.kernels.cpu import WIDE_REGISTERS
 from dropsweep.models import MLP
-from dropsweep.training import compilation
-from dropsweep.training.batches import Split, Splits
-from dropsweep.training.loop import train_epochs
+from dropsweep.trainers.builtin import compilation
+from dropsweep.trainers.builtin.batches import Split, Splits
+from dropsweep.trainers.builtin.loop import train_epochs
 
 TESTS = Path(__file__).parents[1]
 CALLER = """
@@ -30,7 +30,7 @@ def call(factor):
 """
 SCRIPT = """
 from dropsweep.kernels.caller import call
-from dropsweep.training.compilation import compile_kernels
+from dropsweep.trainers.builtin.compilation import compile_kernels
 compile_kernels(lambda: print("compiling"))
 print(call(1))
 """
@@ -39,7 +39,8 @@ print(call(1))
 @pytest.fixture
 def package(tmp_path):
     """Our way of compiling, around two tiny kernels in place of the real ones."""
-    kernels, training = tmp_path / "dropsweep" / "kernels", tmp_path / "dropsweep" / "training"
+    kernels = tmp_path / "dropsweep" / "kernels"
+    training = tmp_path / "dropsweep" / "trainers" / "builtin"
     for folder, module in ((kernels, jit), (training, compilation)):
         folder.mkdir(parents=True)
         shutil.copy(module.__file__, folder)
@@ -51,13 +52,24 @@ def package(tmp_path):
 
 
 def write_callee(kernels, number):
-    (kernels / "callee.py").write_text(f"from .jit import inner\n@inner\ndef number():\n    return {number}\n")
+    (kernels / "callee.py").write_text(
+        f"from .jit import inner\n@inner\ndef number():\n    return {number}\n"
+    )
 
 
 def run(kernels, count=1, **changes):
-    environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"} | changes
-    options = {"cwd": kernels.parents[1], "env": environment, "stdout": subprocess.PIPE, "text": True}
-    processes = [subprocess.Popen([sys.executable, "-B", "-c", SCRIPT], **options) for _ in range(count)]
+    environment = {
+        key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"
+    } | changes
+    options = {
+        "cwd": kernels.parents[1],
+        "env": environment,
+        "stdout": subprocess.PIPE,
+        "text": True,
+    }
+    processes = [
+        subprocess.Popen([sys.executable, "-B", "-c", SCRIPT], **options) for _ in range(count)
+    ]
     return sorted(process.communicate()[0].split() for process in processes)
 
 
@@ -81,14 +93,34 @@ def test_the_kernels_are_called_with_the_types_that_they_were_compiled_for():
     compilation.compile_kernels(lambda: None)
     split = Split(torch.ones(5, 4, dtype=torch.uint8), torch.zeros(5).long(), torch.arange(5), (4,))
     for model in (MLP(4, 2, [3]), nn.Sequential(MLP(4, 2, [3]), nn.Tanh())):
-        next(train_epochs(model, Splits(split, split, split), SGDConfig("sgd", 1), epochs=1, batch_size=2, seed=0))
-    assert [kernel.signatures for kernel, _ in jit.ENTRIES] == [[signature] for _, signature in jit.ENTRIES]
+        next(
+            train_epochs(
+                model,
+                Splits(split, split, split),
+                SGDConfig("sgd", 1),
+                epochs=1,
+                batch_size=2,
+                seed=0,
+            )
+        )
+    assert [kernel.signatures for kernel, _ in jit.ENTRIES] == [
+        [signature] for _, signature in jit.ENTRIES
+    ]
 
 
-@pytest.mark.skipif(not WIDE_REGISTERS, reason="this CPU runs the narrow kernels in every other test")
+@pytest.mark.skipif(
+    not WIDE_REGISTERS, reason="this CPU runs the narrow kernels in every other test"
+)
 def test_the_kernels_for_narrow_registers():
-    narrow = os.environ | {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+popcnt"}
-    chosen = [f"{TESTS}/training/test_compiled.py", "-k", "one_step or rounded or broken_weight"]
+    narrow = os.environ | {
+        "NUMBA_CPU_NAME": "haswell",
+        "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+popcnt",
+    }
+    chosen = [
+        f"{TESTS}/trainers/builtin/test_compiled.py",
+        "-k",
+        "one_step or rounded or broken_weight",
+    ]
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *chosen]
     done = subprocess.run(command, env=narrow, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

@@ -14,12 +14,23 @@ NO_BIAS = np.empty(0, np.float32)
 @given(sizes, sizes, sizes, st.sampled_from([0, 0.03, 0.2, 0.6, 1]), st.booleans(), st.booleans())
 def test_product_matches_numpy(rows, depth, width, density, flip_left, flip_right):
     random = np.random.default_rng(rows * depth + width)
-    left = (random.normal(size=(rows, depth)) * (random.random((rows, depth)) < density)).astype(np.float32)
+    left = (random.normal(size=(rows, depth)) * (random.random((rows, depth)) < density)).astype(
+        np.float32
+    )
     right = random.normal(size=(depth, width)).astype(np.float32)
     bias = random.normal(size=width).astype(np.float32)
-    operands = left.T.copy() if flip_left else left, flip_left, right.T.copy() if flip_right else right, flip_right
-    np.testing.assert_allclose(product(*operands, NO_BIAS), left.astype(np.float64) @ right, atol=1e-4)
-    np.testing.assert_allclose(product(*operands, bias), left.astype(np.float64) @ right + bias, atol=1e-4)
+    operands = (
+        left.T.copy() if flip_left else left,
+        flip_left,
+        right.T.copy() if flip_right else right,
+        flip_right,
+    )
+    np.testing.assert_allclose(
+        product(*operands, NO_BIAS), left.astype(np.float64) @ right, atol=1e-4
+    )
+    np.testing.assert_allclose(
+        product(*operands, bias), left.astype(np.float64) @ right + bias, atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("column", [3, 69])

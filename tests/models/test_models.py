@@ -17,7 +17,10 @@ def step(kind, inputs, dtype=torch.float32, training=True, **options):
     inputs = inputs.to(dtype).clone().requires_grad_()
     logits = model(inputs)
     F.cross_entropy(logits, torch.arange(len(inputs)) % 7).backward()
-    return [each.float() for each in (logits, inputs.grad, *(weight.grad for weight in model.parameters()))]
+    return [
+        each.float()
+        for each in (logits, inputs.grad, *(weight.grad for weight in model.parameters()))
+    ]
 
 
 @given(
@@ -26,13 +29,23 @@ def step(kind, inputs, dtype=torch.float32, training=True, **options):
 )  # fmt: skip
 def test_kernels_match_autograd(batch, width, hidden, dropout1, dropout2, noise, training):
     inputs = torch.randn(batch, width, generator=torch.Generator().manual_seed(width))
-    options = {"hidden": hidden, "dropout1": dropout1, "dropout2": dropout2, "noise": noise, "training": training}
-    torch.testing.assert_close(step(MLP, inputs, **options), step(ScratchMLP, inputs, **options), atol=1e-4, rtol=1e-3)
+    options = {
+        "hidden": hidden,
+        "dropout1": dropout1,
+        "dropout2": dropout2,
+        "noise": noise,
+        "training": training,
+    }
+    torch.testing.assert_close(
+        step(MLP, inputs, **options), step(ScratchMLP, inputs, **options), atol=1e-4, rtol=1e-3
+    )
 
 
 def test_the_path_for_other_devices_matches_the_kernels():
     inputs = torch.randn(33, 50, generator=torch.Generator().manual_seed(0))
-    torch.testing.assert_close(step(MLP, inputs, torch.float64), step(MLP, inputs), atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(
+        step(MLP, inputs, torch.float64), step(MLP, inputs), atol=1e-5, rtol=1e-4
+    )
 
 
 def test_nan_reaches_the_logits():
@@ -73,9 +86,16 @@ def test_rates_go_to_their_layers_and_normal_init_is_the_textbooks():
 
 
 @pytest.mark.parametrize("rate", ["dropout0", "dropout1", "dropout2", "dropout3"])
-@pytest.mark.parametrize(("kind", "inputs", "depth"), [(CNN, (3, 9, 7), 2), (MLP, 189, 3), (ScratchMLP, 189, 3)])
+@pytest.mark.parametrize(
+    ("kind", "inputs", "depth"), [(CNN, (3, 9, 7), 2), (MLP, 189, 3), (ScratchMLP, 189, 3)]
+)
 def test_each_rate_acts_in_training_only(rate, kind, inputs, depth):
-    model = kind(inputs, 4, hidden=[30] * depth, **{"dropout3": 0.0, "dropout1": 0.0, "dropout2": 0.0, rate: 0.5})
+    model = kind(
+        inputs,
+        4,
+        hidden=[30] * depth,
+        **{"dropout3": 0.0, "dropout1": 0.0, "dropout2": 0.0, rate: 0.5},
+    )
     images = torch.rand(5, 3, 9, 7)
     assert not torch.equal(model(images), model(images))
     assert torch.equal(model.eval()(images), model(images))
@@ -86,9 +106,24 @@ def rates_of(model):
 
 
 def test_a_later_rate_follows_dropout2_unless_it_is_given():
-    rates = {"dropout0": 0.05, "dropout1": 0.1, "dropout2": 0.2, "dropout3": None, "dropout4": 0.0, "dropout9": None}
+    rates = {
+        "dropout0": 0.05,
+        "dropout1": 0.1,
+        "dropout2": 0.2,
+        "dropout3": None,
+        "dropout4": 0.0,
+        "dropout9": None,
+    }
     assert rates_of(MLP(5, 2, [4] * 5, **rates)) == [0.05, 0.1, 0.2, 0.2, 0.0, 0.2]
-    assert rates_of(CNN((1, 4, 4), 2, hidden=[4] * 4, **rates)) == [0.05, 0.1, 0.0, 0.2, 0.2, 0.0, 0.2]
+    assert rates_of(CNN((1, 4, 4), 2, hidden=[4] * 4, **rates)) == [
+        0.05,
+        0.1,
+        0.0,
+        0.2,
+        0.2,
+        0.0,
+        0.2,
+    ]
 
 
 def test_a_rate_without_a_layer_is_refused():
@@ -103,7 +138,9 @@ def test_a_rate_without_a_layer_is_refused():
 @pytest.mark.parametrize("kind", [MLP, ScratchMLP])
 def test_hooks_on_the_dropout_modules_fire(kind):
     model, seen = kind(5, 2, [400], 0.5), []
-    model.hidden[0].dropout.register_forward_hook(lambda module, inputs, output: seen.append((*inputs, output)))
+    model.hidden[0].dropout.register_forward_hook(
+        lambda module, inputs, output: seen.append((*inputs, output))
+    )
     model(torch.ones(3, 5))
     [(before, after)] = seen
     assert 0 < after.count_nonzero() < before.count_nonzero()

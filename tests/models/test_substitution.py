@@ -15,7 +15,10 @@ from dropsweep.models.substitution import substitute_layers
 class Using(nn.Module):
     def __init__(self, use, net=None):
         super().__init__()
-        self.use, self.net = use, net or nn.Sequential(nn.Linear(6, 70), nn.Tanh(), nn.Linear(70, 6))
+        self.use, self.net = (
+            use,
+            net or nn.Sequential(nn.Linear(6, 70), nn.Tanh(), nn.Linear(70, 6)),
+        )
 
     def forward(self, x):
         return self.use(self.net, x)
@@ -32,7 +35,9 @@ def tied_and_transposed():
 
 
 MODELS = {
-    "overwritten outputs": lambda: nn.Sequential(nn.Linear(6, 80), nn.ReLU(inplace=True), nn.Linear(80, 3, bias=False)),
+    "overwritten outputs": lambda: nn.Sequential(
+        nn.Linear(6, 80), nn.ReLU(inplace=True), nn.Linear(80, 3, bias=False)
+    ),
     "attention": lambda: nn.TransformerEncoderLayer(6, 2, 20, dropout=0.0, batch_first=True),
     "transposed weight": tied_and_transposed,
     "weight norm": lambda: parametrizations.weight_norm(nn.Linear(6, 4)),
@@ -42,10 +47,14 @@ MODELS = {
     "strided rows": lambda: Using(lambda net, x: net(x[::2, 1])),
     "second derivative": lambda: Using(with_input_gradient),
     "vmap": lambda: Using(lambda net, x: torch.vmap(net)(x)),
-    "vmap over something else": lambda: Using(lambda net, x: torch.vmap(lambda k: k * net(x))(torch.ones(2))),
+    "vmap over something else": lambda: Using(
+        lambda net, x: torch.vmap(lambda k: k * net(x))(torch.ones(2))
+    ),
     "autocast": lambda: Using(lambda net, x: torch.autocast("cpu")(net)(x)),
     "checkpoint": lambda: Using(lambda net, x: checkpoint(net, x, use_reentrant=False)),
-    "compiled": lambda: Using(lambda net, x: torch.compile(net, backend="eager", fullgraph=True)(x)),
+    "compiled": lambda: Using(
+        lambda net, x: torch.compile(net, backend="eager", fullgraph=True)(x)
+    ),
 }
 
 
@@ -62,16 +71,24 @@ def test_outputs_gradients_and_weights_are_unchanged(name):
     plain = MODELS[name]()
     tuned = copy.deepcopy(plain)
     substitute_layers(tuned)
-    torch.testing.assert_close(outputs_and_gradients(tuned), outputs_and_gradients(plain), atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(
+        outputs_and_gradients(tuned), outputs_and_gradients(plain), atol=1e-4, rtol=1e-4
+    )
     torch.testing.assert_close(tuned.state_dict(), plain.state_dict())
 
 
 def test_the_fused_layer_has_a_second_derivative_too():
     torch.manual_seed(0)
     model = Using(with_input_gradient, MLP(24, 3, [9, 9], 0.0, 0.0))
-    exact = Using(lambda net, x: with_input_gradient(net, x.double()), copy.deepcopy(model.net).double())
+    exact = Using(
+        lambda net, x: with_input_gradient(net, x.double()), copy.deepcopy(model.net).double()
+    )
     torch.testing.assert_close(
-        outputs_and_gradients(model), outputs_and_gradients(exact), check_dtype=False, atol=1e-5, rtol=1e-4
+        outputs_and_gradients(model),
+        outputs_and_gradients(exact),
+        check_dtype=False,
+        atol=1e-5,
+        rtol=1e-4,
     )
 
 
@@ -79,12 +96,16 @@ def test_the_layers_are_replaced_and_dropout_follows_its_rate_and_mode():
     model = nn.Sequential(nn.Linear(3, 3), nn.Dropout(0.1))
     substitute_layers(model)
     assert type(model[1]) is not nn.Dropout and isinstance(model[1], nn.Dropout)
-    outputs = model[0](torch.ones(2, 3))  # kept, as in torch 2.11 its node loses its name without it
+    outputs = model[0](
+        torch.ones(2, 3)
+    )  # kept, as in torch 2.11 its node loses its name without it
     with_kernel = "_Kernel" in outputs.grad_fn.name()
     assert with_kernel == torch.backends.cpu.get_cpu_capability().startswith("AVX")
     torch.manual_seed(0)
     model[1].p, ones = 0.75, torch.ones(100_000)
-    assert model[1](ones).unique().tolist() == [0, 4] and model[1](ones).mean() == pytest.approx(1, abs=0.02)
+    assert model[1](ones).unique().tolist() == [0, 4] and model[1](ones).mean() == pytest.approx(
+        1, abs=0.02
+    )
     assert torch.equal(model.eval()[1](ones), ones)
     with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
         model(torch.ones(2, 4))

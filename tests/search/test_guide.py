@@ -30,19 +30,32 @@ def made_up(rates):
     """Later sites cost more score for the same gap. The loss is lowest at a total rate of 0.35."""
     cost = sum((1 + index) * rate**2 for index, rate in enumerate(rates))
     total = sum(rates)
-    return {"gap": 0.2 / (1 + total), "test_loss": 0.4 + 0.1 * (total - 0.35) ** 2, "test_score": 0.9 - 0.025 * cost}
+    return {
+        "gap": 0.2 / (1 + total),
+        "test_loss": 0.4 + 0.1 * (total - 0.35) ** 2,
+        "test_score": 0.9 - 0.025 * cost,
+    }
 
 
-def search(space, n_points, outcome=made_up, workers=2, objective="gap", tolerance=0.01, seed=0, **options):
+def search(
+    space, n_points, outcome=made_up, workers=2, objective="gap", tolerance=0.01, seed=0, **options
+):
     """The decision at the end. Trials end in batches."""
     searching = search_with(GPThenTPE(seed, **options), space, OBJECTIVES[objective], [])
     rule, rounds = {"objective.tolerance": tolerance, "objective.name": objective}, Rounds(n_points)
     records, tried = [], set()
 
     def run(phase, point):
-        cells = dict.fromkeys(METRICS) | {"sweep": "a", "trial": len(records), "phase": phase, "state": "complete"}
+        cells = dict.fromkeys(METRICS) | {
+            "sweep": "a",
+            "trial": len(records),
+            "phase": phase,
+            "state": "complete",
+        }
         rates = {column_of(site): rate for site, rate in point.items()}
-        records.append(Record(cells | {"seed": 0, "role": None} | rates | outcome(list(point.values()))))
+        records.append(
+            Record(cells | {"seed": 0, "role": None} | rates | outcome(list(point.values())))
+        )
         return point, Outcome.of(records[-1:])
 
     run("reference", dict.fromkeys(space.sites, 0.0))
@@ -52,7 +65,9 @@ def search(space, n_points, outcome=made_up, workers=2, objective="gap", toleran
         while not rounds.must_wait(len(batch)) and len(batch) < workers and len(tried) < n_points:
             batch.append(searching.propose(decision, tried))
             assert space.key(batch[-1]) not in tried and any(batch[-1].values())
-            assert all(0 <= rate <= space.distributions[site].high for site, rate in batch[-1].items())
+            assert all(
+                0 <= rate <= space.distributions[site].high for site, rate in batch[-1].items()
+            )
             tried.add(space.key(batch[-1]))
         ended = [run("search", point) for point in batch]
         decision = decide_records(records, {}, rule)
@@ -69,12 +84,16 @@ def total(decision, point):
 def test_it_finds_the_smallest_gap_and_the_lowest_loss_on_any_number_of_workers(sites, workers):
     decision = search(space_of(sites), default_points(workers), workers=workers, seed=workers)
     at_floor = math.sqrt(0.4 * sum(1 / (1 + index) for index in range(sites)))  # by Lagrange
-    assert total(decision, decision.winner) > 0.85 * at_floor and decision.floor.level == pytest.approx(0.89, abs=0.001)
+    assert total(
+        decision, decision.winner
+    ) > 0.85 * at_floor and decision.floor.level == pytest.approx(0.89, abs=0.001)
     assert total(decision, decision.best_loss) == pytest.approx(0.35, abs=0.12)
 
 
 def test_light_dropout_is_tried_even_if_the_reference_has_the_lowest_loss():
-    decision = search(space_of(2), 8, lambda rates: made_up(rates) | {"test_loss": 0.4 + 0.03 * sum(rates)})
+    decision = search(
+        space_of(2), 8, lambda rates: made_up(rates) | {"test_loss": 0.4 + 0.03 * sum(rates)}
+    )
     assert total(decision, decision.best_loss) < 0.3  # the opening's points have 0.48
 
 
@@ -84,7 +103,9 @@ def test_the_units_of_a_score_and_of_a_loss_do_not_matter():
         return {"gap": 1024 * gap, "test_loss": 1024 * loss, "test_score": 64 * score - 100}
 
     plain, other = search(space_of(2), 8), search(space_of(2), 8, rescaled, tolerance=0.64)
-    assert other.points[other.sites].to_numpy() == pytest.approx(plain.points[plain.sites].to_numpy())
+    assert other.points[other.sites].to_numpy() == pytest.approx(
+        plain.points[plain.sites].to_numpy()
+    )
 
 
 def test_it_keeps_away_from_rates_that_diverge_or_are_pruned():
@@ -102,8 +123,14 @@ def test_it_keeps_away_from_rates_that_diverge_or_are_pruned():
     ("objective", "outcome"),
     [
         ("test_loss", made_up),
-        ("gap", lambda rates: {"test_loss": made_up(rates)["test_loss"] - 5}),  # a function with no score
-        ("accuracy", lambda rates: made_up(rates) | {"test_score": 1 - made_up(rates)["test_loss"]}),
+        (
+            "gap",
+            lambda rates: {"test_loss": made_up(rates)["test_loss"] - 5},
+        ),  # a function with no score
+        (
+            "accuracy",
+            lambda rates: made_up(rates) | {"test_score": 1 - made_up(rates)["test_loss"]},
+        ),
     ],
 )
 def test_an_objective_without_a_floor_is_followed(objective, outcome):
@@ -111,7 +138,9 @@ def test_an_objective_without_a_floor_is_followed(objective, outcome):
     assert total(decision, decision.winner) == pytest.approx(0.35, abs=0.05)
 
 
-@pytest.mark.parametrize("cells", [dict.fromkeys(("gap", "test_loss", "test_score"), 0.0), {"state": "diverged"}])
+@pytest.mark.parametrize(
+    "cells", [dict.fromkeys(("gap", "test_loss", "test_score"), 0.0), {"state": "diverged"}]
+)
 def test_results_that_say_nothing_still_give_new_points(cells):
     with np.errstate(all="raise", under="ignore"):
         assert len(search(space_of(2), 8, lambda rates: cells, tolerance=0).rows) == 9
@@ -126,7 +155,9 @@ def test_other_keys_and_a_front_are_left_to_optuna():
     rates = space_of(2)
     more = rates.distributions | {"optimizer": CategoricalDistribution(["sgd", "adam"])}
     cases = [(rates, "gap"), (rates, "pareto"), (Space(more, [0], [{}], None, rates.sites), "gap")]
-    searches = [search_with(GPThenTPE(0), space, OBJECTIVES[objective], []) for space, objective in cases]
+    searches = [
+        search_with(GPThenTPE(0), space, OBJECTIVES[objective], []) for space, objective in cases
+    ]
     assert [isinstance(each, GuidedSearch) for each in searches] == [True, False, False]
 
 

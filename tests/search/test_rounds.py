@@ -20,7 +20,9 @@ def batches(fake, monkeypatch):
     executor.slots = 64
 
     def counted(running, *arguments):
-        sizes.extend(filter(None, [sum(job.trial.phase == Phase.SEARCH for _, job, _ in running.values())]))
+        sizes.extend(
+            filter(None, [sum(job.trial.phase == Phase.SEARCH for _, job, _ in running.values())])
+        )
         return wait(running, *arguments)
 
     monkeypatch.setattr("dropsweep.executors.choice.Workers", lambda slots, jobs: executor)
@@ -42,7 +44,9 @@ def test_a_search_that_does_not_learn_never_waits(cli, batches, choice):
     assert batches == [5]
 
 
-def test_rounds_end_with_seeds_conditions_and_failures_and_after_a_resume(cli, fake, batches, monkeypatch):
+def test_rounds_end_with_seeds_conditions_and_failures_and_after_a_resume(
+    cli, fake, batches, monkeypatch
+):
     def fragile(config):
         if config.model["dropout1"] == 0.2:
             raise RuntimeError("not at this rate")
@@ -69,7 +73,9 @@ def test_no_worker_waits_unless_the_workers_could_hold_more_than_a_round(workers
     assert bool(waits) == (min(workers, n_points) > rounds.size)
 
 
-def test_the_default_search_grows_with_its_workers_and_keeps_its_size_on_a_resume(cli, batches, monkeypatch):
+def test_the_default_search_grows_with_its_workers_and_keeps_its_size_on_a_resume(
+    cli, batches, monkeypatch
+):
     monkeypatch.setattr("dropsweep.config.planning.USUAL_POINTS", 2)
     monkeypatch.setattr("dropsweep.config.planning.MOST_POINTS", 5)
     assert "Sweep: 5 search trials" in cli.run(*SWEEP).stdout and batches == [4, 1]

@@ -36,12 +36,17 @@ def search(sampler, n_trials, outcome, floor=lambda trial: 0.86):
     searching, rates = SampledSearch(sampler, SPACE, OBJECTIVES["gap"], opening), []
     for trial in range(n_trials):
         rule = SimpleNamespace(
-            objective=OBJECTIVES["gap"], floor=Floor(floor(trial)), reference_gap=1.0, reference=None
+            objective=OBJECTIVES["gap"],
+            floor=Floor(floor(trial)),
+            reference_gap=1.0,
+            reference=None,
         )
         point = searching.propose(rule, rates)
         rates.append(SPACE.key(point))
         means = outcome(point["model.dropout1"])
-        searching.observe(rule, point, Outcome(State.COMPLETE, means) if means else Outcome(State.DIVERGED, {}))
+        searching.observe(
+            rule, point, Outcome(State.COMPLETE, means) if means else Outcome(State.DIVERGED, {})
+        )
     return np.array(rates)[:, 0]
 
 
@@ -59,7 +64,9 @@ def finished(trial, scores):
 
 @pytest.mark.parametrize("name", ["tpe", "random", "cmaes", "nsgaii", "nsgaiii", "gp", "qmc"])
 def test_every_sampler_of_the_plugin_works_under_a_moving_floor(name):
-    rates = search(make_sampler(node(name), "search", "gap", 0, 0), 12, slope, lambda trial: 0.8 + trial / 200)
+    rates = search(
+        make_sampler(node(name), "search", "gap", 0, 0), 12, slope, lambda trial: 0.8 + trial / 200
+    )
     assert len(set(rates)) > 8 and rates.min() >= 0 and rates.max() <= 0.9
 
 
@@ -81,11 +88,15 @@ def test_the_default_sampler_opens_with_its_design_finds_the_floor_and_hands_ove
     rates = search(sampler, 10, slope)
     assert rates[:4].tolist() == [0.36, 0.54, 0.18, 0.72]
     assert rates[rates <= 0.4].max() > 0.38
-    assert np.median(search(GPThenTPE(seed=0, gp_trials=5), 60, slope)[-20:]) == pytest.approx(0.4, abs=0.1)
+    assert np.median(search(GPThenTPE(seed=0, gp_trials=5), 60, slope)[-20:]) == pytest.approx(
+        0.4, abs=0.1
+    )
 
 
 def test_the_sampler_learns_from_divergence():
-    rates = search(samplers.TPESampler(seed=0), 60, lambda rate: None if rate > 0.3 else slope(rate))
+    rates = search(
+        samplers.TPESampler(seed=0), 60, lambda rate: None if rate > 0.3 else slope(rate)
+    )
     assert np.mean(rates[-30:] > 0.5) < 0.25  # blind draws would put 44% there
 
 

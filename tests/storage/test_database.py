@@ -8,7 +8,9 @@ import pytest
 from dropsweep.storage.database import open_storage
 
 
-@pytest.mark.parametrize(("file_system", "mode"), [("ext4", "wal"), ("nfs4", "delete"), ("lustre", "delete")])
+@pytest.mark.parametrize(
+    ("file_system", "mode"), [("ext4", "wal"), ("nfs4", "delete"), ("lustre", "delete")]
+)
 def test_the_write_ahead_log_is_for_local_disks_only(tmp_path, monkeypatch, file_system, mode):
     mounts = [
         SimpleNamespace(mountpoint="/", fstype="xfs"),

@@ -36,12 +36,23 @@ def cells(path):
 def test_a_stored_sweep_opens_reports_and_predicts_without_a_change(cli, stored):
     before = {path: path.read_bytes() for path in stored.rglob("*.*")}
     sweep = dropsweep.load(stored)
-    assert len(sweep.history) == sweep.results["epochs_run"].sum() == 20 * len(cells(stored / "results.csv"))
+    assert (
+        len(sweep.history)
+        == sweep.results["epochs_run"].sum()
+        == 20 * len(cells(stored / "results.csv"))
+    )
     assert sweep.results["test_score"].equals(sweep.results["test_acc"])
     winner = dropsweep.select_winner(sweep.results).iloc[0]
-    assert winner["floor"] == pytest.approx(sweep.results.query("phase == 'reference'")["test_acc"].mean() - 0.1)
-    assert "Verdict" in cli.run("report", "out").stdout and sweep.verdict["changes"]["winner"]["gap"]["change"] < 0
-    MLP(784, 10, [16, 16]).load_state_dict(torch.load(stored / "winner/weights.pt", weights_only=True))
+    assert winner["floor"] == pytest.approx(
+        sweep.results.query("phase == 'reference'")["test_acc"].mean() - 0.1
+    )
+    assert (
+        "Verdict" in cli.run("report", "out").stdout
+        and sweep.verdict["changes"]["winner"]["gap"]["change"] < 0
+    )
+    MLP(784, 10, [16, 16]).load_state_dict(
+        torch.load(stored / "winner/weights.pt", weights_only=True)
+    )
 
     data = prepare(DataConfig("fashion_sample"), None)
     pixels, labels = (array[data.rows()[1]] for array in data.arrays())
@@ -57,7 +68,9 @@ def test_a_stored_sweep_resumes_and_extends_with_its_rows_and_its_winner_unchang
         json.loads((stored / "sweep.json").read_text())["versions"],
     )
     cli.run(*COMMAND, "hydra.sweeper.n_trials=2")
-    assert (stored / "winner/weights.pt").read_bytes() == weights and (stored / "recommended/weights.pt").exists()
+    assert (stored / "winner/weights.pt").read_bytes() == weights and (
+        stored / "recommended/weights.pt"
+    ).exists()
     cli.run(*COMMAND, "hydra.sweeper.n_trials=3")
     for name, before in tables.items():
         assert cells(stored / name).loc[before.index, before.columns].equals(before)
@@ -67,14 +80,21 @@ def test_a_stored_sweep_resumes_and_extends_with_its_rows_and_its_winner_unchang
 
 
 def test_a_stored_winner_runs_and_a_stored_study_refills_a_lost_table(cli, stored):
-    searched = dropsweep.load_results(stored).query("phase == 'search'")[["dropout1", "gap", "test_score"]]
+    searched = dropsweep.load_results(stored).query("phase == 'search'")[
+        ["dropout1", "gap", "test_score"]
+    ]
     cli.run("--config-dir", "out/winner", "experiment=winner", "hydra.run.dir=again")
     assert cli.results(folder="again")["test_acc"].item() > 0.5
     (stored / "results.csv").unlink()
     cli.run(*COMMAND, "hydra.sweeper.n_trials=2", "confirm.seeds=0")
-    assert cli.results("search")[list(searched)].to_numpy() == pytest.approx(searched.to_numpy(), abs=1e-15)
+    assert cli.results("search")[list(searched)].to_numpy() == pytest.approx(
+        searched.to_numpy(), abs=1e-15
+    )
 
 
 def test_a_new_value_of_a_new_key_is_another_sweep(cli, stored):
     stderr = cli.refusal(*COMMAND, "checkpoint=best", "model.dropout0=0.1")
-    assert "checkpoint: was last, is now best" in stderr and "model.dropout0: was 0, is now 0.1" in stderr
+    assert (
+        "checkpoint: was last, is now best" in stderr
+        and "model.dropout0: was 0, is now 0.1" in stderr
+    )

@@ -13,7 +13,13 @@ from dropsweep.storage.folder import Folder
 from dropsweep.storage.manifest import load_manifest
 from dropsweep.storage.migrations import FORMAT_VERSION
 
-EPOCH = {"epoch": 1, "running_train_loss": 0.7, "running_train_acc": 0.8, "test_loss": 0.6, "test_acc": 0.81}
+EPOCH = {
+    "epoch": 1,
+    "running_train_loss": 0.7,
+    "running_train_acc": 0.8,
+    "test_loss": 0.6,
+    "test_acc": 0.81,
+}
 KEYS = {"optimizer.lr": "0.05", "model.hidden": "[8,8]", "epochs": "10"}
 
 
@@ -38,7 +44,12 @@ def test_frames_are_tidy_typed_and_exact(tmp_path):
 def test_globs_and_parent_folders_keep_sweeps_of_one_name_apart(tmp_path):
     for name in ("a", "b [1]"):
         write(tmp_path / name)
-    for paths in (tmp_path, f"{tmp_path}/*", f"{tmp_path}/**/results.csv", [tmp_path / "a", tmp_path / "b [1]"]):
+    for paths in (
+        tmp_path,
+        f"{tmp_path}/*",
+        f"{tmp_path}/**/results.csv",
+        [tmp_path / "a", tmp_path / "b [1]"],
+    ):
         assert load_results(paths).groupby("sweep").size().tolist() == [4, 4]
         assert set(load_history(paths)["sweep"]) == set(load_results(paths)["sweep"])
     with pytest.raises(DropsweepError, match=r"No results\.csv"):
@@ -47,7 +58,9 @@ def test_globs_and_parent_folders_keep_sweeps_of_one_name_apart(tmp_path):
 
 def through_a_spreadsheet(path):
     frame = pd.read_csv(path)
-    frame.to_csv(path, index=False, sep=";", decimal=",", encoding="utf-8-sig", lineterminator="\r\n")
+    frame.to_csv(
+        path, index=False, sep=";", decimal=",", encoding="utf-8-sig", lineterminator="\r\n"
+    )
 
 
 def test_a_table_from_a_spreadsheet_loads_the_same_and_can_grow(tmp_path):

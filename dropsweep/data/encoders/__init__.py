@@ -27,7 +27,11 @@ class Encoder:
     def load(cls, inputs: dict[str, Any]) -> Self:
         """From the contents of an inputs.json. Only `shape`, `classes` and `encoding` are required."""
         try:
-            shape, encoding, reading = tuple(inputs["shape"]), inputs["encoding"], dict(inputs.get("reading", {}))
+            shape, encoding, reading = (
+                tuple(inputs["shape"]),
+                inputs["encoding"],
+                dict(inputs.get("reading", {})),
+            )
             features: FeatureEncoder
             if not encoding:
                 features = PixelEncoder(shape, reading)
@@ -37,10 +41,16 @@ class Encoder:
                 features = TableEncoder.load(encoding, reading)
             return cls(features, TargetEncoder.load(inputs), bool(inputs.get("as_ids")))
         except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise DropsweepError(f"inputs.json is damaged, or from a newer dropsweep ({error!r}).") from error
+            raise DropsweepError(
+                f"inputs.json is damaged, or from a newer dropsweep ({error!r})."
+            ) from error
 
     def inputs(self) -> dict[str, Any]:
-        features = {"shape": self.shape, "encoding": self.features.encoding(), "reading": self.features.reading}
+        features = {
+            "shape": self.shape,
+            "encoding": self.features.encoding(),
+            "reading": self.features.reading,
+        }
         return features | self.target.inputs() | {"as_ids": self.as_ids}
 
     @property
@@ -62,14 +72,18 @@ class Encoder:
             source = Path(source).expanduser()
             if not source.exists():
                 raise DropsweepError(f"There is no file or folder at {source}.")
-        return self.features.read(source, {key: value for key, value in options.items() if value is not None})
+        return self.features.read(
+            source, {key: value for key, value in options.items() if value is not None}
+        )
 
     def transform(self, source: Any) -> np.ndarray:
         """The model's input, of shape (N, *shape), for `Examples` or for anything that `read` takes."""
         values = (source if isinstance(source, Examples) else self.read(source)).values
         if self.as_ids:
             if not are_ids(ids := np.asarray(values)):
-                raise DropsweepError("This model takes token IDs: whole numbers from 0 up, with none missing.")
+                raise DropsweepError(
+                    "This model takes token IDs: whole numbers from 0 up, with none missing."
+                )
             return ids.astype(np.int64)
         return self.features.transform(values)
 

@@ -28,7 +28,9 @@ def _read_array(source: Any, shape: tuple[int, ...], reading: dict[str, Any]) ->
             batch = batch.reshape(len(batch), *shape)
         if batch.ndim and (examples := as_examples(batch, what)).shape[1:] == shape:
             return examples
-    raise DropsweepError(f"The model takes examples of shape {shape}, but the shape of {what} is {array.shape}.")
+    raise DropsweepError(
+        f"The model takes examples of shape {shape}, but the shape of {what} is {array.shape}."
+    )
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ class ArrayEncoder:
 
     @classmethod
     def fit(cls, features: np.ndarray, is_train: np.ndarray, reading: dict[str, Any]) -> Self:
-        means, scales = zip(*(fit_scale(part[is_train]) for part in features.swapaxes(0, 1)), strict=True)
+        means, scales = zip(
+            *(fit_scale(part[is_train]) for part in features.swapaxes(0, 1)), strict=True
+        )
         return cls(features.shape[1:], reading, list(means), list(scales))
 
     def encoding(self) -> dict[str, Any]:
@@ -87,10 +91,18 @@ class PixelEncoder:
         if not files:
             raise DropsweepError(f"{source} holds no images.")
         if channels not in (1, 3):
-            raise DropsweepError(f"The model takes {channels} channels. Give the images as an .npy or .npz file.")
-        check_size(len(files) * math.prod(self.shape), f"{len(files):,} images", reading.get("max_gib"))
-        pixels = read_images(files, (width, height), "RGB" if channels == 3 else "L", reading.get("bits", MAX_BITS))[0]
-        notes = [f"skipped {len(found) - len(files):,} files that are not images"] * (len(files) < len(found))
+            raise DropsweepError(
+                f"The model takes {channels} channels. Give the images as an .npy or .npz file."
+            )
+        check_size(
+            len(files) * math.prod(self.shape), f"{len(files):,} images", reading.get("max_gib")
+        )
+        pixels = read_images(
+            files, (width, height), "RGB" if channels == 3 else "L", reading.get("bits", MAX_BITS)
+        )[0]
+        notes = [f"skipped {len(found) - len(files):,} files that are not images"] * (
+            len(files) < len(found)
+        )
         return Examples(pixels, list(map(str, files)), notes)
 
     def transform(self, pixels: np.ndarray) -> np.ndarray:

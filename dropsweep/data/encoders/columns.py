@@ -46,8 +46,15 @@ class CategoryColumn:
 
     @classmethod
     def fit(cls, values: pd.Series, is_train: np.ndarray) -> Self:
-        counts = values[is_train].value_counts(sort=False).sort_index().sort_values(ascending=False, kind="stable")
-        return cls(sorted(counts.index[(counts > 0) & ~counts.index.isin(MISSING_LABELS)][:MAX_CATEGORIES]))
+        counts = (
+            values[is_train]
+            .value_counts(sort=False)
+            .sort_index()
+            .sort_values(ascending=False, kind="stable")
+        )
+        return cls(
+            sorted(counts.index[(counts > 0) & ~counts.index.isin(MISSING_LABELS)][:MAX_CATEGORIES])
+        )
 
     @property
     def width(self) -> int:
@@ -61,7 +68,9 @@ class CategoryColumn:
         codes = pd.Series(range(self.width), pd.to_numeric(known, errors="coerce").astype(float))
         codes = codes[codes.index.notna() & ~codes.index.duplicated(keep=False)]
         if len(codes) and (unseen := places < 0).any():
-            places[unseen] = codes.reindex(pd.to_numeric(spellings[unseen], errors="coerce"), fill_value=-1)
+            places[unseen] = codes.reindex(
+                pd.to_numeric(spellings[unseen], errors="coerce"), fill_value=-1
+            )
         return np.append(places, -1)[values.cat.codes]
 
     def fill(self, zeros: np.ndarray, values: pd.Series) -> None:

@@ -13,7 +13,9 @@ def fit_scale(training: np.ndarray) -> tuple[float, float]:
 
 def scaled(values: np.ndarray, mean: float, scale: float) -> np.ndarray:
     """NaN becomes the mean."""
-    return np.nan_to_num((values.astype(np.float64, copy=False) - mean) / scale, copy=False).astype(np.float32)
+    return np.nan_to_num((values.astype(np.float64, copy=False) - mean) / scale, copy=False).astype(
+        np.float32
+    )
 
 
 def are_ids(values: np.ndarray) -> bool:

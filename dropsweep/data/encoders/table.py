@@ -26,7 +26,9 @@ class TableEncoder:
     @classmethod
     def fit(cls, values: pd.DataFrame, is_train: np.ndarray, reading: dict[str, Any]) -> Self:
         columns = {
-            name: (CategoryColumn if column.dtype == "category" else NumberColumn).fit(column, is_train)
+            name: (CategoryColumn if column.dtype == "category" else NumberColumn).fit(
+                column, is_train
+            )
             for name, column in values.items()
         }
         return cls(columns, reading)
@@ -49,7 +51,9 @@ class TableEncoder:
     def describe(self) -> list[str]:
         names: dict[str, list[str]] = {}
         for name, column in self.columns.items():
-            names.setdefault(column.how, []).append(name + f" ({column.width})" * isinstance(column, CategoryColumn))
+            names.setdefault(column.how, []).append(
+                name + f" ({column.width})" * isinstance(column, CategoryColumn)
+            )
         return [f"{how}: {listed(group)}" for how, group in names.items()]
 
     def transform(self, values: pd.DataFrame) -> np.ndarray:
@@ -63,15 +67,25 @@ class TableEncoder:
         table = self._read_table(source, self.reading | options)
         names = list(self.columns)
         what = source if isinstance(source, Path) else "the table"
-        cells = table.cells[find_columns(names, list(table.cells), "The model's inputs", what)].set_axis(names, axis=1)
+        cells = table.cells[
+            find_columns(names, list(table.cells), "The model's inputs", what)
+        ].set_axis(names, axis=1)
         numeric = [name for name in names if isinstance(self.columns[name], NumberColumn)]
         # The training file's decimal mark says little about a file that another program wrote.
         usual = self.reading.get("decimal")
         alike = table.delimiter in (None, self.reading.get("delimiter"))
-        style = NumberStyle(options.get("decimal"), usual if alike else None, doubt_points=usual == "comma")
-        numbers = read_numbers(cells[numeric], style, self.reading.get("lenient", []), required=True)[0]
-        values = {name: numbers[name] if name in numbers else as_categories(cells[name]) for name in names}
-        return Examples(pd.DataFrame(values, copy=False), notes=table.notes + self._note_unseen(values))
+        style = NumberStyle(
+            options.get("decimal"), usual if alike else None, doubt_points=usual == "comma"
+        )
+        numbers = read_numbers(
+            cells[numeric], style, self.reading.get("lenient", []), required=True
+        )[0]
+        values = {
+            name: numbers[name] if name in numbers else as_categories(cells[name]) for name in names
+        }
+        return Examples(
+            pd.DataFrame(values, copy=False), notes=table.notes + self._note_unseen(values)
+        )
 
     def _note_unseen(self, values: dict[str, pd.Series]) -> list[str]:
         notes = []
@@ -90,17 +104,28 @@ class TableEncoder:
         if isinstance(source, Path) and source.suffix.lower() not in (".npy", ".npz"):
             # Text in another encoding is hardly ever valid UTF-8, but UTF-8 is often valid, and wrong, in another.
             encodings = ("utf-8", reading.get("encoding", "utf-8"))
-            request = Request(names, "The model's inputs", header, encodings, reading.get("max_gib"), every_row=True)
+            request = Request(
+                names,
+                "The model's inputs",
+                header,
+                encodings,
+                reading.get("max_gib"),
+                every_row=True,
+            )
             table = read_table(source, request)
         elif isinstance(source, Path):
-            raise DropsweepError(f"The model was trained on a table with the columns {listed(names)}. Give it one.")
+            raise DropsweepError(
+                f"The model was trained on a table with the columns {listed(names)}. Give it one."
+            )
         else:
             try:
                 frame = pd.DataFrame(source)
             except (ValueError, TypeError) as error:
                 raise DropsweepError(f"Cannot make a table of these rows: {error}") from error
             named = any(isinstance(name, str) for name in frame.columns)
-            header = named or (isinstance(source, pd.DataFrame) and set(names) <= set(map(str, frame.columns)))
+            header = named or (
+                isinstance(source, pd.DataFrame) and set(names) <= set(map(str, frame.columns))
+            )
             header = header and (named or reading.get("header", True))
             table = table_of(frame, names if header else None)
         if not header:
@@ -110,9 +135,15 @@ class TableEncoder:
     def _names_by_position(self, count: int) -> list[str]:
         """The training file's columns, those less the target, or just the ones that the model uses."""
         every = self.reading.get("columns", list(self.columns))
-        layouts = [every, [name for name in every if name != self.reading.get("target")], list(self.columns)]
+        layouts = [
+            every,
+            [name for name in every if name != self.reading.get("target")],
+            list(self.columns),
+        ]
         for layout in layouts:
             if len(layout) == count:
                 return layout
         expected = " or ".join(map(str, sorted({len(layout) for layout in layouts})))
-        raise DropsweepError(f"These rows have {count} columns and no names; expected {expected}, as in training.")
+        raise DropsweepError(
+            f"These rows have {count} columns and no names; expected {expected}, as in training."
+        )

@@ -18,7 +18,11 @@ class TargetEncoder:
 
     @classmethod
     def fit(cls, target: Target, is_train: np.ndarray) -> Self:
-        return cls(target.classes, target.labels, *(() if target.labels else fit_scale(target.values[is_train])))
+        return cls(
+            target.classes,
+            target.labels,
+            *(() if target.labels else fit_scale(target.values[is_train])),
+        )
 
     @classmethod
     def load(cls, inputs: dict[str, Any]) -> Self:
@@ -27,11 +31,15 @@ class TargetEncoder:
             return cls([], [], float(stored["mean"]), float(stored["scale"]))
         if [name.lower() for name in classes] == ["false", "true"]:
             return cls(classes, [False, True])
-        whole = all(name.removeprefix("-").isdecimal() and str(int(name)) == name for name in classes)
+        whole = all(
+            name.removeprefix("-").isdecimal() and str(int(name)) == name for name in classes
+        )
         return cls(classes, stored.get("labels") or (list(map(int, classes)) if whole else classes))
 
     def inputs(self) -> dict[str, Any]:
-        stored = {"labels": self.labels} if self.classes else {"mean": self.mean, "scale": self.scale}
+        stored = (
+            {"labels": self.labels} if self.classes else {"mean": self.mean, "scale": self.scale}
+        )
         return {"classes": self.classes, "target": stored}
 
     def transform(self, values: np.ndarray) -> np.ndarray:
@@ -39,5 +47,7 @@ class TargetEncoder:
 
     def inverse(self, outputs: np.ndarray) -> np.ndarray:
         if self.classes:
-            return np.array(self.labels, object if isinstance(self.labels[0], str) else None)[outputs]
+            return np.array(self.labels, object if isinstance(self.labels[0], str) else None)[
+                outputs
+            ]
         return np.asarray(outputs, np.float64).reshape(len(outputs)) * self.scale + self.mean

@@ -30,7 +30,9 @@ def _lines(utf8: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(utf8), "utf-8-sig", newline="")
 
 
-def read_delimited(utf8: bytes, path: Path, request: Request, notes: list[str]) -> tuple[pa.Table, str]:
+def read_delimited(
+    utf8: bytes, path: Path, request: Request, notes: list[str]
+) -> tuple[pa.Table, str]:
     """The rows under the header, and the delimiter."""
     csv.field_size_limit(2**31 - 1)
     lines = list(islice(_lines(utf8), HEADER_WITHIN))
@@ -48,20 +50,31 @@ def read_delimited(utf8: bytes, path: Path, request: Request, notes: list[str]) 
             ragged.append(row)
         return "skip"
 
-    spaced = delimiter == " " or (b'"' in utf8 and re.search(re.escape(delimiter).encode() + b' +"', utf8))
+    spaced = delimiter == " " or (
+        b'"' in utf8 and re.search(re.escape(delimiter).encode() + b' +"', utf8)
+    )
     positions = [str(index) for index in range(width)]
     table = pyarrow.csv.read_csv(
         pa.BufferReader(_without_spaces(utf8, header) if spaced else utf8),
-        pyarrow.csv.ReadOptions(skip_rows=header.start, column_names=positions, use_threads=False, block_size=1 << 24),
+        pyarrow.csv.ReadOptions(
+            skip_rows=header.start, column_names=positions, use_threads=False, block_size=1 << 24
+        ),
         pyarrow.csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=width > 1, invalid_row_handler=set_aside
+            delimiter=delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=width > 1,
+            invalid_row_handler=set_aside,
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string())),
     )
     texts = [*table.columns, pa.array([row.text for row in ragged], pa.string())]
-    if b'"' in utf8 and any(pc.any(pc.match_substring_regex(cells, "[\r\n]")).as_py() for cells in texts):
+    if b'"' in utf8 and any(
+        pc.any(pc.match_substring_regex(cells, "[\r\n]")).as_py() for cells in texts
+    ):
         _require_closed_quotes(utf8, path, header)
-    if request.header and ragged and ragged[0].number == first_line:  # a header with one name too few
+    if (
+        request.header and ragged and ragged[0].number == first_line
+    ):  # a header with one name too few
         del ragged[0]
     elif request.header:
         table = table.slice(1)
@@ -72,7 +85,9 @@ def read_delimited(utf8: bytes, path: Path, request: Request, notes: list[str]) 
                 f"{row.text[:80]!r}. Complete or remove the row, or quote any value that holds {delimiter!r}."
             )
     if ragged:
-        notes.append(f"skipped {len(ragged):,} lines without a delimiter, such as {ragged[0].text[:60]!r}")
+        notes.append(
+            f"skipped {len(ragged):,} lines without a delimiter, such as {ragged[0].text[:60]!r}"
+        )
     return table.rename_columns(header.names), delimiter
 
 
@@ -89,7 +104,10 @@ def _without_spaces(utf8: bytes, header: Header) -> bytes:
 def _require_closed_quotes(utf8: bytes, path: Path, header: Header) -> None:
     """Arrow takes a stray quote for the start of one long value, which swallows the rows after it."""
     lines = islice(_lines(utf8), header.start, None)
-    rows, whole_lines = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True), 0
+    rows, whole_lines = (
+        csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True),
+        0,
+    )
     try:
         for _ in rows:
             whole_lines = rows.line_num

@@ -27,7 +27,9 @@ def _open_zip(path: Path) -> IO[bytes]:
         names = [name for name in archive.namelist() if not name.endswith(("/", ".DS_Store"))]
         names = [name for name in names if not name.startswith("__MACOSX")]
         if len(names) != 1:
-            raise DropsweepError(f"{path} must hold one table, but holds: {listed(names)}. Unpack the one you mean.")
+            raise DropsweepError(
+                f"{path} must hold one table, but holds: {listed(names)}. Unpack the one you mean."
+            )
         return archive.open(names[0])
 
 
@@ -47,7 +49,11 @@ def read_utf8(path: Path, encodings: tuple[str, ...], max_gib: float | None) -> 
         with opener(path) as file:
             while piece := file.read(1 << 24):  # in pieces, as a small file may unpack to any size
                 pieces.append(piece)
-                check_size(sum(map(len, pieces)) * MEMORY_PER_FILE_BYTE, f"Reading the start of {path}", max_gib)
+                check_size(
+                    sum(map(len, pieces)) * MEMORY_PER_FILE_BYTE,
+                    f"Reading the start of {path}",
+                    max_gib,
+                )
         raw = b"".join(pieces)
     else:
         raw = path.read_bytes()
@@ -64,12 +70,23 @@ def read_utf8(path: Path, encodings: tuple[str, ...], max_gib: float | None) -> 
 def read_workbook(path: Path, wanted: list[str], max_gib: float | None, notes: list[str]) -> bytes:
     """The first sheet that names a wanted column, as CSV, so that its header is found as in any other table."""
     with zipfile.ZipFile(path) as archive:
-        check_size(sum(part.file_size for part in archive.infolist()) * MEMORY_PER_FILE_BYTE, str(path), max_gib)
+        check_size(
+            sum(part.file_size for part in archive.infolist()) * MEMORY_PER_FILE_BYTE,
+            str(path),
+            max_gib,
+        )
     with pd.ExcelFile(path, engine="openpyxl") as book:
         parse = partial(pd.read_excel, book, header=None, dtype=object, na_filter=False)
         sheet, names = book.sheet_names[0], set(map(same_name, wanted))
         if len(book.sheet_names) > 1:
-            tops = ((name, parse(sheet_name=name, nrows=HEADER_WITHIN).to_numpy(str).flat) for name in book.sheet_names)
-            sheet = next((name for name, top in tops if names.intersection(map(same_name, top))), sheet)
-            notes.append(f"read the sheet '{sheet}' of {listed(book.sheet_names)}; put another first to read that")
+            tops = (
+                (name, parse(sheet_name=name, nrows=HEADER_WITHIN).to_numpy(str).flat)
+                for name in book.sheet_names
+            )
+            sheet = next(
+                (name for name, top in tops if names.intersection(map(same_name, top))), sheet
+            )
+            notes.append(
+                f"read the sheet '{sheet}' of {listed(book.sheet_names)}; put another first to read that"
+            )
         return parse(sheet_name=sheet).to_csv(header=False, index=False).encode()

@@ -18,6 +18,12 @@ def find_columns(names: list[str], columns: list[str], key: str, path: Path | st
     loose = {same_name(column): column for column in columns if column not in wanted}
     if missing := [name for name in names if name not in exact and same_name(name) not in loose]:
         close = get_close_matches(same_name(missing[0]), loose, n=1)
-        advice = f"Did you mean '{loose[close[0]]}'?" if close else f"Its columns: {listed(columns)[:600]}."
-        raise DropsweepError(f"{key}: {path} has no column {listed([repr(name) for name in missing], 10)}. {advice}")
+        advice = (
+            f"Did you mean '{loose[close[0]]}'?"
+            if close
+            else f"Its columns: {listed(columns)[:600]}."
+        )
+        raise DropsweepError(
+            f"{key}: {path} has no column {listed([repr(name) for name in missing], 10)}. {advice}"
+        )
     return [name if name in exact else loose[same_name(name)] for name in names]

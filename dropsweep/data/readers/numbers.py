@@ -14,7 +14,19 @@ from dropsweep.errors import DropsweepError
 MAX_DISTINCT_VALUES = 20  # past this, numbers look like measurements rather than names
 MISSING_LABELS = ["n/a", "#n/a", "nan", "null", "?", "\\n"]
 # These may be real categories, but never numbers.
-MISSING_NUMBERS = [*MISSING_LABELS, "na", "n.a.", "none", "nil", "missing", "-", "--", "\u2013", "\u2014", "."]
+MISSING_NUMBERS = [
+    *MISSING_LABELS,
+    "na",
+    "n.a.",
+    "none",
+    "nil",
+    "missing",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+    ".",
+]
 _ORNAMENTS = "^'|[$€£¥%\\s\u00a0\u202f]"
 _MOSTLY = 0.8
 
@@ -31,7 +43,9 @@ def _tidy(cells: pd.Series) -> pd.Series:
     """The cells that are not missing, without currency signs and the like."""
     cells = cells[cells.notna() & ~cells.str.lower().isin(MISSING_NUMBERS)]
     cells = cells.str.replace(_ORNAMENTS, "", regex=True).str.replace("\u2212", "-")
-    return cells.str.replace(r"^\((.*)\)$", r"-\1", regex=True).str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)
+    return cells.str.replace(r"^\((.*)\)$", r"-\1", regex=True).str.replace(
+        r"^([\d.,]+)-$", r"-\1", regex=True
+    )
 
 
 @dataclass(frozen=True)
@@ -55,7 +69,9 @@ def _plain(cells: pd.Series) -> dict[str, pd.Series]:
     if not pc.any(pc.match_substring(text, ".")).as_py():
         return dict.fromkeys(_STYLES, values)
     # Only a column like 1.234 and 12.000 could be thousands; anything else settles the style.
-    may_be_thousands = pc.all(pc.match_substring_regex(text.drop_null()[:1000], f"^{_pattern(',', '.')}$")).as_py()
+    may_be_thousands = pc.all(
+        pc.match_substring_regex(text.drop_null()[:1000], f"^{_pattern(',', '.')}$")
+    ).as_py()
     return {} if may_be_thousands else {"point": values}
 
 
@@ -91,7 +107,9 @@ def read_numbers(
                 f"{found['comma'][row]:g}. Say which with data.decimal=point or data.decimal=comma."
             )
         if np.isinf(numbers[name].to_numpy()).any():
-            raise DropsweepError(f"Column '{name}', row {np.isinf(numbers[name]).idxmax()}: the value is infinite.")
+            raise DropsweepError(
+                f"Column '{name}', row {np.isinf(numbers[name]).idxmax()}: the value is infinite."
+            )
     return numbers, mark
 
 
@@ -120,6 +138,15 @@ def _readings(name: str, cells: pd.Series, lenient: bool, required: bool) -> dic
     readings = {}
     for style, (decimal, thousands) in _STYLES.items():
         if counts[fits[style]].sum() == counts[best].sum():
-            plain = tidy[fits[style]].str.replace(f"[{thousands}'\u2019]", "", regex=True).str.replace(decimal, ".")
-            readings[style] = plain.astype("float64[pyarrow]").astype("float64").reindex(codes).set_axis(cells.index)
+            plain = (
+                tidy[fits[style]]
+                .str.replace(f"[{thousands}'\u2019]", "", regex=True)
+                .str.replace(decimal, ".")
+            )
+            readings[style] = (
+                plain.astype("float64[pyarrow]")
+                .astype("float64")
+                .reindex(codes)
+                .set_axis(cells.index)
+            )
     return readings

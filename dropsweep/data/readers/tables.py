@@ -28,7 +28,9 @@ _UNREADABLE = (
 
 @dataclass
 class Table:
-    cells: pd.DataFrame  # indexed by the row's number under the header. Text is stripped, and empty text is NaN
+    cells: (
+        pd.DataFrame
+    )  # indexed by the row's number under the header. Text is stripped, and empty text is NaN
     notes: list[str]
     delimiter: str | None = None  # of a text file
 
@@ -37,18 +39,32 @@ def read_table(path: Path, request: Request) -> Table:
     notes: list[str] = []
     suffix, delimiter = path.suffix.lower(), None
     if suffix in (".xls", ".ods"):
-        raise DropsweepError(f"{path} is a kind of workbook that dropsweep cannot read. Save it as .xlsx or CSV.")
+        raise DropsweepError(
+            f"{path} is a kind of workbook that dropsweep cannot read. Save it as .xlsx or CSV."
+        )
     try:
         if suffix in (".parquet", ".pq"):
             file = pyarrow.parquet.ParquetFile(path)
-            check_size(file.metadata.num_rows * file.metadata.num_columns * 20, f"Reading {path}", request.max_gib)
+            check_size(
+                file.metadata.num_rows * file.metadata.num_columns * 20,
+                f"Reading {path}",
+                request.max_gib,
+            )
             table = file.read()
-            table = table if request.header else table.rename_columns(list(map(str, range(table.num_columns))))
+            table = (
+                table
+                if request.header
+                else table.rename_columns(list(map(str, range(table.num_columns))))
+            )
         elif suffix in (".xlsx", ".xlsm"):
-            sheet = read_workbook(path, request.wanted if request.header else [], request.max_gib, notes)
+            sheet = read_workbook(
+                path, request.wanted if request.header else [], request.max_gib, notes
+            )
             table, delimiter = read_delimited(sheet, path, request, notes)[0], "cells"
         else:
-            table, delimiter = read_delimited(read_utf8(path, request.encodings, request.max_gib), path, request, notes)
+            table, delimiter = read_delimited(
+                read_utf8(path, request.encodings, request.max_gib), path, request, notes
+            )
     except _UNREADABLE as error:
         raise DropsweepError(f"Cannot read {path} as a table: {error}") from error
 
@@ -58,7 +74,9 @@ def read_table(path: Path, request: Request) -> Table:
         cells = _without_repeated_headers(cells)
     if (empty := cells.isna().all(axis=1)).any():
         if request.every_row:
-            notes.append(f"{empty.sum():,} rows have no value that the model uses, the first at row {empty.idxmax()}")
+            notes.append(
+                f"{empty.sum():,} rows have no value that the model uses, the first at row {empty.idxmax()}"
+            )
         else:
             cells = cells[~empty]
     if not len(cells):
@@ -68,7 +86,9 @@ def read_table(path: Path, request: Request) -> Table:
 
 def table_of(frame: pd.DataFrame, only: list[str] | None) -> Table:
     """A DataFrame's cells, as if it had been saved and read."""
-    if only and (levels := [name for name in frame.index.names if name in only and name not in frame]):
+    if only and (
+        levels := [name for name in frame.index.names if name in only and name not in frame]
+    ):
         frame = frame.reset_index(levels)
     arrays = []
     for _, column in frame.items():
@@ -77,13 +97,18 @@ def table_of(frame: pd.DataFrame, only: list[str] | None) -> Table:
         except (pa.ArrowException, OverflowError):  # objects of several types
             arrays.append(pa.array(column.astype("str")))
     notes: list[str] = []
-    return Table(_cells(pa.table(arrays, names=list(map(str, frame.columns))), only, "The table", notes), notes)
+    return Table(
+        _cells(pa.table(arrays, names=list(map(str, frame.columns))), only, "The table", notes),
+        notes,
+    )
 
 
 def _cells(table: pa.Table, only: list[str] | None, what: str, notes: list[str]) -> pd.DataFrame:
     wanted = set(map(same_name, only or ()))
     columns: dict[str, pa.ChunkedArray] = {}
-    for position, (name, values) in enumerate(zip(table.column_names, table.columns, strict=True), 1):
+    for position, (name, values) in enumerate(
+        zip(table.column_names, table.columns, strict=True), 1
+    ):
         label = " ".join(name.split()) or f"column {position}"
         if only and same_name(label) not in wanted:
             continue
@@ -101,7 +126,11 @@ def _cells(table: pa.Table, only: list[str] | None, what: str, notes: list[str])
             columns[label] = values
         elif name.strip() or only:
             columns.setdefault(label, values)
-    cells = pa.table(columns).to_pandas(split_blocks=True) if columns else pd.DataFrame(index=range(len(table)))
+    cells = (
+        pa.table(columns).to_pandas(split_blocks=True)
+        if columns
+        else pd.DataFrame(index=range(len(table)))
+    )
     return cells.set_axis(pd.RangeIndex(1, len(table) + 1))
 
 

@@ -1,1 +1,0 @@
-"""The recommendation, the report and the closing summary, from a run's folder alone. Imports no torch."""

@@ -1,0 +1,1 @@
+"""Presenting a verdict: the closing summary, the figures and report.html. Decides nothing."""

@@ -1,0 +1,1 @@
+"""What every part needs of the machine: files, processes, signals, seeds and the terminal."""

@@ -1,0 +1,1 @@
+"""dropsweep's own training loop, for its own models and for a user's nn.Module."""

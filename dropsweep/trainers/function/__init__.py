@@ -1,0 +1,1 @@
+"""A training function of the user's, called in a process of its own for each trial."""

@@ -1,1 +1,0 @@
-"""One trial: a model, a data set and an optimizer in, metrics out. Knows nothing of Hydra or Optuna."""

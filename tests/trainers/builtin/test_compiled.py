@@ -1,0 +1,240 @@
+"""The compiled network against autograd. On one seed both get the same batches and the same noise."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch import nn
+from trainings import OPTIMIZERS, Opaque, assert_alike, make_splits, outcome
+
+from dropsweep.config.schema import AdamConfig, SGDConfig
+from dropsweep.models import MLP, Dropout, ScratchMLP
+from dropsweep.models.substitution import substitute_layers
+from dropsweep.trainers.builtin import compiled
+from dropsweep.trainers.builtin.compiled import CompiledChain
+from dropsweep.trainers.builtin.loop import evaluate
+
+widths = st.sampled_from([1, 2, 7, 16, 17, 33, 49, 64, 65, 100, 129, 257, 300])
+rates = st.sampled_from([0.0, 0.0, 0.2, 0.5, 0.8, 1.0])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _as_in_a_trial():
+    """Trials flush denormal numbers, and a pair of pixels can look like one."""
+    torch.set_flush_denormal(True)
+    yield
+    torch.set_flush_denormal(False)
+
+
+@settings(max_examples=150)
+@given(
+    st.sampled_from([1, 5, 16, 33, 130, 520]), widths, st.lists(widths, max_size=3), st.tuples(rates, rates, rates),
+    st.sampled_from(["bernoulli", "gaussian"]), st.sampled_from(OPTIMIZERS), st.booleans(),
+    st.sampled_from([(0, 1), (2, 1), (2, 2), (10, 10), (3, 70)]),
+)  # fmt: skip
+def test_one_step_matches_autograd(batch, inputs, hidden, sites, noise, optimizer, pixels, task):
+    classes, outputs = task
+    splits = make_splits(batch, (inputs,), classes, pixels)
+    ours, exact = (
+        kind(inputs, outputs, hidden, *sites[1:], noise, dropout0=sites[0])
+        for kind in (MLP, ScratchMLP)
+    )
+    with torch.no_grad():
+        # A unit that rounding moves across zero changes its whole gradient. These weights are not rounded.
+        first = next(ours.parameters())
+        if pixels:
+            first.copy_((first * 2**16).round().clamp(-32767, 32767) / 2**16)[:, 0] = 32767 / 2**16
+    exact.load_state_dict(ours.state_dict())
+    assert CompiledChain.of(ours, splits.train) and not CompiledChain.of(exact, splits.train)
+    assert_alike(outcome(ours, splits, optimizer, batch), outcome(exact, splits, optimizer, batch))
+
+
+@pytest.mark.parametrize("optimizer", [*OPTIMIZERS, AdamConfig("adam", 0.001)])
+def test_epochs_match_autograd_and_replay_exactly_however_they_are_cut(optimizer, monkeypatch):
+    splits = make_splits(70, (9,), 3)
+    model = MLP(9, 3, [70, 20, 8], dropout0=0.1)
+    ours = outcome(copy.deepcopy(model), splits, optimizer, epochs=3)
+    assert_alike(ours, outcome(Opaque(copy.deepcopy(model)), splits, optimizer, epochs=3))
+    monkeypatch.setattr(compiled, "WORK_A_CALL", 0)
+    np.testing.assert_equal(outcome(model, splits, optimizer, epochs=3)[0][2:], ours[0][2:])
+
+
+@pytest.mark.parametrize("size", [1e-25, 1e-6, 1.0, 1e25])
+def test_rounded_weights_keep_each_unit_accurate_at_any_size(size):
+    split = make_splits(20, (3001,), 2, pixels=True).test
+    split.features[1], layer = (
+        255,
+        nn.Linear(3001, 256, bias=False),
+    )  # wide enough for zeros to be skipped
+    with torch.no_grad():
+        layer.weight[0] = 1.0  # with the white image, the largest sum there can be
+        layer.weight *= size * torch.logspace(-3, 3, 256)[:, None]
+    inputs, weights = split.features[split.rows].double() / 255, layer.weight.detach().double()
+    errors = torch.from_numpy(evaluate(layer, split).outputs) - inputs @ weights.T
+    deviations = (
+        inputs.norm(dim=1, keepdim=True) * weights.abs().amax(1) / 32767 / 12**0.5
+    )  # of uniform rounding
+    assert (errors.abs() < 5 * deviations).all()
+
+
+@pytest.mark.parametrize("pixels", [False, True])
+@pytest.mark.parametrize("broken", [float("nan"), float("inf"), -float("inf")])
+def test_a_broken_weight_shows_in_the_loss(broken, pixels):
+    model = nn.Linear(20, 3)
+    model.weight.data[:, 7] = broken
+    assert not np.isfinite(evaluate(model, make_splits(30, (20,), 3, pixels).test).loss)
+
+
+def test_the_loss_of_far_apart_logits_is_exact():
+    splits, model = make_splits(200, (4,), 5), nn.Linear(4, 5)
+    for size in (1, 30, 1e4):
+        model.weight.data.normal_(0, size)
+        sgd = SGDConfig("sgd", size)
+        assert_alike(
+            outcome(copy.deepcopy(model), splits, sgd, 200),
+            outcome(Opaque(model), splits, sgd, 200),
+            1e-5,
+        )
+
+
+CHAINS = {
+    "usual": lambda: [
+        nn.Flatten(),
+        nn.Dropout(0.1),
+        nn.Linear(6, 9),
+        nn.ReLU(),
+        nn.Dropout(0.4),
+        nn.Linear(9, 3),
+    ],
+    "dropout first": lambda: [
+        nn.Flatten(),
+        nn.Linear(6, 9),
+        nn.Dropout(0.4),
+        nn.ReLU(inplace=True),
+        nn.Linear(9, 3),
+    ],
+    "no relu": lambda: [
+        nn.Flatten(),
+        nn.Linear(6, 9, bias=False),
+        nn.Dropout(0.4),
+        nn.Linear(9, 3, bias=False),
+    ],
+    "nested": lambda: [
+        nn.Sequential(nn.Flatten(), nn.ReLU(), nn.Identity(), nn.Dropout()),
+        MLP(6, 8, [5]),
+        nn.Linear(8, 3),
+    ],
+    "one module twice": lambda: [
+        nn.Flatten(),
+        nn.Linear(6, 9),
+        (relu := nn.ReLU()),
+        nn.Linear(9, 9),
+        relu,
+        nn.Linear(9, 3),
+    ],
+}
+
+
+@pytest.mark.parametrize("pixels", [False, True])
+@pytest.mark.parametrize("name", CHAINS)
+def test_a_plain_sequential_is_compiled_and_matches_autograd(name, pixels):
+    splits = make_splits(40, (2, 3), 3, pixels)
+    model = nn.Sequential(*CHAINS[name]())
+    substitute_layers(model)
+    assert CompiledChain.of(model, splits.train)
+    assert_alike(outcome(copy.deepcopy(model), splits), outcome(Opaque(model), splits))
+
+
+def ignore(*_):
+    pass
+
+
+CHANGES = {
+    "forward hook": lambda net: net[2].register_forward_hook(ignore),
+    "forward hook on the whole": lambda net: net.register_forward_hook(ignore),
+    "pre-hook": lambda net: net[1].register_forward_pre_hook(ignore),
+    "backward hook": lambda net: net[0].register_full_backward_hook(ignore),
+    "backward pre-hook": lambda net: net[0].register_full_backward_pre_hook(ignore),
+    "gradient hook": lambda net: net[0].weight.register_hook(ignore),
+    "accumulation hook": lambda net: net[0].bias.register_post_accumulate_grad_hook(ignore),
+    "patched forward": lambda net: setattr(net[1], "forward", torch.tanh),
+    "frozen": lambda net: net[0].bias.requires_grad_(False),
+    "tied": lambda net: setattr(net[3], "weight", net[0].weight),
+    "transposed": lambda net: setattr(net[3], "weight", nn.Parameter(torch.ones(4, 4).T)),
+    "weight norm": lambda net: nn.utils.parametrizations.weight_norm(net[0]),
+    "doubles": lambda net: net.double(),
+    "other activation": lambda net: net.insert(1, nn.Tanh()),
+    "two dropouts": lambda net: net.insert(2, nn.Dropout(0.1)),
+    "gaussian noise before relu": lambda net: (net.pop(2), net.insert(1, Dropout(0.5, "gaussian"))),
+    "relu last": lambda net: net.append(nn.ReLU()),
+    "too few logits": lambda net: net.append(nn.Linear(4, 3)),
+    "layers that do not fit": lambda net: net.append(nn.Linear(5, 4)),
+}
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_what_the_kernel_would_get_wrong_is_left_to_autograd(name):
+    split = make_splits(20, (4,), 4).train
+    model = nn.Sequential(nn.Linear(4, 4), nn.ReLU(), nn.Dropout(), nn.Linear(4, 4))
+    assert CompiledChain.of(model, split)
+    CHANGES[name](model)
+    assert not CompiledChain.of(model, split)
+
+
+@pytest.mark.parametrize("kind", ["forward", "forward_pre"])
+def test_a_hook_on_all_modules_fires(kind):
+    seen = []
+    with getattr(nn.modules.module, f"register_module_{kind}_hook")(
+        lambda module, *_: seen.append(type(module))
+    ):
+        evaluate(MLP(4, 2, [3]), make_splits(5, (4,), 2).test)
+    assert Dropout in seen
+
+
+def test_autograd_takes_over_when_a_hook_is_added_between_epochs():
+    splits, adam, calls = make_splits(40, (6,), 3), OPTIMIZERS[3], []
+    model = MLP(6, 3, [9])
+    exact = outcome(Opaque(copy.deepcopy(model)), splits, adam, epochs=2)
+    ours = outcome(
+        model,
+        splits,
+        adam,
+        16,
+        2,
+        lambda net: net.register_forward_hook(lambda *_: calls.append(1)),
+    )
+    assert_alike(ours, exact)
+    assert len(calls) == 4  # three batches, and the scoring
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+@pytest.mark.parametrize(
+    ("batch", "hidden"), [(130, [70, 65]), (130, [33, 256]), (600, [300, 500, 64])]
+)
+def test_inputs_that_are_far_sparser_than_the_slopes_match_autograd(batch, hidden, optimizer):
+    splits, model = make_splits(batch, (9,), 3), MLP(9, 3, hidden, 0.9, 0.0)
+    ours = outcome(copy.deepcopy(model), splits, optimizer, batch)
+    assert_alike(ours, outcome(Opaque(model), splits, optimizer, batch))
+
+
+@pytest.mark.parametrize("batch", [1, 255, 256, 600])
+@pytest.mark.parametrize("size", [1e-20, 1.0, 1e20])
+def test_rounded_slopes_keep_each_units_gradient_accurate_at_any_size(size, batch):
+    splits = make_splits(batch, (70,), 0, pixels=True)
+    splits.train.features[:, 0], splits.train.labels[:] = (
+        255,
+        1,
+    )  # like slopes on white: the largest sum there can be
+    splits.train.labels[300:].normal_()
+    model = nn.Sequential(nn.Linear(70, 100, bias=False), nn.Linear(100, 1, bias=False))
+    with torch.no_grad():
+        model[0].weight.zero_()
+        model[1].weight[0] = size * torch.logspace(-4, 4, 100)
+    ours, exact = (
+        outcome(net, splits, batch_size=batch)[0][4]
+        for net in (copy.deepcopy(model), Opaque(model))
+    )
+    assert (np.abs(ours - exact) < 1e-4 * np.abs(exact).max(1, keepdims=True)).all()
