@@ -1,7 +1,8 @@
 """Copying a block of a matrix into the form that a product's inner loops read.
 
-A product takes SLAB steps of its sums at a time. Of the right operand it holds a panel, PANEL columns of such a
-slab, in a buffer that fits the L1 cache. Where an operand is pixels, a step is a pair of 16-bit integers.
+A product takes SLAB steps of its sums at a time. Of the right operand it holds a panel, PANEL
+columns of such a slab, in a buffer that fits the L1 cache. Where an operand is pixels, a step is a
+pair of 16-bit integers.
 """
 
 from typing import Any
@@ -80,7 +81,10 @@ def _rounded(value: Any) -> Any:
 def pair_along_rows(
     source: Any, stride: int, rows: int, columns: int, target: Any, factor: float, units: Any
 ) -> None:
-    """Round each row to 16 bits of its own largest value. `units` gets `factor` times what a row's 1 stands for."""
+    """Round each row to 16 bits of its own largest value.
+
+    `units` gets `factor` times what a row's 1 stands for.
+    """
     for row in range(rows):
         line, values = int16s(shift(target, row * SLAB)), shift(source, row * stride)
         bits, largest = int32s(values), np.int32(_TINY)
@@ -134,7 +138,10 @@ def density(left: Any, stride: int, rows: int, steps: int) -> float:
 
 @inner
 def compress(left: Any, stride: int, rows: int, steps: int, values: Any, places: Any) -> None:
-    """List the non-zeros, and the place of each one's row in a panel. A place of -1 ends each row's list."""
+    """List the non-zeros, and the place of each one's row in a panel.
+
+    A place of -1 ends each row's list.
+    """
     count, whole = 0, steps & -LANES
     for row in range(rows):
         line = int32s(shift(left, row * stride))

@@ -15,10 +15,14 @@ ENTRIES: list[tuple[Any, tuple[Any, ...]]] = []  # each entry point, with the ty
 
 
 def entry(*signature: Any) -> Callable[[Callable[..., Any]], Any]:
-    """A kernel that Python calls. It is compiled on first use, together with every kernel that it calls."""
+    """A kernel that Python calls.
+
+    It is compiled on first use, together with every kernel that it calls.
+    """
 
     def decorate(function: Callable[..., Any]) -> Any:
-        # Numba notices a change to a function's own file only, but it names the cache's files after the function.
+        # Numba notices a change to a function's own file only, but it names the cache's files
+        # after the function.
         function.__qualname__ += f"_{_SOURCES}"
         options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         try:
@@ -32,19 +36,26 @@ def entry(*signature: Any) -> Callable[[Callable[..., Any]], Any]:
 
 
 def inner(function: Callable[..., Any]) -> Any:
-    """A kernel that only other kernels call. Leaving out its wrappers for Python saves compile time."""
+    """A kernel that only other kernels call.
+
+    Leaving out its wrappers for Python saves compile time.
+    """
     return njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """Part of one kernel. Each level of real calls has LLVM optimise everything beneath it once more."""
+    """Part of one kernel.
+
+    Each level of real calls has LLVM optimise everything beneath it once more.
+    """
     return njit(function, inline="always")
 
 
 def variant(*constants: int) -> Callable[[Callable[..., Any]], Any]:
     """An inner kernel that is made once for each value of `constants`.
 
-    Cached entries find their inner kernels by name, so two variants that shared one could take each other's place.
+    Cached entries find their inner kernels by name, so two variants that shared one could take each
+    other's place.
     """
 
     def decorate(function: Callable[..., Any]) -> Any:

@@ -13,7 +13,10 @@ _LOG_2, _LOWEST = math.log(2), -87.0  # below the latter, exp leaves the normal 
 
 @inner
 def _exp(x: Any) -> Any:
-    """For x <= 0, to within a few units in the last place. Unlike the C library's, it vectorises."""
+    """For x <= 0, to within a few units in the last place.
+
+    Unlike the C library's, it vectorises.
+    """
     f = np.float32
     twos = np.floor(max(x, f(_LOWEST)) * f(1 / _LOG_2) + f(0.5))
     rest = (

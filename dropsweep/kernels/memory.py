@@ -1,4 +1,7 @@
-"""Raw pointers for Numba. Unlike arrays they count no references, but nothing checks their bounds."""
+"""Raw pointers for Numba.
+
+Unlike arrays they count no references, but nothing checks their bounds.
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""Many steps of a multilayer perceptron in one call: forward pass, loss, backward pass and update."""
+"""Many steps of a multilayer perceptron in one call.
+
+Each is a forward pass, a loss, a backward pass and an update.
+"""
 
 from typing import Any
 
@@ -16,8 +19,8 @@ from dropsweep.kernels.rows import PIXEL_SCALE, fetch
 from dropsweep.kernels.selective import DEPTH, multiply_where
 from dropsweep.kernels.updates import PARAMETER, RULE, update
 
-# What the other ways to take a product cost: transposing a gradient, in the examples that could be added to it
-# meanwhile, and selecting elements, as a share of non-zeros.
+# What the other ways to take a product cost: transposing a gradient, in the examples that could
+# be added to it meanwhile, and selecting elements, as a share of non-zeros.
 _TURNING, _SELECTING = 32, 0.08
 
 # A linear layer, with what is done to its inputs first.
@@ -102,7 +105,10 @@ def _backward(job: Any, layer: Any, size: int, seed: int, below: int, is_selecti
 
 @inlined
 def _by_the_inputs(layer: Any, size: int) -> tuple[bool, bool]:
-    """Whether to skip the inputs' zeros, not the slopes': in the backward product, and in the weights' gradient."""
+    """Whether to skip the inputs' zeros, not the slopes'.
+
+    The first answer is for the backward product, and the second for the weights' gradient.
+    """
     if size <= _TURNING or layer.fan_out < PANEL:
         return False, False
     inputs = density(floats(layer.inputs), layer.fan_in, size, layer.fan_in)
@@ -126,7 +132,8 @@ def _learn(
     rule, shape, scale = job.rule, (layer.fan_out, size, layer.fan_in), pixel_scale or 1.0
     count = layer.fan_out * layer.fan_in
     if is_turned:
-        # A product skips the zeros of its left operand only, so this one is taken the other way round.
+        # A product skips the zeros of its left operand only, so this one is taken the other way
+        # round.
         flipped = job.gradient + 4 * count
         inputs, slopes = (
             Matrix(layer.inputs, layer.fan_in, COLUMNS),
@@ -185,9 +192,10 @@ def run_batches(
     steps_taken: int,
     outputs: np.ndarray,
 ) -> tuple[float, int]:
-    """The summed loss and the hits of the batches `rows[bounds[i] : bounds[i + 1]]`. `targets` lines up with `rows`.
+    """The summed loss and the hits of the batches `rows[bounds[i] : bounds[i + 1]]`.
 
-    Trains if given `lrs`, one a batch, and `seeds`, one a batch and layer. Otherwise it fills those rows of `outputs`.
+    `targets` lines up with `rows`. Trains if given `lrs`, one a batch, and `seeds`, one a batch and
+    layer. Otherwise it fills those rows of `outputs`.
     """
     job, first, last, trains = jobs[0], layers[0], layers[-1], len(lrs) > 0
     row_bytes, pixel_scale = first.fan_in * (1 if job.has_pixels else 4), 0.0

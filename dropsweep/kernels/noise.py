@@ -10,12 +10,16 @@ from dropsweep.kernels.memory import address_of, floats, int16s, uint8s, uint64s
 
 NO_NOISE, BERNOULLI, GAUSSIAN = range(3)
 
-# Below, a `layer` is a record of `network.LAYER`, and `draws` is the address of an int16 for each value.
+# Below, a `layer` is a record of `network.LAYER`, and `draws` is the address of an int16 for
+# each value.
 
 
 @inner
 def draw(seed: int, count: int, draws: int) -> None:
-    """The SplitMix64 stream, four draws a word. Each word depends on its position alone, so the loop vectorises."""
+    """The SplitMix64 stream, four draws a word.
+
+    Each word depends on its position alone, so the loop vectorises.
+    """
     words, state = uint64s(draws), np.uint64(seed)
     for index in range((count + 3) // 4):
         state += np.uint64(0x9E3779B97F4A7C15)

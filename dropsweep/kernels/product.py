@@ -12,7 +12,8 @@ from dropsweep.kernels.jit import entry, inner
 from dropsweep.kernels.memory import address_of, floats, int32s, shift
 
 BAND = 512  # rows of the left operand at a time, which bounds the workspace
-# In floats: a panel, a panel's weights as pairs, the factors, a tile, and a band with its compressed form.
+# In floats: a panel, a panel's weights as pairs, the factors, a tile, and a band with its
+# compressed form.
 _WEIGHTS, _FACTORS, _TILE = SLAB * PANEL, 2 * SLAB * PANEL, 2 * SLAB * PANEL + BAND
 _BAND = _TILE + tiles.TILE_ROWS * PANEL
 WORKSPACE = _BAND + 3 * (BAND * (SLAB + 1) + PANEL) + 16
@@ -30,10 +31,19 @@ class Matrix(NamedTuple):
 
 @inner
 def multiply(
-    left: Matrix, right: Matrix, shape: tuple[int, int, int], factor: float, out: int,
-    keep: float, base: Matrix, work: int,
-) -> None:  # fmt: skip
-    """out = factor * left @ right + keep * base, for `shape` = (rows, depth, width). `base` may be `out`."""
+    left: Matrix,
+    right: Matrix,
+    shape: tuple[int, int, int],
+    factor: float,
+    out: int,
+    keep: float,
+    base: Matrix,
+    work: int,
+) -> None:
+    """out = factor * left @ right + keep * base, for `shape` = (rows, depth, width).
+
+    `base` may be `out`.
+    """
     rows, depth, width = shape
     panel = floats((work + 63) & -64)  # on a cache line, so that no vector straddles two
     weights, factors = shift(panel, _WEIGHTS), shift(panel, _FACTORS)
@@ -99,10 +109,16 @@ def multiply(
                 # Each slab after the first adds to what is there.
                 so_far, kept = (Matrix(out, width, ROWS), 1.0) if begin else (base, keep)
                 target = tiles.Target(
-                    shift(floats(out), top * width + first), width,
-                    shift(floats(so_far.address), top * so_far.stride + first), so_far.stride, np.float32(kept),
-                    factors, right.layout == PIXELS, columns, shift(panel, _TILE),
-                )  # fmt: skip
+                    shift(floats(out), top * width + first),
+                    width,
+                    shift(floats(so_far.address), top * so_far.stride + first),
+                    so_far.stride,
+                    np.float32(kept),
+                    factors,
+                    right.layout == PIXELS,
+                    columns,
+                    shift(panel, _TILE),
+                )
                 if sparse and columns > 16:
                     if paired:
                         tiles.sparse_pairs(values, places, height, panel, target)
@@ -128,20 +144,26 @@ def _product(
     if depth != right_depth or not depth or (len(bias) and len(bias) != width):
         raise ValueError("the operands of a matrix product do not fit together")
     spare = np.empty(rows * width + 16, np.float32)
-    out = spare[-address_of(spare) % 64 // 4 :][: rows * width].reshape(
-        rows, width
-    )  # on a cache line
+    # The result starts on a cache line.
+    out = spare[-address_of(spare) % 64 // 4 :][: rows * width].reshape(rows, width)
     multiply(
         Matrix(address_of(left), left.shape[1], COLUMNS if flip_left else ROWS),
         Matrix(address_of(right), right.shape[1], COLUMNS if flip_right else ROWS),
-        (rows, depth, width), 1.0, address_of(out),
-        1.0 if len(bias) else 0.0, Matrix(address_of(bias), 0, ROWS), address_of(work),
-    )  # fmt: skip
+        (rows, depth, width),
+        1.0,
+        address_of(out),
+        1.0 if len(bias) else 0.0,
+        Matrix(address_of(bias), 0, ROWS),
+        address_of(work),
+    )
     return out
 
 
 def product(
     left: np.ndarray, flip_left: bool, right: np.ndarray, flip_right: bool, bias: np.ndarray
 ) -> np.ndarray:
-    """left @ right + bias, with each operand transposed first if its flag is set. `bias` may be empty."""
+    """left @ right + bias, with each operand transposed first if its flag is set.
+
+    `bias` may be empty.
+    """
     return _product(left, flip_left, right, flip_right, bias, np.empty(WORKSPACE, np.float32))

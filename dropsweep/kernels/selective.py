@@ -1,4 +1,7 @@
-"""A matrix product of which only a few elements are wanted. Each is a dot product, with one side held in registers."""
+"""A matrix product of which only a few elements are wanted.
+
+Each is a dot product, with one side held in registers.
+"""
 
 from typing import Any
 
@@ -20,7 +23,10 @@ _ROOM = BAND * (_COLUMNS + 1) + PANEL
 def multiply_where(
     wanted: Any, left: Any, right: Any, shape: tuple[int, int, int], out: Any, work: int
 ) -> None:
-    """out = left @ right where `wanted` is not 0, and 0 elsewhere. `shape` and `work` are as for any product."""
+    """out = left @ right where `wanted` is not 0, and 0 elsewhere.
+
+    `shape` and `work` are as for any product.
+    """
     rows, depth, width = shape
     panel = floats((work + 63) & -64)
     padded = shift(panel, _COLUMNS * DEPTH)

@@ -44,8 +44,8 @@ def transpose_block(_: Any, source: Any, stride: Any, target: Any, target_stride
 def _nonzero(builder: Any, pointer: Any) -> tuple[Any, Any, Any]:
     """LANES elements, and as a mask and as an integer, which have a bit set other than the sign.
 
-    They are loaded as integers. Given floats LLVM would compare floats, and a CPU that flushes denormal numbers
-    would take many a pair of pixels for zero.
+    They are loaded as integers. Given floats LLVM would compare floats, and a CPU that flushes
+    denormal numbers would take many a pair of pixels for zero.
     """
     elements = builder.load(builder.bitcast(pointer, _WHOLE.as_pointer()), align=4)
     mask = builder.icmp_unsigned(
@@ -63,9 +63,9 @@ def count_nonzeros(_: Any, source: Any) -> Any:
 
 @intrinsic
 def store_nonzeros(_: Any, source: Any, first: Any, step: Any, kept: Any, places: Any) -> Any:
-    """Write the non-zero lanes to `kept`, and `first + lane * step` for each to `places`. Both get LANES elements.
+    """Write the non-zero lanes to `kept`, and `first + lane * step` for each to `places`.
 
-    Returns how many of them count.
+    Both get LANES elements. Returns how many of them count.
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -1,4 +1,7 @@
-"""The inner loops of a product: a block of the left operand times a panel, with the sums held in registers."""
+"""The inner loops of a product.
+
+Each takes a block of the left operand times a panel, with the sums held in registers.
+"""
 
 from functools import cache
 from typing import Any, NamedTuple
@@ -24,7 +27,10 @@ ROWS_AHEAD = 6
 
 
 class Target(NamedTuple):
-    """Where sums go: out = keep * base + factors * sums, with a factor a column, or a row if `by_row`."""
+    """Where sums go: out = keep * base + factors * sums.
+
+    There is a factor for each column, or for each row if `by_row`.
+    """
 
     out: Any
     stride: int
@@ -134,7 +140,8 @@ def _panel_kernels(paired: bool) -> tuple[Any, Any]:
             ):  # given a count, LLVM would unroll this, which doubles the mispredicted branches
                 even = accumulate(values[at], load(panel, places[at], PANEL), even)
                 at += 1
-                # AVX-512 holds a panel's sums in four registers, too few to hide the latency of an addition.
+                # AVX-512 holds a panel's sums in four registers, too few to hide the latency of an
+                # addition.
                 if WIDE_REGISTERS and places[at] >= 0:
                     odd = accumulate(values[at], load(panel, places[at], PANEL), odd)
                     at += 1

@@ -8,7 +8,8 @@ import numpy as np
 from dropsweep.kernels.jit import inner
 from dropsweep.kernels.memory import floats
 
-# `decay` joins the gradient, whereas AdamW's `shrink` acts on the weights. SGD's momentum is in `beta1`.
+# `decay` joins the gradient, whereas AdamW's `shrink` acts on the weights. SGD's momentum is in
+# `beta1`.
 RULE = np.dtype(
     [("is_adam", "?"), *((name, "f8") for name in ("decay", "shrink", "beta1", "beta2", "eps"))],
     True,

@@ -1,7 +1,8 @@
 """Explicit vectors of 32-bit lanes for Numba.
 
-LLVM will not keep a tile of sums in registers across a plain loop, and that is where a matrix product's
-speed comes from. A vector here may be several registers wide; LLVM splits it for the CPU at hand.
+LLVM will not keep a tile of sums in registers across a plain loop, and that is where a matrix
+product's speed comes from. A vector here may be several registers wide; LLVM splits it for the CPU
+at hand.
 """
 
 from typing import Any
@@ -109,7 +110,10 @@ def dot(_: Any, left: Any, right: Any) -> Any:
 
 @intrinsic
 def multiply_add_pairs(_: Any, scalar: Any, vector: Any, total: Any) -> Any:
-    """The same where each lane holds two int16s, whose products are both added to an int32 total. Needs AVX2."""
+    """The same where each lane holds two int16s, whose products are both added to an int32 total.
+
+    Needs AVX2.
+    """
     name = "llvm.x86.avx512.pmaddw.d.512" if WIDE_REGISTERS else "llvm.x86.avx2.pmadd.wd"
     pairs, sums = ir.VectorType(ir.IntType(16), 2 * LANES), ir.VectorType(INT, LANES)
 
