@@ -1,6 +1,7 @@
 """Training one model in two ways, and comparing all that comes of it."""
 
 import copy
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -27,6 +28,20 @@ class Opaque(nn.Sequential):
     """Of no class that dropsweep knows, so what it holds runs under autograd, step by step."""
 
 
+class Trained(NamedTuple):
+    """The last epoch's measures, and how far the weights have moved."""
+
+    running_loss: float
+    test_loss: float
+    outputs: np.ndarray
+    losses: np.ndarray
+    changes: list[np.ndarray]  # one for each entry of the state dict
+    accuracies: tuple  # while training, and on the test split
+
+    def numbers(self):
+        return [self.running_loss, self.test_loss, self.outputs, self.losses, *self.changes]
+
+
 def make_splits(rows, shape, classes, pixels=False, device="cpu"):
     """No classes means regression. The split is every other stored row."""
     torch.manual_seed(rows)
@@ -34,30 +49,31 @@ def make_splits(rows, shape, classes, pixels=False, device="cpu"):
     if pixels:
         features = (features * 150 - 50).clamp(0, 255).byte()
     targets = torch.randint(classes, (2 * rows,)) if classes else torch.randn(2 * rows)
-    split = Split(
-        features.to(device), targets.to(device), torch.arange(1, 2 * rows, 2, device=device), shape
-    )
+    every_other_row = torch.arange(1, 2 * rows, 2, device=device)
+    split = Split(features.to(device), targets.to(device), every_other_row, shape)
     return Splits(split, split, split)
 
 
 def outcome(model, splits, optimizer=SGD, batch_size=16, epochs=1, between=lambda model: None):
     before = copy.deepcopy(model.state_dict())
     torch.manual_seed(1)
-    for epoch in train_epochs(
-        model, splits, optimizer, epochs=epochs, batch_size=batch_size, seed=2
-    ):
+    training = train_epochs(model, splits, optimizer, epochs=epochs, batch_size=batch_size, seed=2)
+    for epoch in training:
         between(model)
-        measures = [epoch.running_loss, epoch.test.loss, epoch.test.outputs, epoch.test.losses]
-    changes = [(weights - before[name]).cpu() for name, weights in model.state_dict().items()]
-    return [np.asarray(each) for each in (*measures, *changes)], (
-        epoch.running_accuracy,
-        epoch.test.accuracy,
+        last = epoch
+    after = model.state_dict()
+    return Trained(
+        running_loss=last.running_loss,
+        test_loss=last.test.loss,
+        outputs=last.test.outputs,
+        losses=last.test.losses,
+        changes=[(after[name] - before[name]).cpu().numpy() for name in after],
+        accuracies=(last.running_accuracy, last.test.accuracy),
     )
 
 
 def assert_alike(ours, exact, tolerance=1e-3):
-    for mine, theirs in zip(ours[0], exact[0], strict=True):
-        np.testing.assert_allclose(
-            mine, theirs, rtol=0, atol=tolerance * np.abs(theirs).max() + 3e-7
-        )
-    assert ours[1] == pytest.approx(exact[1], abs=0.004)
+    for mine, theirs in zip(ours.numbers(), exact.numbers(), strict=True):
+        allowed = tolerance * np.abs(theirs).max() + 3e-7
+        np.testing.assert_allclose(mine, theirs, rtol=0, atol=allowed)
+    assert ours.accuracies == pytest.approx(exact.accuracies, abs=0.004)

@@ -15,7 +15,19 @@ from dropsweep.models.mlp import MLP, site_rates
 
 
 class CNN(nn.Module):
-    """`dropout0`; blocks of convolution, pooling and ReLU; `dropout1`; hidden layers with `dropout2`, `dropout3`..."""
+    """Blocks of convolution, pooling and ReLU, followed by a multilayer perceptron.
+
+    `input_shape` is an image's colours, height and width. There is a block for each entry of
+    `channels`, and a hidden layer for each entry of `hidden`.
+
+    `dropout0` acts on the image and `dropout1` after the last block. `dropout2`, `dropout3` and so
+    on follow the hidden layers. Those later rates, `noise` and `init` are as for `MLP`.
+
+    Example:
+        >>> model = CNN((1, 28, 28), 10, channels=[16, 32], dropout1=0.1, dropout2=0.4)
+        >>> model(torch.rand(5, 1, 28, 28)).shape
+        torch.Size([5, 10])
+    """
 
     def __init__(
         self,
@@ -34,27 +46,38 @@ class CNN(nn.Module):
         super().__init__()
         if len(input_shape) != 3:
             raise DropsweepError(
-                f"model=cnn needs images, but an example of this data has shape {list(input_shape)}. Use model=mlp."
+                "model=cnn needs images, but an example of this data has shape "
+                f"{list(input_shape)}. Use model=mlp."
             )
-        colours, *sides = input_shape
+        colours, height, width = input_shape
         self.input_dropout = Dropout(dropout0, noise)
         self.blocks = nn.Sequential()
         for inputs, outputs in pairwise([colours, *channels]):
-            # Pooling before ReLU gives the same values as after it, and leaves ReLU a quarter of the work.
-            pool = nn.MaxPool2d(2, ceil_mode=True)
-            self.blocks.extend([nn.Conv2d(inputs, outputs, 3, padding=1), pool, nn.ReLU()])
-            sides = [math.ceil(side / 2) for side in sides]
+            self.blocks.append(nn.Conv2d(inputs, outputs, kernel_size=3, padding=1))
+            # Pooling before ReLU gives the same values as after it, and leaves ReLU a quarter of
+            # the work.
+            self.blocks.append(nn.MaxPool2d(2, ceil_mode=True))
+            self.blocks.append(nn.ReLU())
+            height = math.ceil(height / 2)
+            width = math.ceil(width / 2)
         self.dropout = Dropout(dropout1, noise)
-        rates = site_rates(1 + len(hidden), dropout1, dropout2, later_rates)
-        in_head: dict[str, Any] = {
-            f"dropout{number}": rate for number, rate in enumerate(rates[1:], 1)
+
+        # The head counts its own sites from 1, so our `dropout2` is its `dropout1`.
+        _, *rates_in_head = site_rates(1 + len(hidden), dropout1, dropout2, later_rates)
+        head_sites: dict[str, Any] = {
+            f"dropout{number}": rate for number, rate in enumerate(rates_in_head, start=1)
         }
-        self.head = MLP(channels[-1] * math.prod(sides), n_classes, hidden, noise=noise, **in_head)
+        n_features = channels[-1] * height * width
+        self.head = MLP(n_features, n_classes, hidden, noise=noise, **head_sites)
+
         initialise(self, init)
-        for weight in self.blocks.parameters():
-            if weight.ndim == 4:
-                weight.data = weight.data.to(memory_format=torch.channels_last)
+        for layer in self.blocks:
+            if isinstance(layer, nn.Conv2d):
+                layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
 
     def forward(self, x: Tensor) -> Tensor:
-        maps = self.blocks(self.input_dropout(x).to(memory_format=torch.channels_last))
-        return self.head(self.dropout(maps.permute(0, 2, 3, 1).flatten(1)))
+        images = self.input_dropout(x).to(memory_format=torch.channels_last)
+        maps = self.blocks(images)
+        # The channels are last in memory, so flattening in that order copies nothing.
+        features = maps.permute(0, 2, 3, 1).flatten(1)
+        return self.head(self.dropout(features))

@@ -1,4 +1,7 @@
-"""The multilayer perceptron, tuned and spelled out. Both hold the same weights and draw the same masks."""
+"""The multilayer perceptron, tuned and spelled out.
+
+Both hold the same weights and draw the same masks.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -14,22 +17,44 @@ from dropsweep.models.layers import HiddenLayer, Linear, initialise
 def site_rates(
     count: int, dropout1: float, dropout2: float, later: dict[str, float | None]
 ) -> list[float]:
-    """The rates from `dropout1` to `dropout{count}`. One that `later` lacks, or gives as None, follows `dropout2`."""
-    names = [f"dropout{number}" for number in range(3, count + 1)]
+    """The rates from `dropout1` to `dropout{count}`.
+
+    One that `later` lacks, or gives as None, follows `dropout2`.
+    """
+    later_names = [f"dropout{number}" for number in range(3, count + 1)]
     for name, rate in later.items():
         if not name.removeprefix("dropout").isdecimal():
             raise DropsweepError(f"The model has no setting model.{name}.")
-        if rate is not None and name not in names:
+        if rate is not None and name not in later_names:
             raise DropsweepError(
-                f"model.{name} has no layer to follow: this network's last rate is dropout{count}. "
-                "Remove it, or add a layer to model.hidden."
+                f"model.{name} has no layer to follow: this network's last rate is "
+                f"dropout{count}. Remove it, or add a layer to model.hidden."
             )
-    given = [later.get(name) for name in names]
-    return [dropout1, dropout2, *(dropout2 if rate is None else rate for rate in given)][:count]
+    rates = [dropout1, dropout2]
+    for name in later_names:
+        rate = later.get(name)
+        if rate is None:
+            rate = dropout2
+        rates.append(rate)
+    return rates[:count]
 
 
 class MLP(nn.Module):
-    """`dropout0` acts on the inputs, `dropout1` after the first hidden layer, `dropout2` after the second, etc."""
+    """A multilayer perceptron with ReLU, and a hidden layer for each width in `hidden`.
+
+    `dropout0` acts on the inputs, `dropout1` after the first hidden layer, `dropout2` after the
+    second, and so on. A rate from `dropout3` on follows `dropout2` unless it is given.
+
+    `noise` is "bernoulli" or "gaussian", as for `Dropout`. `init` is "default" for PyTorch's
+    starting weights, or "normal" for a standard deviation of 0.01 and biases of 0.
+
+    Example:
+        >>> model = MLP(784, 10, hidden=[256, 128, 64], dropout1=0.1, dropout2=0.4)
+        >>> [layer.dropout.p for layer in model.hidden]
+        [0.1, 0.4, 0.4]
+        >>> model(torch.rand(5, 1, 28, 28)).shape
+        torch.Size([5, 10])
+    """
 
     def __init__(
         self,
@@ -48,10 +73,9 @@ class MLP(nn.Module):
         widths = [in_features, *hidden]
         rates = site_rates(len(hidden), dropout1, dropout2, later_rates)
         self.input_dropout = Dropout(dropout0, noise)
-        self.hidden = nn.ModuleList(
-            HiddenLayer(inputs, outputs, rate, noise)
-            for (inputs, outputs), rate in zip(pairwise(widths), rates, strict=True)
-        )
+        self.hidden = nn.ModuleList()
+        for (inputs, outputs), rate in zip(pairwise(widths), rates, strict=True):
+            self.hidden.append(HiddenLayer(inputs, outputs, rate, noise))
         self.output = Linear(widths[-1], n_classes)
         initialise(self, init)
 
@@ -63,7 +87,15 @@ class MLP(nn.Module):
 
 
 class ScratchMLP(MLP):
-    """The version to teach from: every step of the forward pass is written out."""
+    """The version to teach from: every step of the forward pass is written out.
+
+    It takes the same arguments as `MLP`, and either can load the other's weights.
+
+    Example:
+        >>> model = ScratchMLP(784, 10)
+        >>> model.load_state_dict(MLP(784, 10).state_dict())
+        <All keys matched successfully>
+    """
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.input_dropout(x.flatten(1))

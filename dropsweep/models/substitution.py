@@ -8,6 +8,8 @@ from dropsweep.models.layers import Linear, is_plain
 
 
 class QuickDropout(nn.Dropout):
+    """`nn.Dropout`, on our own masks wherever they apply."""
+
     def forward(self, input: Tensor) -> Tensor:
         if self.training and not self.inplace and is_plain(input):
             return dropout_layer(input, self.p)
@@ -15,13 +17,15 @@ class QuickDropout(nn.Dropout):
 
 
 def substitute_layers(model: nn.Module) -> None:
-    """Subclasses are left alone, as they may have a forward pass of their own."""
+    """Turn the model's `nn.Dropout` and `nn.Linear` layers into ours.
+
+    Subclasses are left alone, as they may have a forward pass of their own.
+    """
     substitutes: dict[type, type] = {nn.Dropout: QuickDropout}
     # Elsewhere, such as on Apple's chips, torch has matrix hardware that our kernels do not use.
     if torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512"):
         substitutes[nn.Linear] = Linear
     for module in model.modules():
         if type(module) in substitutes:
-            module.__class__ = substitutes[
-                type(module)
-            ]  # in place, so that hooks and shared references hold
+            # The module stays the same object, so that hooks and shared references hold.
+            module.__class__ = substitutes[type(module)]

@@ -7,59 +7,89 @@ import torch
 
 from dropsweep.errors import DropsweepError
 
-
-@cache
-def _trouble_with(index: int) -> str | None:
-    """The driver may list a GPU that this build of torch cannot use: only running something on it tells."""
-    try:
-        torch.ones(1, device=torch.device("cuda", index)).add_(1).item()
-    except (RuntimeError, AssertionError) as error:
-        return str(error).strip().splitlines()[0]
-    return None
-
-
-def gpus_in_use(name: str) -> int:
-    if select_device(name).type != "cuda":
-        return 0
-    return 1 if ":" in name else torch.cuda.device_count()
+_ADVICE = "Use device=cpu or device=auto."
+_LARGE_BLOCK_BYTES = 31 * 2**20
 
 
 def select_device(name: str, slot: int = 0) -> torch.device:
-    """Workers take turns over the GPUs by their `slot`, unless one is named. It becomes the current device."""
+    """The device for the config's `device`. If it is a CUDA GPU, it becomes the current one.
+
+    Workers take turns over the GPUs by their `slot`, unless one is named.
+    """
+    if name == "cpu":
+        return torch.device("cpu")
     if name == "mps":
         if not torch.backends.mps.is_available():
-            raise DropsweepError(
-                "device=mps, but PyTorch finds no Apple GPU. Use device=cpu or device=auto."
-            )
+            raise DropsweepError(f"device=mps, but PyTorch finds no Apple GPU. {_ADVICE}")
         return torch.device("mps")
-    gpus = 0 if name == "cpu" else torch.cuda.device_count()
-    index = int(name.partition(":")[2] or slot % max(gpus, 1))
-    if index >= gpus:
-        trouble: str | None = f"finds only {gpus} CUDA GPU(s)" if gpus else "finds no CUDA GPU"
-    else:
-        trouble = (cause := _trouble_with(index)) and f"cannot use GPU {index}: {cause}"
+    index = _gpu_index(name, slot)
+    trouble = _trouble_with(index)
     if not trouble:
         torch.cuda.set_device(index)  # else kernels and a model's own .cuda() would go to GPU 0
         return torch.device("cuda", index)
-    if name in ("cpu", "auto"):
+    if name == "auto":
         return torch.device("cpu")
-    raise DropsweepError(f"device={name}, but PyTorch {trouble}. Use device=cpu or device=auto.")
+    raise DropsweepError(f"device={name}, but {trouble}. {_ADVICE}")
+
+
+def gpus_in_use(name: str) -> int:
+    """How many CUDA GPUs the workers share, for the config's `device`."""
+    if select_device(name).type != "cuda":
+        return 0
+    if ":" in name:
+        return 1
+    return torch.cuda.device_count()
 
 
 def describe_device(device: torch.device) -> str:
     if device.type == "cuda":
         return f"cuda ({torch.cuda.get_device_name(device)})"
-    return (
-        f"cpu ({torch.backends.cpu.get_cpu_capability()})" if device.type == "cpu" else device.type
-    )
+    if device.type == "cpu":
+        return f"cpu ({torch.backends.cpu.get_cpu_capability()})"
+    return device.type
 
 
 def configure_torch() -> None:
     # More threads would change the order of sums, and crawl when another process takes a core.
     torch.set_num_threads(1)
-    # Adam's averages for dead units decay into denormal numbers, which many CPUs handle very slowly.
+    # Adam's averages for dead units decay into denormal numbers, which many CPUs handle very
+    # slowly.
     torch.set_flush_denormal(True)
-    # Once glibc has freed a block this large it keeps smaller ones, rather than fault them in at every step.
-    torch.empty(31 * 2**20, dtype=torch.uint8)
+    # Once glibc has freed a block this large it keeps smaller ones for reuse. Otherwise it would
+    # return them to the system, and fault their pages in again at every step.
+    torch.empty(_LARGE_BLOCK_BYTES, dtype=torch.uint8)
     torch.backends.cudnn.deterministic = True
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+
+
+def _gpu_index(name: str, slot: int) -> int:
+    _, _, named_index = name.partition(":")
+    if named_index:
+        return int(named_index)
+    return slot % max(torch.cuda.device_count(), 1)
+
+
+def _trouble_with(index: int) -> str | None:
+    """Why this GPU cannot be used, as a clause for a message. None if it can."""
+    n_gpus = torch.cuda.device_count()
+    if n_gpus == 0:
+        return "PyTorch finds no CUDA GPU"
+    if index >= n_gpus:
+        return f"PyTorch finds only {n_gpus} CUDA GPU(s)"
+    cause = _try_gpu(index)
+    if cause:
+        return f"PyTorch cannot use GPU {index}: {cause}"
+    return None
+
+
+@cache
+def _try_gpu(index: int) -> str | None:
+    """The first line of the error that a tiny sum on this GPU raises, if it raises one.
+
+    The driver may list a GPU that this build of torch cannot use, and only running something tells.
+    """
+    try:
+        torch.ones(1, device=torch.device("cuda", index)).add_(1).item()
+    except (RuntimeError, AssertionError) as error:
+        return str(error).strip().splitlines()[0]
+    return None

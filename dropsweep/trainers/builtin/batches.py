@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,12 +14,13 @@ from dropsweep.kernels.rows import PIXEL_SCALE, scaled_pixels
 
 @dataclass(frozen=True)
 class Split:
-    features: (
-        Tensor  # every stored example, flat; on the CPU a view of the cache that all workers share
-    )
+    """Some rows of a data set. The splits of one data set share its features and labels."""
+
+    # Every stored example, flat. On the CPU this is a view of the cache that all workers share.
+    features: Tensor
     labels: Tensor
     rows: Tensor  # the examples that belong to this split
-    shape: tuple[int, ...]
+    shape: tuple[int, ...]  # of one example, as a model gets it
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -32,24 +34,32 @@ class Split:
         return int(self.labels.max())
 
     def order(self, shuffler: torch.Generator | None) -> Tensor:
+        """The rows, shuffled if there is a `shuffler`."""
         if shuffler is None:
             return self.rows
-        return self.rows[torch.randperm(len(self), generator=shuffler).to(self.rows.device)]
+        permutation = torch.randperm(len(self), generator=shuffler)
+        return self.rows[permutation.to(self.rows.device)]
 
     def batch_sizes(self, size: int) -> list[int]:
-        whole, rest = divmod(len(self), size)
-        if whole and rest == 1:  # batch normalisation cannot train on a lone example
-            return [size] * (whole - 1) + [size + 1]
-        return [size] * whole + [rest] * (rest > 0)
+        n_full_batches, left_over = divmod(len(self), size)
+        sizes = [size] * n_full_batches
+        if sizes and left_over == 1:
+            sizes[-1] += 1  # batch normalisation cannot train on a lone example
+        elif left_over:
+            sizes.append(left_over)
+        return sizes
 
     def batches(
         self, size: int, shuffler: torch.Generator | None = None
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        """The rows and the labels of each."""
-        order, sizes = self.order(shuffler), self.batch_sizes(size)
-        return zip(order.split(sizes), self.labels[order].split(sizes), strict=True)
+        """The rows and the labels of each batch."""
+        rows = self.order(shuffler)
+        labels = self.labels[rows]
+        sizes = self.batch_sizes(size)
+        return zip(rows.split(sizes), labels.split(sizes), strict=True)
 
     def inputs(self, rows: Tensor) -> Tensor:
+        """These examples, as a model gets them."""
         return self._flat_inputs(rows).view(-1, *self.shape)
 
     def _flat_inputs(self, rows: Tensor) -> Tensor:
@@ -71,9 +81,9 @@ class Splits:
 @lru_cache(maxsize=2)
 def load_splits(data: PreparedData, device: torch.device) -> Splits:
     features, labels = (torch.from_numpy(array).to(device) for array in data.arrays())
-    return Splits(
-        *(
-            Split(features, labels, torch.from_numpy(rows).to(device), data.shape)
-            for rows in data.rows()
-        )
-    )
+
+    def split_of(rows: np.ndarray) -> Split:
+        return Split(features, labels, rows=torch.from_numpy(rows).to(device), shape=data.shape)
+
+    train, test, holdout = data.rows()
+    return Splits(train=split_of(train), test=split_of(test), holdout=split_of(holdout))

@@ -1,7 +1,6 @@
 """Getting the kernels ready before the first trial, with one process compiling them for all."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,12 @@ from dropsweep.kernels.jit import ENTRIES
 
 
 class _NotCachedError(Exception):
-    pass
+    """Numba found a kernel missing from its cache, and was about to compile it."""
 
 
 class _BeforeCompiling(event.Listener):
+    """Calls `action` whenever Numba starts to compile a function."""
+
     def __init__(self, action: Callable[[], None]) -> None:
         self.action = action
 
@@ -39,17 +40,29 @@ def _refuse() -> None:
 
 
 def load_cached_kernels() -> bool:
-    """False if any has yet to be compiled. It takes no lock, so that processes load side by side."""
+    """Load the kernels from disk. Returns False if any has yet to be compiled.
+
+    This takes no lock, so that processes load side by side.
+    """
     try:
-        _load_kernels(_refuse)
+        _load_kernels(before_compiling=_refuse)
     except _NotCachedError:
         return False
     return True
 
 
 def compile_kernels(announce: Callable[[], None]) -> None:
-    """Load the kernels from disk. Failing that, wait for whoever is compiling them, or `announce` and do it."""
-    if not load_cached_kernels():
-        folder = ENTRIES[0][0].stats.cache_path  # None if there is nowhere to write
-        with FileLock(Path(folder, "kernels.lock")) if folder else nullcontext():
-            _load_kernels(cache(announce))
+    """Load the kernels from disk, or wait for the process that is compiling them.
+
+    Failing both, call `announce` and compile them here.
+    """
+    if load_cached_kernels():
+        return
+    announce_once = cache(announce)
+    any_kernel, _ = ENTRIES[0]
+    cache_folder = any_kernel.stats.cache_path
+    if not cache_folder:  # there is nowhere to write, so no other process can share the result
+        _load_kernels(before_compiling=announce_once)
+        return
+    with FileLock(Path(cache_folder, "kernels.lock")):
+        _load_kernels(before_compiling=announce_once)

@@ -12,16 +12,28 @@ from torch import Tensor, nn
 from dropsweep.config.schema import OptimizerConfig
 from dropsweep.trainers.builtin.batches import Split, Splits
 from dropsweep.trainers.builtin.compiled import CompiledChain
-from dropsweep.trainers.builtin.losses import Tally, as_outputs, mean_loss, reduced_loss
+from dropsweep.trainers.builtin.losses import (
+    Means,
+    ScoredOutputs,
+    Tally,
+    as_outputs,
+    mean_loss,
+    reduced_loss,
+)
 from dropsweep.trainers.builtin.optimizer import Optimizer
 from dropsweep.trainers.builtin.replay import ReplayedStep, Step, can_replay
 
 SCORING_BATCH = 256  # small enough for a batch and its activations to stay in cache
+# On a GPU, a batch may grow to this many examples, or this many input values.
+_GPU_SCORING_BATCH = 4096
+_GPU_SCORING_VALUES = 2**21
+
+_SHUFFLING_STREAM = 0x5EED5EED
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """A model on every example of a split, with dropout off. The arrays are in the split's order."""
+    """A model on every example of a split, with dropout off. The arrays follow the split's rows."""
 
     loss: float
     accuracy: float | None  # None for regression
@@ -30,9 +42,10 @@ class Evaluation:
 
     @cached_property
     def losses(self) -> np.ndarray:
-        return reduced_loss(
-            torch.from_numpy(self.outputs), torch.from_numpy(self.targets), "none"
-        ).numpy()
+        """The loss of each example."""
+        outputs = torch.from_numpy(self.outputs)
+        targets = torch.from_numpy(self.targets)
+        return reduced_loss(outputs, targets, "none").numpy()
 
 
 @dataclass(frozen=True)
@@ -44,57 +57,6 @@ class Epoch:
     is_finite: bool  # the losses and every weight
 
 
-def _scoring_batch(model: nn.Module, split: Split) -> int:
-    """A GPU is quicker on large batches, but the memory that an unknown model needs for one could be any amount."""
-    if split.features.is_cuda and can_replay(model):
-        return min(16 * SCORING_BATCH, max(SCORING_BATCH, 2**21 // math.prod(split.shape)))
-    return SCORING_BATCH
-
-
-def _score(model: nn.Module, split: Split) -> tuple[float, float | None, Tensor]:
-    model.eval()
-    if chain := CompiledChain.of(model, split):
-        loss, accuracy, outputs = chain.score()
-        return loss, accuracy, as_outputs(outputs, split.is_regression)
-    tally, parts = Tally(split.is_regression), []
-    for rows, targets in split.batches(_scoring_batch(model, split)):
-        parts.append(as_outputs(model(split.inputs(rows)), split.is_regression))
-        tally.add(parts[-1], targets)
-    return *tally.means(), torch.cat(parts).cpu().float()
-
-
-@torch.no_grad()
-def evaluate(model: nn.Module, split: Split) -> Evaluation:
-    loss, accuracy, outputs = _score(model, split)
-    return Evaluation(loss, accuracy, outputs.numpy(), split.labels[split.rows].cpu().numpy())
-
-
-def _step(
-    model: nn.Module, optimizer: Optimizer, split: Split, rows: Tensor, lr: float | Tensor
-) -> Tensor:
-    outputs = as_outputs(model(split.inputs(rows)), split.is_regression)
-    mean_loss(outputs, split.labels.index_select(0, rows)).backward()
-    optimizer.step(lr)
-    return outputs.detach()
-
-
-def _train_epoch(
-    model: nn.Module,
-    optimizer: Optimizer,
-    step: Step,
-    split: Split,
-    batch_size: int,
-    shuffler: torch.Generator,
-) -> tuple[float, float | None]:
-    model.train()
-    if chain := CompiledChain.of(model, split):
-        return chain.train(optimizer, batch_size, shuffler)
-    tally, lrs = Tally(split.is_regression), optimizer.next_lrs(len(split.batch_sizes(batch_size)))
-    for (rows, targets), lr in zip(split.batches(batch_size, shuffler), lrs, strict=True):
-        tally.add(step(rows, lr), targets)
-    return tally.means()
-
-
 def train_epochs(
     model: nn.Module,
     splits: Splits,
@@ -104,18 +66,88 @@ def train_epochs(
     batch_size: int,
     seed: int,
 ) -> Iterator[Epoch]:
-    """Train `model` in place. Whenever an epoch is yielded, the model's parameters hold the current weights."""
-    optimizer = Optimizer(
-        model.parameters(), optimizer_config, epochs * len(splits.train.batch_sizes(batch_size))
-    )
-    step: Step = partial(_step, model, optimizer, splits.train)
-    if splits.train.features.is_cuda and optimizer.fused and can_replay(model):
-        step = ReplayedStep(step, splits.train.features.device)
-    # The order of batches has its own stream, so that trials on one seed share it whatever their rates.
-    shuffler = torch.Generator().manual_seed(seed ^ 0x5EED5EED)
+    """Train `model` in place. Whenever an epoch is yielded, it holds that epoch's weights."""
+    split = splits.train
+    steps_an_epoch = len(split.batch_sizes(batch_size))
+    optimizer = Optimizer(model.parameters(), optimizer_config, total_steps=epochs * steps_an_epoch)
+    step: Step = partial(_step, model, optimizer, split)
+    if split.features.is_cuda and optimizer.fused and can_replay(model):
+        step = ReplayedStep(step, split.features.device)
+    # The order of batches has its own random stream, so that trials on one seed share it whatever
+    # their rates.
+    shuffler = torch.Generator().manual_seed(seed ^ _SHUFFLING_STREAM)
     for number in range(1, epochs + 1):
-        loss, accuracy = _train_epoch(model, optimizer, step, splits.train, batch_size, shuffler)
+        model.train()
+        # This is asked anew each epoch, as the caller may have altered the model meanwhile.
+        if chain := CompiledChain.of(model, split):
+            running = chain.train(optimizer, batch_size, shuffler)
+        else:
+            running = _train_step_by_step(step, optimizer, split, batch_size, shuffler)
         test = evaluate(model, splits.test)
         # The sparse kernels skip 0 * inf, so a broken weight need not show in the loss.
-        weights = [float(parameter.detach().sum()) for parameter in model.parameters()]
-        yield Epoch(number, loss, accuracy, test, math.isfinite(loss + test.loss + sum(weights)))
+        is_finite = math.isfinite(running.loss + test.loss + _sum_of_weights(model))
+        yield Epoch(
+            number=number,
+            running_loss=running.loss,
+            running_accuracy=running.accuracy,
+            test=test,
+            is_finite=is_finite,
+        )
+
+
+@torch.no_grad()
+def evaluate(model: nn.Module, split: Split) -> Evaluation:
+    model.eval()
+    chain = CompiledChain.of(model, split)
+    scored = chain.score() if chain else _score_batch_by_batch(model, split)
+    targets = split.labels[split.rows].cpu()
+    return Evaluation(
+        loss=scored.means.loss,
+        accuracy=scored.means.accuracy,
+        outputs=scored.outputs.numpy(),
+        targets=targets.numpy(),
+    )
+
+
+def _step(
+    model: nn.Module, optimizer: Optimizer, split: Split, rows: Tensor, lr: float | Tensor
+) -> Tensor:
+    outputs = as_outputs(model(split.inputs(rows)), split.is_regression)
+    targets = split.labels.index_select(0, rows)
+    mean_loss(outputs, targets).backward()
+    optimizer.step(lr)
+    return outputs.detach()
+
+
+def _train_step_by_step(
+    step: Step, optimizer: Optimizer, split: Split, batch_size: int, shuffler: torch.Generator
+) -> Means:
+    tally = Tally(split.is_regression)
+    lrs = optimizer.next_lrs(len(split.batch_sizes(batch_size)))
+    batches = split.batches(batch_size, shuffler)
+    for (rows, targets), lr in zip(batches, lrs, strict=True):
+        tally.add(step(rows, lr), targets)
+    return tally.means()
+
+
+def _score_batch_by_batch(model: nn.Module, split: Split) -> ScoredOutputs:
+    tally = Tally(split.is_regression)
+    parts = []
+    for rows, targets in split.batches(_scoring_batch_size(model, split)):
+        outputs = as_outputs(model(split.inputs(rows)), split.is_regression)
+        tally.add(outputs, targets)
+        parts.append(outputs)
+    return ScoredOutputs(tally.means(), torch.cat(parts).cpu().float())
+
+
+def _scoring_batch_size(model: nn.Module, split: Split) -> int:
+    # A GPU is quicker on large batches. But a model that cannot be replayed has layers that we do
+    # not know, and might need any amount of memory for one.
+    if not split.features.is_cuda or not can_replay(model):
+        return SCORING_BATCH
+    size = _GPU_SCORING_VALUES // math.prod(split.shape)
+    return min(max(size, SCORING_BATCH), _GPU_SCORING_BATCH)
+
+
+def _sum_of_weights(model: nn.Module) -> float:
+    return sum(float(parameter.detach().sum()) for parameter in model.parameters())

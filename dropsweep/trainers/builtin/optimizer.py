@@ -5,6 +5,7 @@ The `torch.optim` classes would import the compiler stack, a second and 150 MB f
 
 import math
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -21,58 +22,109 @@ SCHEDULES: dict[str, Callable[[float], float]] = {
 }
 
 
+class ParameterState(NamedTuple):
+    """A parameter, and what the optimizer remembers of it."""
+
+    parameter: Tensor
+    mean: Tensor  # Adam's running mean of the gradient, or SGD's momentum
+    square: Tensor  # Adam's running mean of the squared gradient
+    steps: Tensor  # how many Adam has taken on this parameter
+
+
 class Optimizer:
+    """SGD, Adam or AdamW, with a learning rate that follows its schedule over `total_steps`."""
+
     def __init__(
         self, parameters: Iterable[Tensor], config: OptimizerConfig, total_steps: int
     ) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
-        self.config, self.total_steps, self.steps = config, total_steps, 0
-        self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self.counts = [torch.zeros((), device=parameter.device) for parameter in self.parameters]
-        # Fused Adam walks a parameter's memory in step with its averages', so it would miss the gaps in a slice.
-        self.fused = all(
-            mean.stride() == parameter.stride()
-            for mean, parameter in zip(self.means, self.parameters, strict=True)
-        )
+        self.config = config
+        self.total_steps = total_steps
+        self.steps = 0
+        self.states = [_initial_state(parameter) for parameter in self.parameters]
+        # Fused Adam walks a parameter's memory in step with that of its averages, so it would miss
+        # the gaps in a parameter that is a slice.
+        self.fused = all(state.mean.stride() == state.parameter.stride() for state in self.states)
 
-    def averages(self, parameter: Tensor) -> tuple[Tensor, Tensor]:
-        index = [id(each) for each in self.parameters].index(id(parameter))
-        return self.means[index], self.squares[index]
-
-    def take_steps(self, count: int) -> list[float]:
-        """The learning rates of the next steps, for a caller that updates every parameter itself."""
-        for steps in self.counts:
-            steps += count
-        return self.next_lrs(count)
+    def state_of(self, parameter: Tensor) -> ParameterState:
+        for state in self.states:
+            if state.parameter is parameter:
+                return state
+        raise ValueError("The optimizer does not hold this parameter.")
 
     def next_lrs(self, count: int) -> list[float]:
-        lr, schedule, start = self.config.lr, SCHEDULES[self.config.schedule], self.steps
+        """The learning rates of the next `count` steps. The schedule moves on past them."""
+        schedule = SCHEDULES[self.config.schedule]
+        steps = range(self.steps, self.steps + count)
         self.steps += count
-        return [lr * schedule(step / self.total_steps) for step in range(start, self.steps)]
+        return [self.config.lr * schedule(step / self.total_steps) for step in steps]
+
+    def take_steps(self, count: int) -> list[float]:
+        """The same as `next_lrs`, for a caller that updates every parameter itself."""
+        for state in self.states:
+            state.steps.add_(count)
+        return self.next_lrs(count)
 
     @torch.no_grad()
     def step(self, lr: float | Tensor) -> None:
-        """Apply the gradients and clear them. A tensor for `lr` lets a GPU replay the step at another rate."""
-        config, is_replayed = self.config, isinstance(lr, Tensor)
-        # A user's model may leave a parameter unused.
-        slots = zip(self.parameters, self.means, self.squares, self.counts, strict=True)
-        live = [
-            (parameter.grad, parameter, *state)
-            for parameter, *state in slots
-            if parameter.grad is not None
-        ]
-        gradients, parameters, means, squares, counts = map(list, zip(*live, strict=True))
+        """Apply the gradients and clear them.
+
+        A tensor for `lr` lets a GPU replay the step at another rate.
+        """
+        used = []
+        gradients = []
+        for state in self.states:
+            gradient = state.parameter.grad
+            if gradient is not None:  # a user's model may leave a parameter unused
+                used.append(state)
+                gradients.append(gradient)
+        # Torch takes a list of each field.
+        parameters, means, squares, steps = map(list, zip(*used, strict=True))
+
+        config = self.config
+        is_replayed = isinstance(lr, Tensor)
         if isinstance(config, SGDConfig):
+            fused = True if is_replayed else None  # None leaves the choice to torch
             sgd(
-                parameters, gradients, means, foreach=None, fused=is_replayed or None, lr=lr, momentum=config.momentum,
-                weight_decay=config.weight_decay, dampening=0.0, nesterov=False, maximize=False,
-            )  # fmt: skip
+                params=parameters,
+                d_p_list=gradients,
+                momentum_buffer_list=means,
+                foreach=None,
+                fused=fused,
+                lr=lr,
+                momentum=config.momentum,
+                weight_decay=config.weight_decay,
+                dampening=0.0,
+                nesterov=False,
+                maximize=False,
+            )
         elif isinstance(config, AdamConfig):
             adam(
-                parameters, gradients, means, squares, [], counts, fused=self.fused, capturable=is_replayed, lr=lr,
-                beta1=config.beta1, beta2=config.beta2, eps=config.eps, weight_decay=config.weight_decay,
-                decoupled_weight_decay=config.name == "adamw", amsgrad=False, maximize=False,
-            )  # fmt: skip
+                params=parameters,
+                grads=gradients,
+                exp_avgs=means,
+                exp_avg_sqs=squares,
+                max_exp_avg_sqs=[],
+                state_steps=steps,
+                fused=self.fused,
+                capturable=is_replayed,
+                lr=lr,
+                beta1=config.beta1,
+                beta2=config.beta2,
+                eps=config.eps,
+                weight_decay=config.weight_decay,
+                decoupled_weight_decay=config.name == "adamw",
+                amsgrad=False,
+                maximize=False,
+            )
         for parameter in parameters:
             parameter.grad = None
+
+
+def _initial_state(parameter: Tensor) -> ParameterState:
+    return ParameterState(
+        parameter,
+        mean=torch.zeros_like(parameter),
+        square=torch.zeros_like(parameter),
+        steps=torch.zeros((), device=parameter.device),
+    )

@@ -1,4 +1,7 @@
-"""The compiled network against autograd. On one seed both get the same batches and the same noise."""
+"""The compiled network against autograd.
+
+On one seed both get the same batches and the same noise.
+"""
 
 import copy
 
@@ -31,24 +34,29 @@ def _as_in_a_trial():
 
 @settings(max_examples=150)
 @given(
-    st.sampled_from([1, 5, 16, 33, 130, 520]), widths, st.lists(widths, max_size=3), st.tuples(rates, rates, rates),
-    st.sampled_from(["bernoulli", "gaussian"]), st.sampled_from(OPTIMIZERS), st.booleans(),
-    st.sampled_from([(0, 1), (2, 1), (2, 2), (10, 10), (3, 70)]),
-)  # fmt: skip
+    batch=st.sampled_from([1, 5, 16, 33, 130, 520]),
+    inputs=widths,
+    hidden=st.lists(widths, max_size=3),
+    sites=st.fixed_dictionaries({"dropout0": rates, "dropout1": rates, "dropout2": rates}),
+    noise=st.sampled_from(["bernoulli", "gaussian"]),
+    optimizer=st.sampled_from(OPTIMIZERS),
+    pixels=st.booleans(),
+    task=st.sampled_from([(0, 1), (2, 1), (2, 2), (10, 10), (3, 70)]),
+)
 def test_one_step_matches_autograd(batch, inputs, hidden, sites, noise, optimizer, pixels, task):
     classes, outputs = task
     splits = make_splits(batch, (inputs,), classes, pixels)
-    ours, exact = (
-        kind(inputs, outputs, hidden, *sites[1:], noise, dropout0=sites[0])
-        for kind in (MLP, ScratchMLP)
-    )
-    with torch.no_grad():
-        # A unit that rounding moves across zero changes its whole gradient. These weights are not rounded.
-        first = next(ours.parameters())
-        if pixels:
-            first.copy_((first * 2**16).round().clamp(-32767, 32767) / 2**16)[:, 0] = 32767 / 2**16
+    ours = MLP(inputs, outputs, hidden, noise=noise, **sites)
+    exact = ScratchMLP(inputs, outputs, hidden, noise=noise, **sites)
+    if pixels:
+        # The kernel rounds the first weights to 16 bits, and a unit that this moves across zero
+        # changes its whole gradient. So use weights that rounding leaves as they are.
+        first = next(ours.parameters()).data
+        first.copy_((first * 2**16).round().clamp(-32767, 32767) / 2**16)
+        first[:, 0] = 32767 / 2**16
     exact.load_state_dict(ours.state_dict())
-    assert CompiledChain.of(ours, splits.train) and not CompiledChain.of(exact, splits.train)
+    assert CompiledChain.of(ours, splits.train)
+    assert not CompiledChain.of(exact, splits.train)
     assert_alike(outcome(ours, splits, optimizer, batch), outcome(exact, splits, optimizer, batch))
 
 
@@ -59,24 +67,26 @@ def test_epochs_match_autograd_and_replay_exactly_however_they_are_cut(optimizer
     ours = outcome(copy.deepcopy(model), splits, optimizer, epochs=3)
     assert_alike(ours, outcome(Opaque(copy.deepcopy(model)), splits, optimizer, epochs=3))
     monkeypatch.setattr(compiled, "WORK_A_CALL", 0)
-    np.testing.assert_equal(outcome(model, splits, optimizer, epochs=3)[0][2:], ours[0][2:])
+    cut = outcome(model, splits, optimizer, epochs=3)
+    np.testing.assert_equal(cut.outputs, ours.outputs)
+    np.testing.assert_equal(cut.losses, ours.losses)
+    np.testing.assert_equal(cut.changes, ours.changes)
 
 
 @pytest.mark.parametrize("size", [1e-25, 1e-6, 1.0, 1e25])
 def test_rounded_weights_keep_each_unit_accurate_at_any_size(size):
     split = make_splits(20, (3001,), 2, pixels=True).test
-    split.features[1], layer = (
-        255,
-        nn.Linear(3001, 256, bias=False),
-    )  # wide enough for zeros to be skipped
+    split.features[1] = 255
+    layer = nn.Linear(3001, 256, bias=False)  # wide enough for zeros to be skipped
     with torch.no_grad():
         layer.weight[0] = 1.0  # with the white image, the largest sum there can be
         layer.weight *= size * torch.logspace(-3, 3, 256)[:, None]
-    inputs, weights = split.features[split.rows].double() / 255, layer.weight.detach().double()
+    inputs = split.features[split.rows].double() / 255
+    weights = layer.weight.detach().double()
     errors = torch.from_numpy(evaluate(layer, split).outputs) - inputs @ weights.T
-    deviations = (
-        inputs.norm(dim=1, keepdim=True) * weights.abs().amax(1) / 32767 / 12**0.5
-    )  # of uniform rounding
+    rounding_steps = weights.abs().amax(1) / 32767
+    # Rounding errors are uniform within a step.
+    deviations = inputs.norm(dim=1, keepdim=True) * rounding_steps / 12**0.5
     assert (errors.abs() < 5 * deviations).all()
 
 
@@ -89,15 +99,19 @@ def test_a_broken_weight_shows_in_the_loss(broken, pixels):
 
 
 def test_the_loss_of_far_apart_logits_is_exact():
-    splits, model = make_splits(200, (4,), 5), nn.Linear(4, 5)
+    splits = make_splits(200, (4,), 5)
+    model = nn.Linear(4, 5)
     for size in (1, 30, 1e4):
         model.weight.data.normal_(0, size)
         sgd = SGDConfig("sgd", size)
-        assert_alike(
-            outcome(copy.deepcopy(model), splits, sgd, 200),
-            outcome(Opaque(model), splits, sgd, 200),
-            1e-5,
-        )
+        ours = outcome(copy.deepcopy(model), splits, sgd, batch_size=200)
+        exact = outcome(Opaque(model), splits, sgd, batch_size=200)
+        assert_alike(ours, exact, tolerance=1e-5)
+
+
+def one_module_twice():
+    relu = nn.ReLU()
+    return [nn.Flatten(), nn.Linear(6, 9), relu, nn.Linear(9, 9), relu, nn.Linear(9, 3)]
 
 
 CHAINS = {
@@ -127,14 +141,7 @@ CHAINS = {
         MLP(6, 8, [5]),
         nn.Linear(8, 3),
     ],
-    "one module twice": lambda: [
-        nn.Flatten(),
-        nn.Linear(6, 9),
-        (relu := nn.ReLU()),
-        nn.Linear(9, 9),
-        relu,
-        nn.Linear(9, 3),
-    ],
+    "one module twice": one_module_twice,
 }
 
 
@@ -187,25 +194,23 @@ def test_what_the_kernel_would_get_wrong_is_left_to_autograd(name):
 @pytest.mark.parametrize("kind", ["forward", "forward_pre"])
 def test_a_hook_on_all_modules_fires(kind):
     seen = []
-    with getattr(nn.modules.module, f"register_module_{kind}_hook")(
-        lambda module, *_: seen.append(type(module))
-    ):
+    register = getattr(nn.modules.module, f"register_module_{kind}_hook")
+    with register(lambda module, *_: seen.append(type(module))):
         evaluate(MLP(4, 2, [3]), make_splits(5, (4,), 2).test)
     assert Dropout in seen
 
 
 def test_autograd_takes_over_when_a_hook_is_added_between_epochs():
-    splits, adam, calls = make_splits(40, (6,), 3), OPTIMIZERS[3], []
+    splits = make_splits(40, (6,), 3)
+    adam = AdamConfig("adam", 0.01, "cosine", eps=1e-2)
+    calls = []
+
+    def add_hook(net):
+        net.register_forward_hook(lambda *_: calls.append(1))
+
     model = MLP(6, 3, [9])
     exact = outcome(Opaque(copy.deepcopy(model)), splits, adam, epochs=2)
-    ours = outcome(
-        model,
-        splits,
-        adam,
-        16,
-        2,
-        lambda net: net.register_forward_hook(lambda *_: calls.append(1)),
-    )
+    ours = outcome(model, splits, adam, batch_size=16, epochs=2, between=add_hook)
     assert_alike(ours, exact)
     assert len(calls) == 4  # three batches, and the scoring
 
@@ -215,7 +220,8 @@ def test_autograd_takes_over_when_a_hook_is_added_between_epochs():
     ("batch", "hidden"), [(130, [70, 65]), (130, [33, 256]), (600, [300, 500, 64])]
 )
 def test_inputs_that_are_far_sparser_than_the_slopes_match_autograd(batch, hidden, optimizer):
-    splits, model = make_splits(batch, (9,), 3), MLP(9, 3, hidden, 0.9, 0.0)
+    splits = make_splits(batch, (9,), 3)
+    model = MLP(9, 3, hidden, 0.9, 0.0)
     ours = outcome(copy.deepcopy(model), splits, optimizer, batch)
     assert_alike(ours, outcome(Opaque(model), splits, optimizer, batch))
 
@@ -224,17 +230,14 @@ def test_inputs_that_are_far_sparser_than_the_slopes_match_autograd(batch, hidde
 @pytest.mark.parametrize("size", [1e-20, 1.0, 1e20])
 def test_rounded_slopes_keep_each_units_gradient_accurate_at_any_size(size, batch):
     splits = make_splits(batch, (70,), 0, pixels=True)
-    splits.train.features[:, 0], splits.train.labels[:] = (
-        255,
-        1,
-    )  # like slopes on white: the largest sum there can be
+    # Equal slopes on a white pixel give the largest sum there can be.
+    splits.train.features[:, 0] = 255
+    splits.train.labels[:] = 1
     splits.train.labels[300:].normal_()
     model = nn.Sequential(nn.Linear(70, 100, bias=False), nn.Linear(100, 1, bias=False))
     with torch.no_grad():
         model[0].weight.zero_()
         model[1].weight[0] = size * torch.logspace(-4, 4, 100)
-    ours, exact = (
-        outcome(net, splits, batch_size=batch)[0][4]
-        for net in (copy.deepcopy(model), Opaque(model))
-    )
+    ours, _ = outcome(copy.deepcopy(model), splits, batch_size=batch).changes
+    exact, _ = outcome(Opaque(model), splits, batch_size=batch).changes
     assert (np.abs(ours - exact) < 1e-4 * np.abs(exact).max(1, keepdims=True)).all()

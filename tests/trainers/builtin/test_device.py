@@ -15,13 +15,14 @@ def _two_listed_gpus(monkeypatch):
 
 
 def test_a_listed_gpu_that_cannot_be_used_is_passed_over_or_named():
-    assert device.select_device("auto") == torch.device("cpu") and device.gpus_in_use("auto") == 0
+    assert device.select_device("auto") == torch.device("cpu")
+    assert device.gpus_in_use("auto") == 0
     with pytest.raises(DropsweepError, match="device=cuda:1, but PyTorch cannot use GPU 1"):
         device.select_device("cuda:1")
 
 
 def test_each_worker_makes_its_gpu_the_current_one(monkeypatch):
     current = []
-    monkeypatch.setattr(device, "_trouble_with", lambda index: None)
+    monkeypatch.setattr(device, "_try_gpu", lambda index: None)
     monkeypatch.setattr(torch.cuda, "set_device", current.append)
     assert [device.select_device("auto", slot).index for slot in range(3)] == current == [0, 1, 0]

@@ -33,19 +33,30 @@ def fit(model, splits, optimizer, epochs=2, batch_size=64):
 @pytest.mark.parametrize(
     ("config", "stock", "schedule"),
     [
-        (SGDConfig("sgd", 0.1, "linear", 0.01, 0.9), lambda p: torch.optim.SGD(p, 0.1, 0.9, weight_decay=0.01),
-         lambda o: torch.optim.lr_scheduler.LinearLR(o, 1, 0, 8)),
-        (AdamConfig("adam", 0.01, "cosine", 0.1), lambda p: torch.optim.Adam(p, 0.01, weight_decay=0.1),
-         lambda o: torch.optim.lr_scheduler.CosineAnnealingLR(o, 8)),
-        (AdamConfig("adamw", 0.01, "constant", 0.1), lambda p: torch.optim.AdamW(p, 0.01, weight_decay=0.1),
-         lambda o: torch.optim.lr_scheduler.ConstantLR(o, 1)),
+        (
+            SGDConfig("sgd", 0.1, "linear", 0.01, 0.9),
+            lambda weights: torch.optim.SGD(weights, 0.1, 0.9, weight_decay=0.01),
+            lambda stock: torch.optim.lr_scheduler.LinearLR(stock, 1, 0, 8),
+        ),
+        (
+            AdamConfig("adam", 0.01, "cosine", 0.1),
+            lambda weights: torch.optim.Adam(weights, 0.01, weight_decay=0.1),
+            lambda stock: torch.optim.lr_scheduler.CosineAnnealingLR(stock, 8),
+        ),
+        (
+            AdamConfig("adamw", 0.01, "constant", 0.1),
+            lambda weights: torch.optim.AdamW(weights, 0.01, weight_decay=0.1),
+            lambda stock: torch.optim.lr_scheduler.ConstantLR(stock, 1),
+        ),
     ],
-)  # fmt: skip
+)
 def test_optimizers_and_schedules_match_torchs_classes(config, stock, schedule):
     torch.manual_seed(0)
-    ours, inputs = torch.nn.Linear(5, 3), torch.randn(9, 5)
+    ours = torch.nn.Linear(5, 3)
+    inputs = torch.randn(9, 5)
     theirs = copy.deepcopy(ours)
-    optimizer, other = Optimizer(ours.parameters(), config, 8), stock(theirs.parameters())
+    optimizer = Optimizer(ours.parameters(), config, total_steps=8)
+    other = stock(theirs.parameters())
     scheduler = schedule(other)
     for _ in range(8):
         for model in (ours, theirs):
@@ -62,19 +73,13 @@ def test_losses_are_means_over_examples_whatever_the_batch_size(splits, batch_si
     torch.manual_seed(0)
     model = MLP(784, 10, [20], 0.0)
     last, train = fit(model, splits, SGDConfig("sgd", 1e-12), 1, batch_size)
-    inputs, labels = (
-        splits.train.features[splits.train.rows] / 255,
-        splits.train.labels[splits.train.rows],
-    )
+    inputs = splits.train.features[splits.train.rows] / 255
+    labels = splits.train.labels[splits.train.rows]
     expected = F.cross_entropy(model(inputs), labels).item()
-    assert (train.loss, last.running_loss, train.losses.mean()) == pytest.approx(
-        [expected] * 3, rel=1e-5
-    )
-    assert (
-        train.accuracy
-        == last.running_accuracy
-        == (train.outputs.argmax(1) == labels.numpy()).mean()
-    )
+    for loss in (train.loss, last.running_loss, train.losses.mean()):
+        assert loss == pytest.approx(expected, rel=1e-5)
+    hits = train.outputs.argmax(1) == labels.numpy()
+    assert train.accuracy == last.running_accuracy == hits.mean()
     assert train.targets.tolist() == labels.tolist()
 
 
@@ -89,18 +94,16 @@ def test_an_infinite_weight_that_the_kernels_skip_still_diverges(splits):
     with torch.no_grad():
         model.hidden[0].bias.fill_(-1e9)
         model.hidden[1].weight[0, 0] = float("inf")
-    assert not fit(model, splits, SGDConfig("sgd", 0.1))[0].is_finite
+    last, _ = fit(model, splits, SGDConfig("sgd", 0.1))
+    assert not last.is_finite
 
 
 def test_the_model_holds_each_epochs_weights_when_it_is_yielded(splits):
     model = MLP(784, 10, [8])
     epochs = train_epochs(model, splits, SGDConfig("sgd", 0.1), epochs=3, batch_size=64, seed=0)
     kept = [(epoch, copy.deepcopy(model.state_dict())) for epoch in epochs]
-    assert [(epoch.number, epoch.is_finite) for epoch, _ in kept] == [
-        (1, True),
-        (2, True),
-        (3, True),
-    ]
+    assert [epoch.number for epoch, _ in kept] == [1, 2, 3]
+    assert all(epoch.is_finite for epoch, _ in kept)
     assert len({epoch.test.loss for epoch, _ in kept}) == 3
     for epoch, weights in kept:
         model.load_state_dict(weights)
@@ -123,7 +126,7 @@ def test_a_step_on_another_device_reads_nothing_back():
     not DEBIAN_FASHION_MNIST.exists(), reason="needs Debian's dataset-fashion-mnist"
 )
 def test_the_home_case_agrees_with_stock_pytorch():
-    """Stock PyTorch over eight seeds gave these means; the bounds are four of its standard deviations."""
+    """These are stock PyTorch's means over eight seeds, within four of its standard deviations."""
     torch.manual_seed(0)
     splits = splits_of(VisionConfig("fashion_mnist", holdout=0))
     last, train = fit(MLP(784, 10), splits, SGDConfig("sgd", 0.5), 10, 256)
@@ -141,14 +144,11 @@ def splits_from(features, targets):
 def test_float_targets_are_fitted_by_squared_error(ending):
     torch.manual_seed(0)
     features = torch.randn(65, 3)
-    targets, model = (
-        features @ torch.tensor([1.0, -2.0, 0.5]),
-        nn.Sequential(nn.Linear(3, 1), ending),
-    )
+    targets = features @ torch.tensor([1.0, -2.0, 0.5])
+    model = nn.Sequential(nn.Linear(3, 1), ending)
     before = evaluate(model, splits_from(features, targets).test)
-    assert before.losses == pytest.approx(
-        (model(features).flatten() - targets).square().tolist(), abs=1e-5
-    )
+    errors = model(features).flatten() - targets
+    assert before.losses == pytest.approx(errors.square().tolist(), abs=1e-5)
     last, train = fit(model, splits_from(features, targets), SGDConfig("sgd", 0.2), 10, 16)
     assert (last.running_accuracy, train.accuracy, train.outputs.shape) == (None, None, (65, 1))
     assert train.loss < 1e-3 < 1 < before.loss
@@ -157,7 +157,8 @@ def test_float_targets_are_fitted_by_squared_error(ending):
 @pytest.mark.parametrize("ending", [nn.Identity(), nn.Flatten(0)])
 def test_one_logit_serves_two_classes(ending):
     torch.manual_seed(0)
-    features, model = torch.randn(65, 3), nn.Sequential(nn.Linear(3, 1), ending)
+    features = torch.randn(65, 3)
+    model = nn.Sequential(nn.Linear(3, 1), ending)
     labels = (features[:, 0] > 0).long()
     _, train = fit(model, splits_from(features, labels), SGDConfig("sgd", 1.0), 10, 16)
     expected = F.binary_cross_entropy_with_logits(model(features).flatten(), labels.float())
@@ -169,12 +170,9 @@ def test_token_ids_reach_the_model_as_they_are():
     torch.manual_seed(0)
     tokens = torch.randint(995, 1000, (40, 2))
     model = nn.Sequential(nn.EmbeddingBag(1000, 8, mode="sum"), nn.Linear(8, 2))
-    assert (
-        fit(model, splits_from(tokens, (tokens == 999).any(1).long()), AdamConfig("adam", 0.1), 30)[
-            1
-        ].accuracy
-        == 1
-    )
+    labels = (tokens == 999).any(1).long()
+    _, train = fit(model, splits_from(tokens, labels), AdamConfig("adam", 0.1), epochs=30)
+    assert train.accuracy == 1
 
 
 def test_adam_updates_a_strided_slice_and_nothing_around_it():

@@ -1,4 +1,4 @@
-"""Which models may have their step replayed and, where there is a CUDA GPU, that it changes nothing."""
+"""Which models may have their step replayed and, on a CUDA GPU, that it changes nothing."""
 
 import copy
 
@@ -19,20 +19,40 @@ MODELS = {
     "gaussian": lambda: ScratchMLP(64, 3, [40], noise="gaussian"),
     "cnn": lambda: CNN(SHAPE, 3),
     "every other layer": lambda: nn.Sequential(
-        nn.Conv2d(1, 4, 3, padding=1, bias=False), nn.BatchNorm2d(4), nn.LeakyReLU(), nn.Dropout2d(0.2),
-        nn.AvgPool2d(2), nn.GroupNorm(2, 4), nn.Flatten(2), nn.Conv1d(4, 4, 1, bias=False), nn.BatchNorm1d(4),
-        nn.ELU(), nn.Dropout1d(0.2), nn.MaxPool1d(2), nn.AvgPool1d(2), nn.GELU(), nn.Flatten(), nn.LayerNorm(16),
-        nn.SiLU(), nn.Unflatten(1, (4, 4)), nn.Tanh(), nn.Flatten(), nn.Dropout(), nn.Sigmoid(), nn.Identity(),
+        nn.Conv2d(1, 4, 3, padding=1, bias=False),
+        nn.BatchNorm2d(4),
+        nn.LeakyReLU(),
+        nn.Dropout2d(0.2),
+        nn.AvgPool2d(2),
+        nn.GroupNorm(2, 4),
+        nn.Flatten(2),
+        nn.Conv1d(4, 4, 1, bias=False),
+        nn.BatchNorm1d(4),
+        nn.ELU(),
+        nn.Dropout1d(0.2),
+        nn.MaxPool1d(2),
+        nn.AvgPool1d(2),
+        nn.GELU(),
+        nn.Flatten(),
+        nn.LayerNorm(16),
+        nn.SiLU(),
+        nn.Unflatten(1, (4, 4)),
+        nn.Tanh(),
+        nn.Flatten(),
+        nn.Dropout(),
+        nn.Sigmoid(),
+        nn.Identity(),
         nn.Linear(16, 3),
     ),
-}  # fmt: skip
+}
 
 
 @pytest.fixture
 def replays(monkeypatch):
     """Grows by one for each step that is replayed."""
     configure_torch()
-    seen, real = [], torch.cuda.CUDAGraph.replay
+    seen = []
+    real = torch.cuda.CUDAGraph.replay
     monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: seen.append(real(graph)))
     yield seen
     torch.set_flush_denormal(False)
@@ -55,7 +75,8 @@ def test_only_models_whose_python_does_nothing_of_its_own_are_replayed():
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
 @pytest.mark.parametrize("name", MODELS)
 def test_replayed_steps_match_those_taken_one_by_one_and_repeat_exactly(name, optimizer, replays):
-    splits, model = make_splits(70, SHAPE, 3, pixels=True, device="cuda"), MODELS[name]().cuda()
+    splits = make_splits(70, SHAPE, 3, pixels=True, device="cuda")
+    model = MODELS[name]().cuda()
     exact = outcome(Opaque(copy.deepcopy(model)), splits, optimizer, epochs=3)
     assert not replays
     ours = outcome(copy.deepcopy(model), splits, optimizer, epochs=3)
@@ -68,18 +89,18 @@ def test_replayed_steps_match_those_taken_one_by_one_and_repeat_exactly(name, op
 @pytest.mark.parametrize(("classes", "outputs"), [(0, 1), (2, 1), (10, 10)])
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
 def test_without_noise_the_gpu_trains_as_the_cpu_does(optimizer, classes, outputs, replays):
-    splits = [make_splits(70, (9,), classes, device=device) for device in ("cuda", "cpu")]
+    gpu_splits = make_splits(70, (9,), classes, device="cuda")
+    cpu_splits = make_splits(70, (9,), classes, device="cpu")
     model = MLP(9, outputs, [30, 20], 0.0, 0.0)
-    assert_alike(
-        outcome(copy.deepcopy(model).cuda(), splits[0], optimizer),
-        outcome(model, splits[1], optimizer),
-    )
+    on_gpu = outcome(copy.deepcopy(model).cuda(), gpu_splits, optimizer)
+    assert_alike(on_gpu, outcome(model, cpu_splits, optimizer))
     assert replays
 
 
 @on_a_gpu
 def test_trial_after_trial_takes_no_more_of_the_gpus_memory(replays):
-    splits, taken = make_splits(70, SHAPE, 3, device="cuda"), []
+    splits = make_splits(70, SHAPE, 3, device="cuda")
+    taken = []
     for _ in range(12):
         outcome(MLP(64, 3).cuda(), splits)
         taken.append(torch.cuda.memory_reserved())
@@ -92,11 +113,11 @@ def test_sparse_gradients_train_on_a_gpu():
         def forward(self, x):
             return super().forward((x[:, 0] > 0).long())
 
-    splits = [make_splits(40, (2,), 3, device=device) for device in ("cuda", "cpu")]
+    gpu_splits = make_splits(40, (2,), 3, device="cuda")
+    cpu_splits = make_splits(40, (2,), 3, device="cpu")
     model = Lookup(2, 3, sparse=True)
-    assert_alike(
-        outcome(copy.deepcopy(model).cuda(), splits[0], SGD), outcome(model, splits[1], SGD)
-    )
+    on_gpu = outcome(copy.deepcopy(model).cuda(), gpu_splits, SGD)
+    assert_alike(on_gpu, outcome(model, cpu_splits, SGD))
 
 
 @on_a_gpu
