@@ -13,17 +13,24 @@ from dropsweep.trainers.builtin.capacity import trials_on_a_gpu
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
+FUNCTION = """
+import torch
+DATA = torch.ones(3, device="cuda")
+
+def train(dropout, device):
+    return {"test_loss": (DATA + torch.ones(3, device=device)).mean()}
+"""
+
 
 @pytest.mark.parametrize(
     "model", [TINY, [*SMALL, "model=cnn"], [*SMALL, *OWN_MODELS, "model._target_=moody.Moody"]]
 )
 def test_a_row_replays_exactly(cli, model):
-    assert (
-        " on cuda ("
-        in cli.run(*QUICK, *model, "hydra.sweeper.n_trials=2", "hydra.sweeper.n_jobs=2").stdout
-    )
+    done = cli.run(*QUICK, *model, "hydra.sweeper.n_trials=2", "hydra.sweeper.n_jobs=2")
+    assert " on cuda (" in done.stdout
     row = cli.results("search").iloc[-1]
-    cli.run(*shlex.split(row["command"])[1:], "hydra.run.dir=again")
+    _, *arguments = shlex.split(row["command"])
+    cli.run(*arguments, "hydra.run.dir=again")
     assert cli.results(folder="again").iloc[0][METRICS].tolist() == row[METRICS].tolist()
 
 
@@ -42,10 +49,7 @@ def test_many_workers_share_a_gpu_only_for_small_steps_that_fit(
 
 
 def test_a_function_gets_the_gpu(cli):
-    (cli.folder / "on_gpu.py").write_text(
-        "import torch\nDATA = torch.ones(3, device='cuda')\n"
-        "def train(dropout, device):\n    return {'test_loss': (DATA + torch.ones(3, device=device)).mean()}\n"
-    )
+    (cli.folder / "on_gpu.py").write_text(FUNCTION)
     cli.run(
         "--allow",
         "on_gpu.py",

@@ -58,9 +58,9 @@ def write_callee(kernels, number):
 
 
 def run(kernels, count=1, **changes):
-    environment = {
-        key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"
-    } | changes
+    environment = dict(os.environ)
+    environment.pop("NUMBA_CACHE_DIR", None)
+    environment.update(changes)
     options = {
         "cwd": kernels.parents[1],
         "env": environment,
@@ -70,7 +70,11 @@ def run(kernels, count=1, **changes):
     processes = [
         subprocess.Popen([sys.executable, "-B", "-c", SCRIPT], **options) for _ in range(count)
     ]
-    return sorted(process.communicate()[0].split() for process in processes)
+    printed = []
+    for process in processes:
+        stdout, _ = process.communicate()
+        printed.append(stdout.split())
+    return sorted(printed)
 
 
 def test_one_process_compiles_for_all_and_again_when_a_callee_changes(package):
@@ -92,20 +96,11 @@ def test_a_package_that_cannot_be_written_to_still_compiles(package, tmp_path):
 def test_the_kernels_are_called_with_the_types_that_they_were_compiled_for():
     compilation.compile_kernels(lambda: None)
     split = Split(torch.ones(5, 4, dtype=torch.uint8), torch.zeros(5).long(), torch.arange(5), (4,))
+    splits = Splits(split, split, split)
     for model in (MLP(4, 2, [3]), nn.Sequential(MLP(4, 2, [3]), nn.Tanh())):
-        next(
-            train_epochs(
-                model,
-                Splits(split, split, split),
-                SGDConfig("sgd", 1),
-                epochs=1,
-                batch_size=2,
-                seed=0,
-            )
-        )
-    assert [kernel.signatures for kernel, _ in jit.ENTRIES] == [
-        [signature] for _, signature in jit.ENTRIES
-    ]
+        next(train_epochs(model, splits, SGDConfig("sgd", 1), epochs=1, batch_size=2, seed=0))
+    for kernel, signature in jit.ENTRIES:
+        assert kernel.signatures == [signature]
 
 
 @pytest.mark.skipif(

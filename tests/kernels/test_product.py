@@ -14,23 +14,18 @@ NO_BIAS = np.empty(0, np.float32)
 @given(sizes, sizes, sizes, st.sampled_from([0, 0.03, 0.2, 0.6, 1]), st.booleans(), st.booleans())
 def test_product_matches_numpy(rows, depth, width, density, flip_left, flip_right):
     random = np.random.default_rng(rows * depth + width)
-    left = (random.normal(size=(rows, depth)) * (random.random((rows, depth)) < density)).astype(
-        np.float32
-    )
+    values = random.normal(size=(rows, depth))
+    is_kept = random.random((rows, depth)) < density
+    # Multiplying leaves negative zeros too, as a dropout mask does.
+    left = (values * is_kept).astype(np.float32)
     right = random.normal(size=(depth, width)).astype(np.float32)
     bias = random.normal(size=width).astype(np.float32)
-    operands = (
-        left.T.copy() if flip_left else left,
-        flip_left,
-        right.T.copy() if flip_right else right,
-        flip_right,
-    )
-    np.testing.assert_allclose(
-        product(*operands, NO_BIAS), left.astype(np.float64) @ right, atol=1e-4
-    )
-    np.testing.assert_allclose(
-        product(*operands, bias), left.astype(np.float64) @ right + bias, atol=1e-4
-    )
+    stored_left = left.T.copy() if flip_left else left
+    stored_right = right.T.copy() if flip_right else right
+    operands = (stored_left, flip_left, stored_right, flip_right)
+    exact = left.astype(np.float64) @ right
+    np.testing.assert_allclose(product(*operands, NO_BIAS), exact, atol=1e-4)
+    np.testing.assert_allclose(product(*operands, bias), exact + bias, atol=1e-4)
 
 
 @pytest.mark.parametrize("column", [3, 69])
@@ -47,13 +42,15 @@ def test_operands_that_do_not_fit_are_refused():
 
 
 def test_the_chosen_rows_are_scaled():
-    features, rows = np.arange(60, dtype=np.uint8).reshape(6, 10), np.array([5, 0, 5])
+    features = np.arange(60, dtype=np.uint8).reshape(6, 10)
+    rows = np.array([5, 0, 5])
     np.testing.assert_allclose(scaled_pixels(features, rows), features[rows] / 255, rtol=1e-6)
 
 
 def test_random_draws_are_uniform_and_unrelated():
-    draws = [random_draws(seed, 200_000).astype(float) for seed in (1, 2)]
-    counts, _ = np.histogram(draws[0], bins=16, range=(-(2**15), 2**15))
+    draws = random_draws(1, 200_000).astype(float)
+    other_draws = random_draws(2, 200_000).astype(float)
+    counts, _ = np.histogram(draws, bins=16, range=(-(2**15), 2**15))
     assert np.abs(counts / 12_500 - 1).max() < 0.04
-    assert abs(np.corrcoef(*draws)[0, 1]) < 0.01
-    assert abs(np.corrcoef(draws[0][1:], draws[0][:-1])[0, 1]) < 0.01
+    assert abs(np.corrcoef(draws, other_draws)[0, 1]) < 0.01
+    assert abs(np.corrcoef(draws[1:], draws[:-1])[0, 1]) < 0.01

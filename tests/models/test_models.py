@@ -17,16 +17,19 @@ def step(kind, inputs, dtype=torch.float32, training=True, **options):
     inputs = inputs.to(dtype).clone().requires_grad_()
     logits = model(inputs)
     F.cross_entropy(logits, torch.arange(len(inputs)) % 7).backward()
-    return [
-        each.float()
-        for each in (logits, inputs.grad, *(weight.grad for weight in model.parameters()))
-    ]
+    gradients = [weight.grad for weight in model.parameters()]
+    return [each.float() for each in (logits, inputs.grad, *gradients)]
 
 
 @given(
-    st.sampled_from([1, 3, 32, 97]), st.integers(1, 150), st.lists(st.integers(1, 140), min_size=1, max_size=3),
-    rates, rates, st.sampled_from(["bernoulli", "gaussian"]), st.booleans(),
-)  # fmt: skip
+    batch=st.sampled_from([1, 3, 32, 97]),
+    width=st.integers(1, 150),
+    hidden=st.lists(st.integers(1, 140), min_size=1, max_size=3),
+    dropout1=rates,
+    dropout2=rates,
+    noise=st.sampled_from(["bernoulli", "gaussian"]),
+    training=st.booleans(),
+)
 def test_kernels_match_autograd(batch, width, hidden, dropout1, dropout2, noise, training):
     inputs = torch.randn(batch, width, generator=torch.Generator().manual_seed(width))
     options = {
@@ -73,7 +76,8 @@ def test_dropout_layer_at_the_ends():
 
 def test_gaussian_noise_has_the_moments_of_dropout_and_is_off_in_eval():
     torch.manual_seed(0)
-    layer, x = Dropout(0.2, "gaussian"), torch.ones(200_000)
+    layer = Dropout(0.2, "gaussian")
+    x = torch.ones(200_000)
     assert (layer(x).mean(), layer(x).var()) == pytest.approx((1, 0.25), abs=0.005)
     assert torch.equal(layer.eval()(x), x)
 
@@ -90,12 +94,8 @@ def test_rates_go_to_their_layers_and_normal_init_is_the_textbooks():
     ("kind", "inputs", "depth"), [(CNN, (3, 9, 7), 2), (MLP, 189, 3), (ScratchMLP, 189, 3)]
 )
 def test_each_rate_acts_in_training_only(rate, kind, inputs, depth):
-    model = kind(
-        inputs,
-        4,
-        hidden=[30] * depth,
-        **{"dropout3": 0.0, "dropout1": 0.0, "dropout2": 0.0, rate: 0.5},
-    )
+    sites = {"dropout1": 0.0, "dropout2": 0.0, "dropout3": 0.0, rate: 0.5}
+    model = kind(inputs, 4, hidden=[30] * depth, **sites)
     images = torch.rand(5, 3, 9, 7)
     assert not torch.equal(model(images), model(images))
     assert torch.equal(model.eval()(images), model(images))
@@ -115,15 +115,8 @@ def test_a_later_rate_follows_dropout2_unless_it_is_given():
         "dropout9": None,
     }
     assert rates_of(MLP(5, 2, [4] * 5, **rates)) == [0.05, 0.1, 0.2, 0.2, 0.0, 0.2]
-    assert rates_of(CNN((1, 4, 4), 2, hidden=[4] * 4, **rates)) == [
-        0.05,
-        0.1,
-        0.0,
-        0.2,
-        0.2,
-        0.0,
-        0.2,
-    ]
+    cnn = CNN((1, 4, 4), 2, hidden=[4] * 4, **rates)
+    assert rates_of(cnn) == [0.05, 0.1, 0.0, 0.2, 0.2, 0.0, 0.2]
 
 
 def test_a_rate_without_a_layer_is_refused():
@@ -137,7 +130,8 @@ def test_a_rate_without_a_layer_is_refused():
 
 @pytest.mark.parametrize("kind", [MLP, ScratchMLP])
 def test_hooks_on_the_dropout_modules_fire(kind):
-    model, seen = kind(5, 2, [400], 0.5), []
+    model = kind(5, 2, [400], 0.5)
+    seen = []
     model.hidden[0].dropout.register_forward_hook(
         lambda module, inputs, output: seen.append((*inputs, output))
     )

@@ -15,10 +15,8 @@ from dropsweep.models.substitution import substitute_layers
 class Using(nn.Module):
     def __init__(self, use, net=None):
         super().__init__()
-        self.use, self.net = (
-            use,
-            net or nn.Sequential(nn.Linear(6, 70), nn.Tanh(), nn.Linear(70, 6)),
-        )
+        self.use = use
+        self.net = net or nn.Sequential(nn.Linear(6, 70), nn.Tanh(), nn.Linear(70, 6))
 
     def forward(self, x):
         return self.use(self.net, x)
@@ -29,7 +27,8 @@ def with_input_gradient(net, x):
 
 
 def tied_and_transposed():
-    first, second = nn.Linear(6, 9), nn.Linear(9, 6)
+    first = nn.Linear(6, 9)
+    second = nn.Linear(9, 6)
     second.weight = nn.Parameter(first.weight.T)
     return nn.Sequential(first, second)
 
@@ -93,19 +92,21 @@ def test_the_fused_layer_has_a_second_derivative_too():
 
 
 def test_the_layers_are_replaced_and_dropout_follows_its_rate_and_mode():
-    model = nn.Sequential(nn.Linear(3, 3), nn.Dropout(0.1))
+    linear = nn.Linear(3, 3)
+    dropout = nn.Dropout(0.1)
+    model = nn.Sequential(linear, dropout)
     substitute_layers(model)
-    assert type(model[1]) is not nn.Dropout and isinstance(model[1], nn.Dropout)
-    outputs = model[0](
-        torch.ones(2, 3)
-    )  # kept, as in torch 2.11 its node loses its name without it
+    assert type(dropout) is not nn.Dropout and isinstance(dropout, nn.Dropout)
+    # The outputs are kept, as in torch 2.11 their node loses its name without them.
+    outputs = linear(torch.ones(2, 3))
     with_kernel = "_Kernel" in outputs.grad_fn.name()
     assert with_kernel == torch.backends.cpu.get_cpu_capability().startswith("AVX")
     torch.manual_seed(0)
-    model[1].p, ones = 0.75, torch.ones(100_000)
-    assert model[1](ones).unique().tolist() == [0, 4] and model[1](ones).mean() == pytest.approx(
-        1, abs=0.02
-    )
-    assert torch.equal(model.eval()[1](ones), ones)
+    dropout.p = 0.75
+    ones = torch.ones(100_000)
+    assert dropout(ones).unique().tolist() == [0, 4]
+    assert dropout(ones).mean() == pytest.approx(1, abs=0.02)
+    model.eval()
+    assert torch.equal(dropout(ones), ones)
     with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
         model(torch.ones(2, 4))
