@@ -5,11 +5,13 @@ import signal
 
 from dropsweep.system.imports import importing
 
-signal.signal(
-    signal.SIGINT, signal.SIG_IGN
-)  # Ctrl-C reaches the whole group; the controller decides
+# Ctrl-C reaches every process of the command, but only the controller is to act on it.
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+
 with importing():
     from dropsweep.trainers.builtin.compilation import load_cached_kernels
 
     load_cached_kernels()
-    gc.freeze()  # or each worker's first full collection would walk all this, and copy the pages that they share
+    # Otherwise each worker's first full collection would walk all these objects, and so copy the
+    # pages of memory that the workers share.
+    gc.freeze()

@@ -4,15 +4,20 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 
 def collect_rarely() -> None:
-    """Configs and frames are made of thousands of short-lived objects, and the default looks after every 700."""
-    gc.set_threshold(50_000)
+    """Have the garbage collector run less often than its default, after every 700 new objects.
+
+    Configs and data frames are made of thousands of short-lived objects.
+    """
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """Spare an import the garbage collector, which takes a quarter of its time and finds next to nothing."""
+    """Pause the garbage collector, which takes a quarter of an import's time and finds little."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -9,31 +9,39 @@ from typing import Any
 _received: list[int] = []
 
 
-def _on_signals(handler: Any) -> None:
+def listen() -> None:
+    """From now on, raise KeyboardInterrupt for either signal, in this process but not its forks."""
+    sys.unraisablehook = _report_unraisable
+    _set_handler(_interrupt)
+    os.register_at_fork(after_in_child=_stop_listening)
+
+
+def raise_if_interrupted() -> None:
+    """Raise the KeyboardInterrupt again, in case it was swallowed. Long loops call this.
+
+    An exception is swallowed in a finaliser, and in some of NumPy's and pandas' callbacks.
+    """
+    if _received:
+        raise KeyboardInterrupt(_received[0])
+
+
+def _set_handler(handler: Any) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, handler)
 
 
+def _stop_listening() -> None:
+    _set_handler(signal.SIG_DFL)
+
+
 def _interrupt(number: int, frame: FrameType | None) -> None:
-    _on_signals(signal.SIG_DFL)  # a second one does not wait for the clean-up
+    # A second signal ends the process at once, without waiting for the clean-up.
+    _stop_listening()
     _received.append(number)
     raise KeyboardInterrupt(number)
 
 
 def _report_unraisable(unraisable: Any) -> None:
-    if (
-        unraisable.exc_type is not KeyboardInterrupt
-    ):  # that one is not lost, so it needs no traceback
+    # A swallowed interrupt needs no traceback, as `raise_if_interrupted` will raise it again.
+    if unraisable.exc_type is not KeyboardInterrupt:
         sys.__unraisablehook__(unraisable)
-
-
-def listen() -> None:
-    sys.unraisablehook = _report_unraisable
-    _on_signals(_interrupt)
-    os.register_at_fork(after_in_child=lambda: _on_signals(signal.SIG_DFL))
-
-
-def raise_if_interrupted() -> None:
-    """For long loops. An exception is swallowed in a finaliser, and in some of NumPy's and pandas' callbacks."""
-    if _received:
-        raise KeyboardInterrupt(_received[0])

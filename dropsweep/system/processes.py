@@ -9,42 +9,50 @@ from multiprocessing.process import BaseProcess
 
 import psutil
 
-_WATCHER = "exit-with-parent"
+_WATCHER_NAME = "exit-with-parent"
+_WATCH_SECONDS = 0.2
 
 
 def exit_with(parent: int) -> None:
-    """Even kill -9 of the parent must leave no child behind."""
+    """End this process and all its descendants when `parent` ends, even by kill -9."""
     watched = psutil.Process(parent)
+    if any(thread.name == _WATCHER_NAME for thread in threading.enumerate()):
+        return
+    watcher = threading.Thread(target=_exit_after, args=(watched,), name=_WATCHER_NAME, daemon=True)
+    watcher.start()
 
-    def watch() -> None:
-        with suppress(psutil.NoSuchProcess):
-            while watched.is_running() and watched.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.2)
-        _kill(psutil.Process().children(recursive=True))
-        os._exit(1)
 
-    if not any(thread.name == _WATCHER for thread in threading.enumerate()):
-        threading.Thread(target=watch, name=_WATCHER, daemon=True).start()
+def _exit_after(watched: psutil.Process) -> None:
+    with suppress(psutil.NoSuchProcess):
+        while watched.is_running() and watched.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_WATCH_SECONDS)
+    kill_all(psutil.Process().children(recursive=True))
+    os._exit(1)
 
 
 def kill_with_children(process: BaseProcess) -> None:
+    if not process.is_alive():
+        return
     with suppress(psutil.Error):
-        if process.pid and process.is_alive():
-            parent = psutil.Process(process.pid)
-            _kill([parent, *parent.children(recursive=True)])
+        parent = psutil.Process(process.pid)
+        descendants = parent.children(recursive=True)
+        kill_all([parent, *descendants])
 
 
-def _kill(processes: list[psutil.Process]) -> None:
-    for each in processes:
+def kill_all(processes: list[psutil.Process]) -> None:
+    """Kill those of the processes that are still there."""
+    for process in processes:
         with suppress(psutil.Error):
-            each.kill()
+            process.kill()
 
 
 def describe_exit(process: BaseProcess) -> str:
+    """Wait for the process to end, and say how it did, in words that follow "the process"."""
     process.join()
-    code = process.exitcode or 0
-    if code >= 0:
-        return f"ended with exit status {code}"
-    return f"was killed by {signal.Signals(-code).name}" + "; it may have run out of memory" * (
-        -code == signal.SIGKILL
-    )
+    status = process.exitcode or 0
+    if status >= 0:
+        return f"ended with exit status {status}"
+    cause = signal.Signals(-status)
+    if cause == signal.SIGKILL:
+        return "was killed by SIGKILL; it may have run out of memory"
+    return f"was killed by {cause.name}"

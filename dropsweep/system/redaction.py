@@ -8,57 +8,89 @@ from functools import cache
 from typing import Any
 
 MAX_ERROR_LENGTH = 500
+_STORAGE_KEY = "hydra.sweeper.storage"
 _STORAGE_VARIABLE = "DROPSWEEP_STORAGE"
 _PLACEHOLDER = f"${{oc.env:{_STORAGE_VARIABLE}}}"
-# Within a sentence a pattern cannot tell where a password with a space ends, so whole URLs are remembered.
+
+# A password stands after a user's name, as in ://me:PASSWORD@host, or in a query, as in
+# ?password=PASSWORD. Each pattern captures the text on both sides of it, which the mask keeps.
+_MASK = r"\g<before>***\g<after>"
+_PASSWORDS_IN_URL = (
+    re.compile(r"(?P<before>://[^:/]*:).*(?P<after>@)", re.DOTALL),
+    re.compile(r"\b(?P<before>(?:password|passwd|pwd)\\?=)[^&]+(?P<after>)", re.IGNORECASE),
+)
+_PASSWORDS_IN_SENTENCE = (
+    re.compile(r"(?P<before>://[^:/\s]*:)\S*(?P<after>@)"),
+    re.compile(r"\b(?P<before>(?:password|passwd|pwd)\\?=)[^&\s'\"]+(?P<after>)", re.IGNORECASE),
+)
+
+# Within a sentence, no pattern can tell where a password with a space in it ends. So the passwords
+# of the URLs that we are given are remembered, each with its masked form.
 _masked: dict[str, str] = {}
 
 
 def remember_url(url: str) -> bool:
-    """Returns whether the URL holds a password."""
-    found = [
-        *re.finditer(r"(?s)(://[^:/]*:).*(@)", url),
-        *re.finditer(r"(?i)\b((?:password|passwd|pwd)\\?=)[^&]+()", url),
-    ]
-    _masked.update({each[0]: f"{each[1]}***{each[2]}" for each in found})
-    return bool(found)
+    """Have `redact` hide this URL's password. Returns whether it holds one."""
+    has_password = False
+    for pattern in _PASSWORDS_IN_URL:
+        for found in pattern.finditer(url):
+            _masked[found.group()] = found.expand(_MASK)
+            has_password = True
+    return has_password
 
 
 def redact(text: str) -> str:
-    text = text.replace(_PLACEHOLDER, os.environ.get(_STORAGE_VARIABLE, _PLACEHOLDER))
+    """The text with *** in place of each password."""
+    storage_url = os.environ.get(_STORAGE_VARIABLE, _PLACEHOLDER)
+    text = text.replace(_PLACEHOLDER, storage_url)
     for secret, mask in _masked.items():
         text = text.replace(secret, mask)
-    text = re.sub(r"(://[^:/\s]*:)\S*@", r"\1***@", text)
-    return re.sub(r"(?i)\b(password|passwd|pwd)(\\?=)[^&\s'\"]+", r"\1\2***", text)
+    for pattern in _PASSWORDS_IN_SENTENCE:
+        text = pattern.sub(_MASK, text)
+    return text
 
 
 def describe_error(error: BaseException) -> str:
     """Any exception in one short line, without a password."""
-    words = redact(f"{type(error).__name__}: {error}").split()
-    return " ".join(words)[:MAX_ERROR_LENGTH]
+    description = redact(f"{type(error).__name__}: {error}")
+    one_line = " ".join(description.split())
+    return one_line[:MAX_ERROR_LENGTH]
 
 
 @cache
 def redact_logs_and_warnings() -> None:
-    """The stock Optuna sweeper logs the storage URL, and SQLAlchemy's warnings may quote it."""
+    """Hide passwords in what libraries print.
+
+    The stock Optuna sweeper logs the storage URL, and SQLAlchemy's warnings may quote it.
+    """
     format_warning = warnings.formatwarning
 
     def redacted_warning(*arguments: Any, **options: Any) -> str:
         return redact(format_warning(*arguments, **options))
 
-    def redact_record(record: logging.LogRecord) -> bool:
-        record.msg, record.args = redact(record.getMessage()), None
-        return True
-
     warnings.formatwarning = redacted_warning
-    logging.getLogger("hydra_plugins.hydra_optuna_sweeper._impl").addFilter(redact_record)
+    logging.getLogger("hydra_plugins.hydra_optuna_sweeper._impl").addFilter(_redact_record)
+
+
+def _redact_record(record: logging.LogRecord) -> bool:
+    record.msg = redact(record.getMessage())
+    record.args = None
+    return True
 
 
 def hide_storage_password(argument: str) -> str:
-    """Move a storage URL with a password into the environment, as Hydra saves and pickles its overrides."""
+    """Move a storage URL with a password from a command's argument into the environment.
+
+    Hydra saves and pickles its overrides, so they must not hold the password.
+    """
     key, _, value = argument.partition("=")
+    if key.lstrip("+") != _STORAGE_KEY:
+        return argument
     url = value.strip("'\"").replace("\\=", "=")
-    if key.lstrip("+") != "hydra.sweeper.storage" or "${oc.env:" in url or not remember_url(url):
+    if "${oc.env:" in url:
+        return argument
+    has_password = remember_url(url)
+    if not has_password:
         return argument
     os.environ[_STORAGE_VARIABLE] = url
     return f"{key}={_PLACEHOLDER}"

@@ -6,7 +6,8 @@ import numpy as np
 
 
 def seed_everything(seed: int) -> None:
-    import torch  # not at the top, as most sources of data do without it
+    # This is not at the top of the file, as most sources of data do without torch.
+    import torch
 
     random.seed(seed)
     np.random.seed(seed)

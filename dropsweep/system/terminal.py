@@ -10,8 +10,15 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 
 def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    """The text with an escape sequence in place of each character that a terminal would obey."""
+    return _UNPRINTABLE.sub(_escape_sequence, text)
+
+
+def _escape_sequence(found: re.Match[str]) -> str:
+    return found.group().encode("unicode_escape").decode()
 
 
 def show(*lines: str, file: TextIO | None = None) -> None:
-    print(printable(redact("\n".join(lines))), file=file, flush=True)
+    """Print the lines at once, with no password and no control character."""
+    text = redact("\n".join(lines))
+    print(printable(text), file=file, flush=True)
