@@ -1,34 +1,36 @@
-"""Starting the server that workers are forked from. This is light, so that it can come first in a command."""
+"""Starting the server that workers are forked from.
+
+This module imports little, so that starting the server can be the first thing that a command does.
+"""
 
 import atexit
-import os
 from contextlib import suppress
 from multiprocessing import forkserver
 
 import psutil
 
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+from dropsweep.system.environment import with_variables
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# Without this, a user's own random.py in the working folder would be imported in place of Python's.
+_SAFE_PATH = {"PYTHONSAFEPATH": "1"}
 
 
 def start_server() -> None:
-    """Returns at once, while the server imports torch."""
-    # Without a safe path, a user's own random.py in the working folder would be imported in place of Python's.
-    wanted = ONE_THREAD | {"PYTHONSAFEPATH": "1"}
-    before = {name: os.environ[name] for name in wanted if name in os.environ}
-    os.environ.update(wanted)
-    try:
+    """Start the server unless it is running. Returns at once, while the server imports torch."""
+    with with_variables(ONE_THREAD | _SAFE_PATH):
         forkserver.set_forkserver_preload(["dropsweep.engine.preload"])
         forkserver.ensure_running()
-    finally:
-        for name in wanted:
-            del os.environ[name]
-        os.environ.update(before)
+    # However often this is called, the server is to be killed only once.
     atexit.unregister(_kill_server)
     atexit.register(_kill_server)
 
 
 def _kill_server() -> None:
-    """It holds nothing of value. Left to finish its imports and take them apart, it would keep our output open."""
+    """Kill the server, which holds nothing of value.
+
+    Left to finish its imports and then take them apart, it would keep our output open.
+    """
     for child in psutil.Process().children():
         with suppress(psutil.Error):
             if any("multiprocessing.forkserver" in word for word in child.cmdline()):

@@ -19,17 +19,23 @@ class HydraJob:
 
 
 class Executor:
-    """Runs a call for each slot at a time. This one runs it at once, in this process."""
+    """Runs calls, one at a time in each of its slots.
+
+    This base class has one slot, and runs each call at once, in this process.
+    """
 
     slots = 1
-    has_device = True  # whether a call that is no trial runs on the hardware that trials get
+    # Whether a call that is not a trial, such as the check of a model, runs on the same hardware
+    # as the trials do.
+    has_device = True
 
     def submit(
         self, call: Callable[[], Any], slot: int, job: HydraJob | None = None
     ) -> Future[Any]:
+        """Start the call in a slot. `job` is given if the call is a trial."""
         future: Future[Any] = Future()
         future.set_result(call())
         return future
 
     def close(self) -> None:
-        pass
+        """Stop whatever is still running. This may be called more than once."""

@@ -1,10 +1,9 @@
-"""Trials as Hydra jobs, so that the configured launcher, `hydra.job.env_set` and callbacks apply to each."""
+"""Trials as Hydra jobs, so that a launcher, `hydra.job.env_set` and callbacks apply to each."""
 
 import copy
 import io
 import logging
 import os
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import redirect_stderr
@@ -15,84 +14,99 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.core.singleton import Singleton
+from hydra.core.utils import JobStatus
 from hydra.types import HydraContext
 from omegaconf import DictConfig, open_dict, read_write
 
+from dropsweep.executors.background import in_background
 from dropsweep.executors.interface import Executor, HydraJob, WorkerLost
 from dropsweep.system.processes import exit_with
 from dropsweep.system.redaction import describe_error
 
+_LAUNCHERS_LOGGERS = ("hydra_plugins", "hydra._internal.core_plugins")
 
-def in_background(work: Callable[[], Any]) -> Future[Any]:
-    """On a thread that does not hold up the exit, as a pool's would."""
-    future: Future[Any] = Future()
 
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
+class HydraJobs:
+    """Turns a call into one that has the sweep's launcher run it as a Hydra job."""
 
-    threading.Thread(target=run, daemon=True).start()
-    return future
+    def __init__(self, master: DictConfig, context: HydraContext) -> None:
+        self.master = _config_for_jobs(master)
+        for name in _LAUNCHERS_LOGGERS:
+            logging.getLogger(name).setLevel(logging.WARNING)
+        # Hydra's singletons and its loader's cache are pickled along with a job, and they too hold
+        # the storage URL. So they are replaced.
+        HydraConfig.instance().set_config(copy.deepcopy(self.master))
+        GlobalHydra.instance().clear()
+        self.context = _with_new_loader(context)
+
+    def wrap(
+        self, call: Callable[[], Any], job: HydraJob, for_worker: bool = False
+    ) -> Callable[[], Any]:
+        """A call that launches `call` as a job, waits for it, and returns its value.
+
+        A launcher blocks until its whole batch is done, so each job is a batch of one.
+        `for_worker` is for a launch from one of our workers, where Hydra has not been set up.
+        """
+        task = partial(_task, call, os.getpid())
+        config = copy.deepcopy(self.master)
+        launcher = Plugins.instance().instantiate_launcher(self.context, task, config)
+        singletons = Singleton.get_state() if for_worker else None
+        return partial(_launch, launcher, job, singletons)
+
+
+class Launcher(Executor):
+    """Runs trials through a Hydra launcher, and any other call in this process.
+
+    There is nothing to close: jobs stop by themselves when the controller's token is gone.
+    """
+
+    def __init__(self, slots: int, jobs: HydraJobs, has_device: bool) -> None:
+        self.slots = slots
+        self.jobs = jobs
+        self.has_device = has_device
+
+    def submit(
+        self, call: Callable[[], Any], slot: int, job: HydraJob | None = None
+    ) -> Future[Any]:
+        if job is None:
+            return super().submit(call, slot)
+        return in_background(self.jobs.wrap(call, job))
+
+
+def _config_for_jobs(master: DictConfig) -> DictConfig:
+    config = copy.deepcopy(master)
+    hydra = config.hydra
+    with read_write(hydra), open_dict(hydra):
+        # A launcher would otherwise set up logging again on every thread.
+        hydra.hydra_logging = {"version": 1, "root": None}
+        # Submitit pickles this config to disk, where no password may go.
+        hydra.sweeper.storage = None
+        hydra.overrides.hydra.append("hydra.sweeper.storage=null")
+    return config
+
+
+def _with_new_loader(context: HydraContext) -> HydraContext:
+    loader: Any = context.config_loader
+    new_loader = type(loader)(loader.get_search_path())
+    return HydraContext(new_loader, context.callbacks, context.execution_whitelist)
 
 
 def _task(call: Callable[[], Any], controller: int, _composed: DictConfig) -> Any:
+    """Hydra's task function for one job. The call already holds its own config."""
     if os.getppid() == controller:
         exit_with(controller)
     return call()
 
 
-def _launch(launcher: Any, job: HydraJob, singletons: Any = None) -> Any:
+def _launch(launcher: Any, job: HydraJob, singletons: Any) -> Any:
     if singletons:
         Singleton.set_state(singletons)
     try:
         (returned,) = launcher.launch([job.overrides], initial_job_idx=job.number)
     except Exception as error:
         raise WorkerLost(f"the launcher reported {describe_error(error)}") from error
-    if returned.status == returned.status.COMPLETED:
+    if returned.status == JobStatus.COMPLETED:
         return returned.return_value
-    with redirect_stderr(io.StringIO()):  # it prints a line of its own before it raises
+    # Reading the value of a failed job raises its error, after printing a line of Hydra's own.
+    with redirect_stderr(io.StringIO()):
         return returned.return_value
-
-
-class HydraJobs:
-    def __init__(self, master: DictConfig, context: HydraContext) -> None:
-        self.master = copy.deepcopy(master)
-        with read_write(self.master.hydra), open_dict(self.master.hydra):
-            # Launchers would set up logging again on every thread. And submitit pickles
-            # this config to disk, where no password may go.
-            self.master.hydra.hydra_logging = {"version": 1, "root": None}
-            self.master.hydra.sweeper.storage = None
-            self.master.hydra.overrides.hydra.append("hydra.sweeper.storage=null")
-        for name in ("hydra_plugins", "hydra._internal.core_plugins"):
-            logging.getLogger(name).setLevel(logging.WARNING)
-        # Hydra's singletons and its loader's cache are pickled along with it.
-        HydraConfig.instance().set_config(copy.deepcopy(self.master))
-        GlobalHydra.instance().clear()
-        loader: Any = context.config_loader
-        self.context = HydraContext(
-            type(loader)(loader.get_search_path()), context.callbacks, context.execution_whitelist
-        )
-
-    def wrap(
-        self, call: Callable[[], Any], job: HydraJob, for_worker: bool = False
-    ) -> Callable[[], Any]:
-        """A launcher blocks until its whole batch is done, so each job is a batch of one."""
-        task = partial(_task, call, os.getpid())
-        launcher = Plugins.instance().instantiate_launcher(
-            self.context, task, copy.deepcopy(self.master)
-        )
-        return partial(_launch, launcher, job, Singleton.get_state() if for_worker else None)
-
-
-class Launcher(Executor):
-    """Launched jobs stop by themselves when they see that the controller's token is gone."""
-
-    def __init__(self, slots: int, jobs: HydraJobs, has_device: bool) -> None:
-        self.slots, self.jobs, self.has_device = slots, jobs, has_device
-
-    def submit(
-        self, call: Callable[[], Any], slot: int, job: HydraJob | None = None
-    ) -> Future[Any]:
-        return in_background(self.jobs.wrap(call, job)) if job else super().submit(call, slot)

@@ -12,88 +12,127 @@ import traceback
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 import cloudpickle
 
+from dropsweep.executors.background import in_background
 from dropsweep.executors.forkserver import ONE_THREAD, start_server
 from dropsweep.executors.interface import Executor, HydraJob, WorkerLost
-from dropsweep.executors.launcher import HydraJobs, in_background
+from dropsweep.executors.launcher import HydraJobs
 from dropsweep.system.processes import describe_exit, exit_with, kill_with_children
 
 
-def _serve(pipe: Connection, controller: int, environment: dict[str, str]) -> None:
-    signal.signal(
-        signal.SIGINT, signal.SIG_IGN
-    )  # Ctrl-C reaches the whole group; the controller decides
-    exit_with(controller)
-    os.environ.clear()
-    os.environ.update(environment | ONE_THREAD)
-    reply: tuple[Any, Exception | None, str]
-    while True:
+@dataclass(frozen=True)
+class _Reply:
+    """What a call returned in a worker, or else what it raised."""
+
+    value: Any = None
+    error: Exception | None = None
+    traceback: str = ""
+
+
+@dataclass(frozen=True)
+class _Worker:
+    """The controller's handle on one worker."""
+
+    process: BaseProcess
+    pipe: Connection
+
+    def run(self, packed_call: bytes) -> _Reply:
         try:
-            packed = pipe.recv_bytes()
-        except (EOFError, ConnectionError):
-            return
-        try:
-            reply = cloudpickle.loads(packed)(), None, ""
-        except Exception as error:
-            reply = None, error, traceback.format_exc()
-        sys.stdout.flush()
-        pipe.send_bytes(cloudpickle.dumps(reply))
+            self.pipe.send_bytes(packed_call)
+            return cloudpickle.loads(self.pipe.recv_bytes())
+        except (EOFError, ConnectionError) as lost:
+            raise WorkerLost(f"the worker {describe_exit(self.process)}") from lost
 
 
 class Workers(Executor):
+    """Starts a slot's worker when it is first needed, and again if it has died.
+
+    With `jobs`, a worker runs each trial as a Hydra job, which costs a tenth of a second.
+    """
+
     def __init__(self, slots: int, jobs: HydraJobs | None = None) -> None:
-        """With `jobs`, a worker runs each trial as a Hydra job, which costs a tenth of a second."""
-        self.slots, self.jobs, self.is_closed = slots, jobs, False
-        self.workers: dict[int, tuple[Any, Connection]] = {}
-        self.turns: dict[int, threading.Lock] = defaultdict(threading.Lock)
-        self.starting = threading.Lock()
+        self.slots = slots
+        self.jobs = jobs
+        self._is_closed = False
+        self._workers: dict[int, _Worker] = {}
+        # Calls that are submitted to the same slot take turns.
+        self._turns: dict[int, threading.Lock] = defaultdict(threading.Lock)
+        # No worker may start while `close` is killing the others.
+        self._starting = threading.Lock()
         start_server()
 
     def submit(
         self, call: Callable[[], Any], slot: int, job: HydraJob | None = None
     ) -> Future[Any]:
-        packed = cloudpickle.dumps(
-            self.jobs.wrap(call, job, for_worker=True) if self.jobs and job else call
-        )
-        turn = self.turns[slot]
-        return in_background(lambda: self._run(packed, slot, turn))
-
-    def _run(self, packed: bytes, slot: int, turn: threading.Lock) -> Any:
-        with turn:
-            process, pipe = self._worker(slot)
-            try:
-                pipe.send_bytes(packed)
-                value, error, trace = cloudpickle.loads(pipe.recv_bytes())
-            except (EOFError, ConnectionError) as lost:
-                raise WorkerLost(f"the worker {describe_exit(process)}") from lost
-        if error:
-            raise error from RuntimeError(f"In the worker:\n{trace}")
-        return value
-
-    def _worker(self, slot: int) -> tuple[Any, Connection]:
-        with self.starting:
-            if self.is_closed:
-                raise WorkerLost("the sweep has stopped")
-            if slot not in self.workers or not self.workers[slot][0].is_alive():
-                context = multiprocessing.get_context("forkserver")
-                ours, theirs = context.Pipe()
-                process = context.Process(
-                    target=_serve, args=(theirs, os.getpid(), dict(os.environ))
-                )
-                try:
-                    process.start()
-                except (EOFError, ConnectionError) as error:
-                    raise WorkerLost("the process that starts workers has died") from error
-                theirs.close()
-                self.workers[slot] = process, ours
-            return self.workers[slot]
+        if self.jobs and job:
+            call = self.jobs.wrap(call, job, for_worker=True)
+        packed_call = cloudpickle.dumps(call)
+        return in_background(partial(self._run, packed_call, slot, self._turns[slot]))
 
     def close(self) -> None:
-        with self.starting:
-            self.is_closed = True
-            for process, _ in self.workers.values():
-                kill_with_children(process)
+        with self._starting:
+            self._is_closed = True
+            for worker in self._workers.values():
+                kill_with_children(worker.process)
+
+    def _run(self, packed_call: bytes, slot: int, turn: threading.Lock) -> Any:
+        with turn:
+            reply = self._live_worker(slot).run(packed_call)
+        if reply.error:
+            raise reply.error from RuntimeError(f"In the worker:\n{reply.traceback}")
+        return reply.value
+
+    def _live_worker(self, slot: int) -> _Worker:
+        with self._starting:
+            if self._is_closed:
+                raise WorkerLost("the sweep has stopped")
+            worker = self._workers.get(slot)
+            if worker is None or not worker.process.is_alive():
+                worker = _start_worker()
+                self._workers[slot] = worker
+            return worker
+
+
+def _start_worker() -> _Worker:
+    context = multiprocessing.get_context("forkserver")
+    our_end, their_end = context.Pipe()
+    # The server's environment is the one that we had when it started, so ours is passed along.
+    process = context.Process(target=_serve, args=(their_end, os.getpid(), dict(os.environ)))
+    try:
+        process.start()
+    except (EOFError, ConnectionError) as error:
+        raise WorkerLost("the process that starts workers has died") from error
+    their_end.close()
+    return _Worker(process, our_end)
+
+
+def _serve(pipe: Connection, controller: int, environment: dict[str, str]) -> None:
+    """A worker's whole life: run each call that arrives, and send back its reply."""
+    # Ctrl-C reaches every process of the command, but only the controller is to act on it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    exit_with(controller)
+    os.environ.clear()
+    os.environ.update(environment | ONE_THREAD)
+    while True:
+        try:
+            packed_call = pipe.recv_bytes()
+        except (EOFError, ConnectionError):
+            return
+        reply = _reply_to(packed_call)
+        sys.stdout.flush()
+        pipe.send_bytes(cloudpickle.dumps(reply))
+
+
+def _reply_to(packed_call: bytes) -> _Reply:
+    try:
+        call = cloudpickle.loads(packed_call)
+        return _Reply(value=call())
+    except Exception as error:
+        return _Reply(error=error, traceback=traceback.format_exc())
