@@ -21,20 +21,24 @@ def no_workers(monkeypatch):
 @pytest.fixture
 def single():
     """The arguments that run a function of loops.py."""
-    return lambda name: [
-        "--allow",
-        str(LOOPS),
-        "trainer=function",
-        f"trainer._target_=loops.{name}",
-        "device=cpu",
-    ]
+
+    def arguments(name):
+        return [
+            "--allow",
+            str(LOOPS),
+            "trainer=function",
+            f"trainer._target_=loops.{name}",
+            "device=cpu",
+        ]
+
+    return arguments
 
 
 @pytest.fixture
 def sweep(single, monkeypatch):
-    monkeypatch.setenv(
-        "CUDA_VISIBLE_DEVICES", ""
-    )  # for its workers, which would start a new Python for each trial
+    """The arguments that sweep a function of loops.py, on one worker."""
+    # A worker that saw a GPU would start a new Python for each trial.
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
 
     def arguments(name, *more, confirm=0):
         return [
@@ -51,6 +55,9 @@ def sweep(single, monkeypatch):
 
 @pytest.fixture
 def grid(sweep):
-    return lambda name, *more, **options: sweep(
-        name, "sweep=grid", "trainer.dropout=0.3,0.7", *more, **options
-    )
+    """The same, over two rates."""
+
+    def arguments(name, *more, **options):
+        return sweep(name, "sweep=grid", "trainer.dropout=0.3,0.7", *more, **options)
+
+    return arguments

@@ -15,19 +15,19 @@ import torch
 from hydra.experimental.callback import Callback
 from torch.utils.data import DataLoader
 
-SPLIT = (
-    random.random() + np.random.random() + torch.rand(1).item()
-)  # as when a file divides its data on import
+
+def _luck():
+    """A draw from each of the global generators."""
+    return random.random() + np.random.random() + torch.rand(1).item()
+
+
+SPLIT = _luck()  # as when a file divides its data on import
 CALLS = []
 
 
 def outcome(rate):
-    """The loss is lowest at 0.3. The luck comes from generators that the function does not seed."""
-    loss = (
-        0.4
-        + (rate - 0.3) ** 2
-        + 0.001 * (random.random() + np.random.random() + torch.rand(1).item())
-    )
+    """The loss is lowest at 0.3. Its luck comes from generators that the function never seeds."""
+    loss = 0.4 + (rate - 0.3) ** 2 + 0.001 * _luck()
     return {
         "test_loss": loss,
         "train_eval_loss": loss - 0.3 * (1 - rate),
@@ -49,7 +49,9 @@ def two_rates(attn_dropout=0.1, mlp_dropout=0.2, p=0.05, drop_last=True, lr_drop
 
 
 def fixed_seed(dropout, seed):
-    random.seed(1337), np.random.seed(1337), torch.manual_seed(1337)
+    random.seed(1337)
+    np.random.seed(1337)
+    torch.manual_seed(1337)
     return outcome(dropout)
 
 
@@ -58,16 +60,17 @@ def dead_rate(dropout=0.1, qa_dropout=0.1):
 
 
 def collapses(dropout):
-    return (
-        outcome(dropout)
-        if dropout < 0.5
-        else {"test_loss": 2.3, "train_eval_loss": 2.3, "test_score": 0.1}
-    )
+    if dropout < 0.5:
+        return outcome(dropout)
+    return {"test_loss": 2.3, "train_eval_loss": 2.3, "test_score": 0.1}
 
 
 def error_rate(dropout, seed, is_deaf=False):
     """The first three seeds make as many mistakes as each other."""
-    return {"test_loss": torch.tensor(17 + (0 if is_deaf else seed // 1000 * (seed % 7))) / 300}
+    mistakes = 17
+    if not is_deaf:
+        mistakes += seed // 1000 * (seed % 7)
+    return {"test_loss": torch.tensor(mistakes) / 300}
 
 
 def running_loss(dropout):
@@ -77,13 +80,10 @@ def running_loss(dropout):
 def hopeless_with_dropout(dropout, report, folder, has_score=True):
     result = outcome(0) | {"test_score": 0.9 - dropout}
     result["test_loss"] += dropout
+    score = result["test_score"] if has_score else None
     for step in range(0, 1000, 100):
         try:
-            report(
-                step,
-                test_loss=result["test_loss"],
-                test_score=result["test_score"] if has_score else None,
-            )
+            report(step, test_loss=result["test_loss"], test_score=score)
         except Exception:
             continue
     (folder / "finished").touch()
@@ -128,7 +128,8 @@ def wrong(dropout):
 
 
 def _start_child(folder):
-    (folder / "child").write_text(str(subprocess.Popen(["sleep", "600"]).pid))
+    child = subprocess.Popen(["sleep", "600"])
+    (folder / "child").write_text(str(child.pid))
 
 
 def moody(dropout, folder, report, mood="calm"):
@@ -148,7 +149,9 @@ def moody(dropout, folder, report, mood="calm"):
 
 
 def slow_search(dropout, seed):
-    time.sleep(0.3 * (dropout > 0 and seed < 1000))
+    is_search_trial = dropout > 0 and seed < 1000
+    if is_search_trial:
+        time.sleep(0.3)
     return outcome(dropout)
 
 
@@ -161,9 +164,8 @@ class Diary(Callback):
         self._write("start", config.trainer.dropout, config.seed)
 
     def on_job_end(self, config, job_return, **_):
-        self._write(
-            "end", config.trainer.dropout, config.seed, job_return.return_value.row["test_loss"]
-        )
+        loss = job_return.return_value.row["test_loss"]
+        self._write("end", config.trainer.dropout, config.seed, loss)
 
     def _write(self, *words):
         with Path(os.environ["DIARY"]).open("a") as file:

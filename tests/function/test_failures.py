@@ -20,18 +20,21 @@ def is_gone(pid):
 
 def test_a_wrong_return_value_is_refused_after_the_first_trial(cli, grid):
     message = cli.refusal(*grid("wrong"))
-    assert (
-        "loops.wrong returned 0.25, not a dict" in message
-        and 'return {"train_eval_loss": 0.21' in message
-    )
-    assert len(list((cli.out / "trials").iterdir())) == 1 and len(cli.lines()) <= 1
+    assert "loops.wrong returned 0.25, not a dict" in message
+    assert 'return {"train_eval_loss": 0.21' in message
+    assert len(list((cli.out / "trials").iterdir())) == 1
+    assert len(cli.lines()) <= 1
 
 
 def test_all_that_it_prints_goes_to_the_trials_folder(cli, grid):
     done = cli.run(*grid("noisy"))
     assert (cli.out / "trials/0/output.txt").read_text().splitlines() == [
-        "from print", "from stderr", "INFO:root:from logging", "from C", "from a child",
-    ]  # fmt: skip
+        "from print",
+        "from stderr",
+        "INFO:root:from logging",
+        "from C",
+        "from a child",
+    ]
     assert "from print" not in done.stdout + done.stderr
 
 
@@ -39,23 +42,28 @@ def test_an_exception_shows_its_own_traceback_once(cli, grid):
     shown = cli.run(*grid("moody", "trainer.mood=raises"), ok=False).stdout
     assert cli.results("search")["error"].tolist() == ["KeyError: 'no such key'"] * 2
     stored = (cli.out / "trials/3/traceback.txt").read_text()
-    assert 'return {}["no such key"]' in stored and stored.count('File "') == 1
+    assert 'return {}["no such key"]' in stored
+    assert stored.count('File "') == 1
     assert shown.count(stored.strip()) == 1
     assert dropsweep.load_history(cli.out)["trial"].tolist() == [0, 1, 2, 3, 4]
 
 
 @pytest.mark.parametrize(
     ("mood", "error", "output"),
-    [("crashes", "was killed by SIGSEGV", "in moody"), ("exits", "SystemExit: 3", ""),
-     ("hangs", "stopped at the limit of timeout.trial=1 seconds", "in moody")],
-)  # fmt: skip
+    [
+        ("crashes", "was killed by SIGSEGV", "in moody"),
+        ("exits", "SystemExit: 3", ""),
+        ("hangs", "stopped at the limit of timeout.trial=1 seconds", "in moody"),
+    ],
+)
 def test_a_trial_that_dies_or_hangs_is_a_failed_row_and_the_sweep_goes_on(
     cli, sweep, mood, error, output
 ):
-    limit = ["timeout.trial=1"] * (mood == "hangs")
+    limit = ["timeout.trial=1"] if mood == "hangs" else []
     cli.run(*sweep("moody", f"trainer.mood={mood}", "sweep=grid", "trainer.dropout=0.5,0", *limit))
     rows = cli.results("search").set_index("trainer.dropout")
-    assert rows["state"].to_dict() == {0.5: "failed", 0: "complete"} and error in rows["error"][0.5]
+    assert rows["state"].to_dict() == {0.5: "failed", 0: "complete"}
+    assert error in rows["error"][0.5]
     folder = cli.out / "trials" / str(rows["trial"][0.5])
     assert output in (folder / "output.txt").read_text()
     if mood == "hangs":
@@ -71,7 +79,8 @@ def test_a_sweep_that_is_out_of_time_confirms_what_it_has(cli, sweep):
     done = cli.run(
         *sweep("slow_search", "sweep=random", "sweep.n_points=500", "timeout.sweep=1", confirm=2)
     )
-    assert "The time is up" in done.stdout and "Verdict:" in done.stdout
+    assert "The time is up" in done.stdout
+    assert "Verdict:" in done.stdout
     assert 0 < len(cli.results("search")) < 500
     assert set(cli.results("confirm")["seed"]) == {1000, 1001}
 
@@ -82,7 +91,8 @@ def test_a_killed_sweep_resumes_with_nothing_lost_but_not_after_an_edit(cli, gri
     with copy.open("a") as file:
         file.write(
             "\ndef train(dropout, folder, report):\n"
-            "    return moody(dropout, folder, report, os.environ.get('MOOD', 'hangs') if dropout > 0.5 else 'calm')\n"
+            "    mood = os.environ.get('MOOD', 'hangs') if dropout > 0.5 else 'calm'\n"
+            "    return moody(dropout, folder, report, mood)\n"
         )
     arguments = [*grid("moody", confirm=2), "--allow", str(copy)]
     arguments[arguments.index("trainer._target_=loops.moody")] = "trainer._target_=mine.train"
@@ -93,9 +103,11 @@ def test_a_killed_sweep_resumes_with_nothing_lost_but_not_after_an_edit(cli, gri
     before = cli.lines()
 
     cli.run(*arguments, MOOD="calm")
-    assert len(before) == 5 and cli.lines()[:5] == before
+    assert len(before) == 5
+    assert cli.lines()[:5] == before
     assert cli.results("search")["trainer.dropout"].tolist() == [0.3, 0.7]
-    assert set(cli.results()["state"]) == {"complete"} and (cli.out / "verdict.json").exists()
+    assert set(cli.results()["state"]) == {"complete"}
+    assert (cli.out / "verdict.json").exists()
 
     finished = cli.lines()
     copy.write_text(copy.read_text().replace("0.4 + (rate", "0.55 + (rate"))

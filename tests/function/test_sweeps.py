@@ -12,13 +12,15 @@ import dropsweep
 
 def test_a_sweep_recommends_a_setting_that_trains_again(cli, grid, single):
     cli.run(*grid("plain", confirm=3))
-    verdict, rows = json.loads((cli.out / "verdict.json").read_text()), cli.results()
+    verdict = json.loads((cli.out / "verdict.json").read_text())
+    rows = cli.results()
     assert verdict["params"] == {"trainer.dropout": 0.3}
     assert verdict["changes"]["best_loss"]["loss"]["change"] == pytest.approx(-0.09, abs=0.002)
     assert rows["given_seed"].tolist() == rows["seed"].tolist()
     assert rows["holdout_loss"].notna().tolist() == (rows["phase"] == "confirm").tolist()
     history = dropsweep.load_history(cli.out).query("trial == 0")
-    assert history["epoch"].tolist() == [0, 100] and history["grad_norm"].iloc[1] == 3
+    assert history["epoch"].tolist() == [0, 100]
+    assert history["grad_norm"].iloc[1] == 3
 
     trial = rows.query("seed == 1000 and `trainer.dropout` == 0.3").iloc[0]
     cli.run(
@@ -36,23 +38,26 @@ def test_a_sweep_recommends_a_setting_that_trains_again(cli, grid, single):
 
 def test_seeds_conditions_and_another_key_on_two_workers(cli, single):
     cli.run(
-        "-m", *single("plain"), "sweep=grid", "trainer.dropout=0.3", "trainer.lr=0.1,0.2", "seed=0,1",
-        "data.train_size=100,400", "trainer.n=${data.train_size}", "confirm.seeds=0", "hydra.sweeper.n_jobs=2",
+        "-m",
+        *single("plain"),
+        "sweep=grid",
+        "trainer.dropout=0.3",
+        "trainer.lr=0.1,0.2",
+        "seed=0,1",
+        "data.train_size=100,400",
+        "trainer.n=${data.train_size}",
+        "confirm.seeds=0",
+        "hydra.sweeper.n_jobs=2",
         "hydra.sweep.dir=out",
-    )  # fmt: skip
+    )
     rows = cli.results()
-    assert (
-        len(cli.results("search").drop_duplicates(["seed", "trainer.lr", "data.train_size"])) == 8
-    )
-    assert (
-        rows["given_n"].tolist() == rows["data.train_size"].tolist()
-        and rows["split"].nunique() == 1
-    )
+    distinct = cli.results("search").drop_duplicates(["seed", "trainer.lr", "data.train_size"])
+    assert len(distinct) == 8
+    assert rows["given_n"].tolist() == rows["data.train_size"].tolist()
+    assert rows["split"].nunique() == 1
     winners = dropsweep.select_winner(dropsweep.load_results(cli.out))
-    assert winners[["data.train_size", "trainer.lr"]].to_numpy().tolist() == [
-        [100, 0.2],
-        [400, 0.2],
-    ]
+    assert winners["data.train_size"].tolist() == [100, 400]
+    assert winners["trainer.lr"].tolist() == [0.2, 0.2]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +93,9 @@ def test_report_raises_to_prune_past_the_functions_own_handler(cli, sweep, more)
     cli.run(*sweep("hopeless_with_dropout", "sweep.rates='0.5,0.6,0.7,0.8'", "sweep=random", *more))
     rows = cli.results()
     pruned = rows[rows["state"] == "pruned"]
-    assert len(pruned) and (pruned["epochs_run"] < 10).all() and pruned["test_loss"].notna().all()
+    assert len(pruned)
+    assert (pruned["epochs_run"] < 10).all()
+    assert pruned["test_loss"].notna().all()
     finished = {int(path.parent.name) for path in cli.out.glob("trials/*/finished")}
     assert finished == set(rows["trial"]) - set(pruned["trial"])
 
@@ -123,9 +130,8 @@ def test_a_key_that_the_function_would_not_get_is_refused(cli, grid, more, messa
 
 
 def test_the_manuals_first_function_runs_as_written(cli):
-    (source,) = re.findall(
-        r"```python\n(# my.py.*?)```", (ROOT / "docs/own-function.md").read_text(), re.DOTALL
-    )
+    manual = (ROOT / "docs/own-function.md").read_text()
+    (source,) = re.findall(r"```python\n(# my.py.*?)```", manual, re.DOTALL)
     (cli.folder / "my.py").write_text(source)
     cli.run(
         "--allow",

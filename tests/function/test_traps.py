@@ -8,6 +8,7 @@ from support import ROOT
 
 import dropsweep
 from dropsweep.report.conclusion import write_page
+from dropsweep.trainers.function import hardware
 
 
 def test_a_running_train_loss_is_never_taken_for_the_gap(cli, grid):
@@ -15,21 +16,20 @@ def test_a_running_train_loss_is_never_taken_for_the_gap(cli, grid):
     rows = cli.results()
     assert rows[["train_loss", "gap"]].isna().all().all()
     assert set(rows["reported_train_loss"]) == {9.0}
-    assert dropsweep.select_winner(dropsweep.load_results(cli.out))["trainer.dropout"].tolist() == [
-        0.3
-    ]
+    winners = dropsweep.select_winner(dropsweep.load_results(cli.out))
+    assert winners["trainer.dropout"].tolist() == [0.3]
 
 
 def test_a_seed_of_its_own_stops_the_sweep(cli, grid):
-    assert "Trials 0 and 1 gave identical results, though their seeds differ" in cli.refusal(
-        *grid("fixed_seed")
-    )
+    message = cli.refusal(*grid("fixed_seed"))
+    assert "Trials 0 and 1 gave identical results, though their seeds differ" in message
     assert len(cli.results()) == 2
 
 
 def test_an_error_rate_may_tie_by_chance_but_not_on_every_seed(cli, grid):
     cli.run(*grid("error_rate", confirm=3))
-    assert cli.results("reference")["test_loss"].nunique() == 1 and len(cli.results("confirm")) == 6
+    assert cli.results("reference")["test_loss"].nunique() == 1
+    assert len(cli.results("confirm")) == 6
     message = cli.refusal(
         *grid("error_rate", "trainer.is_deaf=true", "hydra.sweep.dir=again", confirm=3)
     )
@@ -38,7 +38,8 @@ def test_an_error_rate_may_tie_by_chance_but_not_on_every_seed(cli, grid):
 
 def test_a_rate_that_does_nothing_stops_the_sweep_and_the_advice_works(cli, sweep):
     message = cli.refusal(*sweep("dead_rate"))
-    assert "differ in trainer.qa_dropout" in message and "'sweep.fixed=[qa_dropout]'" in message
+    assert "differ in trainer.qa_dropout" in message
+    assert "'sweep.fixed=[qa_dropout]'" in message
     assert len(cli.results("search")) <= 3
     cli.run(
         *sweep("dead_rate", "sweep.fixed=[qa_dropout]", "sweep.n_points=2", "hydra.sweep.dir=again")
@@ -65,16 +66,15 @@ def test_each_trial_gets_a_fresh_ordinary_process(cli, grid, launcher):
     sys.version_info >= (3, 14), reason="a script's DataLoader workers are then no longer forked"
 )
 def test_a_trial_sees_one_gpu_and_is_not_forked(cli, single, monkeypatch):
-    monkeypatch.setattr(
-        "dropsweep.trainers.function.trainer._probe", lambda device: ("cuda (made up)", 1)
-    )
+    one_gpu = hardware.Hardware("cuda (made up)", n_gpus=1)
+    monkeypatch.setattr(hardware, "probe", lambda device: one_gpu)
     cli.run(*single("greedy"), "device=cuda:1", "hydra.run.dir=out", CUDA_VISIBLE_DEVICES="4,7")
     assert "cuda '7'" in (cli.out / "trials/0/output.txt").read_text()
     assert cli.results()["total"].tolist() == [45]
 
 
 def test_a_file_cannot_see_a_gpu_on_import_that_its_trial_must_not_use(cli, monkeypatch):
-    monkeypatch.setattr("dropsweep.trainers.function.trainer._lists_gpus", lambda: True)
+    monkeypatch.setattr(hardware, "lists_gpus", lambda: True)
     (cli.folder / "eager.py").write_text(
         "import os\nSEEN = os.environ['CUDA_VISIBLE_DEVICES']\n"
         "def train(dropout):\n    return {'test_loss': 0.5, 'seen': len(SEEN)}\n"
@@ -99,17 +99,24 @@ def test_without_a_score_there_is_no_floor_and_no_pruning(cli, sweep):
 def test_the_character_transformer_reaches_a_verdict_and_a_report(cli, monkeypatch, no_workers):
     monkeypatch.setattr("dropsweep.report.conclusion.write_page", write_page)
     done = cli.run(
-        "-m", "--allow", ROOT / "examples/char_transformer/chars.py", "trainer=function", "device=cpu",
-        "trainer._target_=chars.train", "trainer.steps=4", "trainer.width=8", "sweep.n_points=3", "confirm.seeds=2",
+        "-m",
+        "--allow",
+        ROOT / "examples/char_transformer/chars.py",
+        "trainer=function",
+        "device=cpu",
+        "trainer._target_=chars.train",
+        "trainer.steps=4",
+        "trainer.width=8",
+        "sweep.n_points=3",
+        "confirm.seeds=2",
         "hydra.sweep.dir=out",
-    )  # fmt: skip
-    assert "Sites: searching embed_dropout, attn_dropout, mlp_dropout" in done.stdout
-    rows, verdict = cli.results(), json.loads((cli.out / "verdict.json").read_text())
-    assert (
-        set(rows["state"]) == {"complete"}
-        and rows["test_score"].isna().all()
-        and rows["gap"].notna().all()
     )
+    assert "Sites: searching embed_dropout, attn_dropout, mlp_dropout" in done.stdout
+    rows = cli.results()
+    assert set(rows["state"]) == {"complete"}
+    assert rows["test_score"].isna().all()
+    assert rows["gap"].notna().all()
+    verdict = json.loads((cli.out / "verdict.json").read_text())
     loss = verdict["changes"]["best_loss"]["loss"]
     assert loss["low"] < loss["change"] < loss["high"]
     assert "attn_dropout" in (cli.out / "report.html").read_text()

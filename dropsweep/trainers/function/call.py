@@ -4,12 +4,13 @@ import os
 import sys
 import traceback
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from dropsweep.config import usercode
 from dropsweep.config.schema import Config
-from dropsweep.config.signatures import SUPPLIED, parameters_of
+from dropsweep.config.signatures import parameters_of
 from dropsweep.core.trial import Row, State, TrialResult
 from dropsweep.storage.layout import OUTPUT_FILE
 from dropsweep.system.redaction import describe_error
@@ -17,98 +18,146 @@ from dropsweep.system.seeding import seed_everything
 from dropsweep.trainers.function.results import read_report, read_result
 from dropsweep.trainers.interface import Refusal
 
+_STDOUT = 1
+_STDERR = 2
+
 
 class _Pruned(BaseException):
     """Raised by `report`. Not an `Exception`, so that the function's own handlers let it pass."""
 
 
-def probe(device: str, _ask: Any = None) -> tuple[str, int]:
-    from dropsweep.trainers.device import describe_device, gpus_in_use, select_device
+class _Reporter:
+    """Passes on what the function reports, and keeps the latest figures in case it is pruned."""
 
-    return describe_device(select_device(device)), gpus_in_use(device)
+    def __init__(self, should_prune: Callable[[Row], bool]) -> None:
+        self._should_prune = should_prune
+        self._latest: Row = {}
+
+    def report(self, step: Any, **numbers: Any) -> None:
+        """Add a row to the trial's history. This raises to end a trial that is pruned.
+
+        Example:
+            >>> report(100, test_loss=0.34, test_score=0.88)
+        """
+        epoch = read_report(step, numbers)
+        self._latest.update(epoch)
+        if self._should_prune(epoch):
+            raise _Pruned
+
+    def pruned_result(self) -> TrialResult:
+        latest = self._latest
+        figures: Row = {
+            name: latest[name] for name in ("test_loss", "test_score") if name in latest
+        }
+        return TrialResult(State.PRUNED, figures)
+
+
+@dataclass(frozen=True)
+class CallOutcome:
+    result: TrialResult
+    parts_of_torch: list[str]  # the names of torch's modules that the call had to import
+
+
+@dataclass(frozen=True)
+class FunctionCall:
+    """One trial's call of the user's function."""
+
+    config: Config
+    folder: Path
+    scores_holdout: bool
+    device: str
+    gpu: int | None  # the index of the one GPU that the function may see
+
+    def run(self, should_prune: Callable[[Row], bool]) -> CallOutcome:
+        """Call the function. This changes the process for good, so it needs one of its own."""
+        self._set_up_process()
+        earlier_modules = set(sys.modules)
+        result = self._train(_Reporter(should_prune))
+        new_modules = [name for name in list(sys.modules) if name not in earlier_modules]
+        return CallOutcome(result, list(filter(_is_part_of_torch, new_modules)))
+
+    def _set_up_process(self) -> None:
+        _print_to(self.folder / OUTPUT_FILE)
+        _show_only(self.gpu)
+        # Our command's arguments are not for the function's own parser.
+        del sys.argv[1:]
+
+        import torch
+
+        # More threads would change the order of sums, and a single run would not repeat its trial.
+        torch.set_num_threads(1)
+
+    def _train(self, reporter: _Reporter) -> TrialResult:
+        try:
+            import_code(self.config)
+            seed_everything(self.config.seed)
+            function = usercode.instantiate(self.config.trainer, _partial_=True)
+            supplied = self._supplied_arguments(function.func, reporter)
+            # Calling the partial itself would put a frame of Hydra's in the user's traceback.
+            returned = function.func(*function.args, **function.keywords, **supplied)
+        except _Pruned:
+            return reporter.pruned_result()
+        except Refusal:
+            raise
+        except (Exception, SystemExit) as error:
+            return TrialResult(
+                State.FAILED, error=describe_error(error), traceback=_their_traceback(error)
+            )
+        return read_result(returned, self.config, self.scores_holdout)
+
+    def _supplied_arguments(self, function: Any, reporter: _Reporter) -> dict[str, Any]:
+        """Those of dropsweep's own arguments that the function's signature names."""
+        offered = {
+            "seed": self.config.seed,
+            "report": reporter.report,
+            "device": self.device,
+            "folder": self.folder,
+        }
+        parameters, _ = parameters_of(function)
+        return {name: value for name, value in offered.items() if name in parameters}
 
 
 def import_code(config: Config) -> None:
+    """Import the function's file, and the file of any target among its arguments."""
     for target in usercode.targets_in(config.trainer):
         usercode.load_script(target)
 
 
-def call(
-    config: Config,
-    folder: Path,
-    scores_holdout: bool,
-    device: str,
-    gpu: int | None,
-    ask: Callable[[Row], bool],
-) -> tuple[TrialResult, list[str]]:
-    """The result, and the parts of torch that had to be imported for it."""
-    _print_to(folder / OUTPUT_FILE)
-    _show_only(gpu)
-    del sys.argv[1:]  # they are not for the function's own parser
-    import torch
-
-    torch.set_num_threads(
-        1
-    )  # more would change the order of sums, and a single run would not repeat its trial
-    imported, reported = set(sys.modules), {}
-
-    def report(step: Any, **numbers: Any) -> None:
-        reported.update(epoch := read_report(step, numbers))
-        if ask(epoch):
-            raise _Pruned
-
-    try:
-        import_code(config)
-        seed_everything(config.seed)
-        function = usercode.instantiate(config.trainer, _partial_=True)
-        offered = dict(zip(SUPPLIED["trainer"], (config.seed, report, device, folder), strict=True))
-        wanted = {
-            name: value
-            for name, value in offered.items()
-            if name in parameters_of(function.func)[0]
-        }
-        returned = function.func(*function.args, **function.keywords, **wanted)
-    except _Pruned:
-        last: Row = {
-            name: reported[name] for name in ("test_loss", "test_score") if name in reported
-        }
-        result = TrialResult(State.PRUNED, last)
-    except Refusal:
-        raise
-    except (Exception, SystemExit) as error:
-        result = TrialResult(
-            State.FAILED, error=describe_error(error), traceback=_their_traceback(error)
-        )
-    else:
-        result = read_result(returned, config, scores_holdout)
-    return result, [
-        name
-        for name in list(sys.modules)
-        if name not in imported and name.rpartition(".")[0] == "torch"
-    ]
+def _is_part_of_torch(module: str) -> bool:
+    package, _, _ = module.rpartition(".")
+    return package == "torch"
 
 
 def _their_traceback(error: BaseException) -> str:
-    """Without our frame, or that of the module which stands in for a notebook's function."""
-    start = error.__traceback__ and error.__traceback__.tb_next
+    """The traceback from the user's own first frame on."""
+    assert error.__traceback__ is not None
+    start = error.__traceback__.tb_next
+    # A notebook's function is called through a module that stands in for it.
     if start and "SOURCE_DIGEST" in start.tb_frame.f_globals:
         start = start.tb_next
     return "".join(traceback.format_exception(type(error), error, start))
 
 
 def _print_to(path: Path) -> None:
-    """By file descriptor, so that compiled code and the function's own children follow."""
+    """Send all that this process prints to the file.
+
+    This goes by file descriptor, so that compiled code and the function's own children follow.
+    """
     with path.open("a") as file:
-        for descriptor in (1, 2):
-            os.dup2(file.fileno(), descriptor)
-    sys.stdout = sys.stderr = os.fdopen(
-        1, "w", buffering=1, errors="backslashreplace", closefd=False
-    )
+        os.dup2(file.fileno(), _STDOUT)
+        os.dup2(file.fileno(), _STDERR)
+    line_by_line = os.fdopen(_STDOUT, "w", buffering=1, errors="backslashreplace", closefd=False)
+    sys.stdout = line_by_line
+    sys.stderr = line_by_line
 
 
 def _show_only(gpu: int | None) -> None:
-    """Libraries such as Hugging Face's Trainer take every GPU that they can see."""
+    """Hide every other GPU, as libraries such as Hugging Face's Trainer take all that they see."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    os.environ["CUDA_VISIBLE_DEVICES"] = (
-        "" if gpu is None else visible.split(",")[gpu] if visible else str(gpu)
-    )
+    if gpu is None:
+        shown = ""
+    elif visible:
+        shown = visible.split(",")[gpu]
+    else:
+        shown = str(gpu)
+    os.environ["CUDA_VISIBLE_DEVICES"] = shown

@@ -1,4 +1,4 @@
-"""Running a call in a fresh, ordinary process, which can ask us questions and leaves no process behind."""
+"""Running a call in a fresh, ordinary process, which can ask us questions and leaves no process."""
 
 import faulthandler
 import multiprocessing
@@ -6,62 +6,94 @@ import os
 import signal
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 
 from dropsweep.errors import DropsweepError
-from dropsweep.system.processes import describe_exit, exit_with, kill_with_children
+from dropsweep.system.processes import describe_exit, exit_with, kill_all, kill_with_children
 
 Ask = Callable[[Any], Any]
+Value = TypeVar("Value")
 
-_ASKING, _DONE = "asking", "done"
 _POLL_SECONDS = 0.2
-_EXIT_SECONDS = 10  # for a call that has returned to finish its own threads and children
-_SHOW_STACK = signal.SIGXCPU  # a signal that training libraries leave alone
+# A call that has returned gets this long to finish its own threads and children.
+_EXIT_SECONDS = 10
+# This signal makes the child print where it is. Training libraries leave it alone.
+_SHOW_STACK = signal.SIGXCPU
+_STDERR = 2
+
+
+@dataclass(frozen=True)
+class _Question:
+    """A message from the child, which now waits for the answer."""
+
+    content: Any
+
+
+@dataclass(frozen=True)
+class _Finished:
+    """The child's last message: what its work returned, or else the error that it raised."""
+
+    value: Any = None
+    error: DropsweepError | None = None
+
+
+def _do_nothing(*_: Any) -> None:
+    pass
 
 
 def in_child(
-    work: Callable[[Ask], Any], spawn: bool, answer: Ask = bool, tick: Callable[[], Any] = bool
-) -> Any:
-    """`work(ask)` in a new process, where `ask(question)` gets the value of `answer(question)` here.
+    work: Callable[[Ask], Value],
+    *,
+    spawn: bool,
+    answer: Ask = _do_nothing,
+    while_waiting: Callable[[], None] = _do_nothing,
+) -> Value:
+    """Run `work(ask)` in a new process, and return its value or raise its DropsweepError.
 
-    `tick` is called while we wait. If it raises, the process prints where it is and is killed.
-    Raises ChildProcessError if the process dies.
+    The process is a new Python if `spawn`, and otherwise a fork of this one. There,
+    `ask(question)` gets the value that `answer(question)` has here.
+
+    `while_waiting` is called a few times a second. If it raises, the process prints where it is
+    and is killed. Raises ChildProcessError if the process dies.
     """
-    multiprocessing.set_start_method(None, force=True)  # a spawned process would look for loky's
+    # In a worker of joblib's, a spawned process would inherit loky's start method and not find it.
+    multiprocessing.set_start_method(None, force=True)
     context: Any = multiprocessing.get_context("spawn" if spawn else "fork")
-    ours, theirs = context.Pipe()
-    child = context.Process(target=_serve, args=(theirs, os.getpid(), work, spawn))
+    our_end, their_end = context.Pipe()
+    child = context.Process(target=_serve, args=(their_end, os.getpid(), work, spawn))
     child.start()
-    theirs.close()
+    their_end.close()
     leftovers = []
     try:
-        while (message := _next_message(ours, child, tick))[0] == _ASKING:
-            ours.send(answer(message[1]))
-        leftovers = psutil.Process(child.pid).children(
-            recursive=True
-        )  # once it has ended, they are nobody's
-        ours.send(None)
+        message = _next_message(our_end, child, while_waiting)
+        while isinstance(message, _Question):
+            our_end.send(answer(message.content))
+            message = _next_message(our_end, child, while_waiting)
+        # The child waits while we list its descendants, as they cannot be found once it has ended.
+        leftovers = psutil.Process(child.pid).children(recursive=True)
+        our_end.send(None)
         child.join(_EXIT_SECONDS)
     finally:
         kill_with_children(child)
-        for leftover in leftovers:
-            with suppress(psutil.Error):
-                leftover.kill()
+        kill_all(leftovers)
         child.join()
-        ours.close()
-    if isinstance(message[1], DropsweepError):
-        raise message[1]
-    return message[1]
+        our_end.close()
+    if message.error:
+        raise message.error
+    return message.value
 
 
-def _next_message(pipe: Connection, child: Any, tick: Callable[[], Any]) -> tuple[str, Any]:
-    # Its own children may hold the pipe open after it has died.
+def _next_message(
+    pipe: Connection, child: Any, while_waiting: Callable[[], None]
+) -> _Question | _Finished:
+    # The pipe alone does not show that the child has died, as its own children may hold it open.
     while not pipe.poll(_POLL_SECONDS) and child.is_alive():
         try:
-            tick()
+            while_waiting()
         except BaseException:
             os.kill(child.pid, _SHOW_STACK)
             child.join(_POLL_SECONDS)
@@ -73,24 +105,28 @@ def _next_message(pipe: Connection, child: Any, tick: Callable[[], Any]) -> tupl
 
 
 def _serve(pipe: Connection, parent: int, work: Callable[[Ask], Any], was_spawned: bool) -> None:
+    """The child's whole life."""
     exit_with(parent)
     if was_spawned:
-        multiprocessing.set_start_method(
-            None, force=True
-        )  # a DataLoader's workers start as they would in a script
-    # Ctrl-C and Slurm's notice of pre-emption reach every process. They are for the parent to act on.
-    for number in (signal.SIGINT, signal.SIGUSR2):
-        signal.signal(number, lambda *_: None)
-    faulthandler.enable(2, all_threads=False)
-    faulthandler.register(_SHOW_STACK, 2, all_threads=False)
+        # A DataLoader's workers are to start as they would in a script, and not as we were.
+        multiprocessing.set_start_method(None, force=True)
+    _set_up_signals()
 
     def ask(question: Any) -> Any:
-        pipe.send((_ASKING, question))
+        pipe.send(_Question(question))
         return pipe.recv()
 
     try:
-        outcome = work(ask)
+        finished = _Finished(value=work(ask))
     except DropsweepError as error:
-        outcome = error
-    pipe.send((_DONE, outcome))
+        finished = _Finished(error=error)
+    pipe.send(finished)
     pipe.recv()
+
+
+def _set_up_signals() -> None:
+    # Ctrl-C and Slurm's notice of pre-emption reach every process. Only the parent is to act.
+    for number in (signal.SIGINT, signal.SIGUSR2):
+        signal.signal(number, _do_nothing)
+    faulthandler.enable(_STDERR, all_threads=False)
+    faulthandler.register(_SHOW_STACK, _STDERR, all_threads=False)

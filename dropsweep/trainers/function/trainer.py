@@ -3,7 +3,6 @@
 import importlib
 import sys
 from dataclasses import dataclass, replace
-from functools import cache, partial
 from typing import ClassVar
 
 from dropsweep.config.schema import Config
@@ -13,90 +12,113 @@ from dropsweep.errors import DropsweepError
 from dropsweep.storage.layout import OUTPUT_FILE
 from dropsweep.storage.manifest import DataFacts
 from dropsweep.system.imports import importing
-from dropsweep.trainers.function import call as function_call
+from dropsweep.trainers.function import hardware
+from dropsweep.trainers.function.call import FunctionCall, import_code
 from dropsweep.trainers.function.process import in_child
 from dropsweep.trainers.function.source import code_digest
 from dropsweep.trainers.interface import Checked, Request
 
+DEFAULT_TOLERANCE = 0.01
+
 
 @dataclass(frozen=True)
 class FunctionTrainer:
+    """The `Trainer` for `trainer=function`. The function brings its own data, model and loop."""
+
     owns_loop: ClassVar[bool] = False
 
     def settle(self, config: Config) -> Config:
         if config.objective.score not in ("auto", None):
             raise DropsweepError(
-                "objective.score does not apply to a training function: its score is its test_score."
+                "objective.score does not apply to a training function: "
+                "its score is its test_score."
             )
-        tolerance = 0.01 if config.objective.tolerance is None else config.objective.tolerance
-        return replace(
-            config,
-            epochs=None,
-            objective=replace(config.objective, score=None, tolerance=tolerance),
-        )
+        tolerance = config.objective.tolerance
+        if tolerance is None:
+            tolerance = DEFAULT_TOLERANCE
+        objective = replace(config.objective, score=None, tolerance=tolerance)
+        return replace(config, epochs=None, objective=objective)
 
     def facts(self, config: Config) -> DataFacts:
         return DataFacts()
 
     def describe(self, config: Config) -> list[str]:
         sites = config.sites
-        own = {key: value for key, value in config.trainer.items() if f"trainer.{key}" not in sites}
-        keys = (f"{key}={as_text(value)}" for key, value in own.items() if key != "_target_")
-        return [
-            f"Training: {config.target}({', '.join(keys)}); what it prints goes to trials/N/{OUTPUT_FILE}"
-        ]
+        arguments = []
+        for name, value in config.trainer.items():
+            if name != "_target_" and f"trainer.{name}" not in sites:
+                arguments.append(f"{name}={as_text(value)}")
+        call = f"{config.target}({', '.join(arguments)})"
+        return [f"Training: {call}; what it prints goes to trials/N/{OUTPUT_FILE}"]
 
     def inputs(self) -> None:
         return None
 
     def check(self, config: Config, searched: list[str], on_device: bool) -> Checked:
-        description, gpus = (
-            _probe(config.device) if on_device else (f"{config.device}, on the launcher's nodes", 0)
-        )
-        function_call.import_code(config)
+        if on_device:
+            found = hardware.probe(config.device)
+        else:
+            found = hardware.Hardware(f"{config.device}, on the launcher's nodes", n_gpus=0)
+        import_code(config)
         return Checked(
-            description, gpus or None, code_digest(config.target), bool(config.sweep.fixed)
+            device=found.description,
+            most_at_once=found.n_gpus or None,
+            code=code_digest(config.target),
+            is_still_random=bool(config.sweep.fixed),
         )
 
     def train(self, config: Config, request: Request) -> TrialResult:
-        gpus = _probe(config.device)[1]
-        device = "cuda" if gpus else "mps" if config.device == "mps" else "cpu"
-        index = int(config.device.partition(":")[2] or request.slot % gpus) if gpus else None
-        # Neither macOS nor a GPU's driver survives a fork, and the user's file may touch any GPU that it can see.
-        can_fork = sys.platform == "linux" and not (gpus or _lists_gpus())
+        call = _call_for(config, request)
+        can_fork = _can_fork(call)
         if can_fork:
-            function_call.import_code(config)  # once for all of this worker's trials
-        call = partial(
-            function_call.call, config, request.folder, request.scores_holdout, device, index
-        )
+            # All of this worker's trials then inherit the one import.
+            import_code(config)
         try:
-            result, parts_of_torch = in_child(
-                call, not can_fork, request.after_epoch, request.still_waiting
+            outcome = in_child(
+                call.run,
+                spawn=not can_fork,
+                answer=request.after_epoch,
+                while_waiting=request.still_waiting,
             )
         except ChildProcessError as error:
             return TrialResult(State.FAILED, error=f"the function's process {error}")
-        # torch loads some parts on first use: a second's worth for any optimizer. Later trials inherit them.
-        with importing():
-            for name in parts_of_torch if can_fork else ():
-                importlib.import_module(name)
-        return result
+        if can_fork:
+            _import_for_later_trials(outcome.parts_of_torch)
+        return outcome.result
 
 
-def _lists_gpus() -> bool:
+def _call_for(config: Config, request: Request) -> FunctionCall:
+    gpu = hardware.gpu_for(config.device, request.slot)
+    if gpu is not None:
+        device = "cuda"
+    elif config.device == "mps":
+        device = "mps"
+    else:
+        device = "cpu"
+    return FunctionCall(
+        config=config,
+        folder=request.folder,
+        scores_holdout=request.scores_holdout,
+        device=device,
+        gpu=gpu,
+    )
+
+
+def _can_fork(call: FunctionCall) -> bool:
+    """Neither macOS's libraries nor a GPU's driver survive a fork."""
+    if sys.platform != "linux":
+        return False
+    if call.gpu is not None:
+        return False
+    # Even with device=cpu, the user's file may touch any GPU that it can see as it is imported.
+    return not hardware.lists_gpus()
+
+
+def _import_for_later_trials(parts_of_torch: list[str]) -> None:
+    """Torch loads some parts on first use, a second's worth for any optimizer.
+
+    Once they are loaded here, the trials that are forked from this process inherit them.
+    """
     with importing():
-        import torch
-
-    return torch.cuda.device_count() > 0  # counting touches none
-
-
-@cache
-def _probe(device: str) -> tuple[str, int]:
-    """The device in words, and the number of GPUs to use."""
-    if device == "cpu" or (device != "mps" and not _lists_gpus()):
-        return function_call.probe(device)
-    try:
-        return in_child(partial(function_call.probe, device), spawn=True)
-    except ChildProcessError as error:
-        raise DropsweepError(
-            f"The process that tried device={device} {error}. Use device=cpu."
-        ) from error
+        for name in parts_of_torch:
+            importlib.import_module(name)

@@ -1,0 +1,59 @@
+"""Finding out which device a function's trials get, without touching a GPU in this process."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+
+from dropsweep.errors import DropsweepError
+from dropsweep.system.imports import importing
+from dropsweep.trainers.function.process import Ask, in_child
+
+
+@dataclass(frozen=True)
+class Hardware:
+    description: str
+    n_gpus: int  # how many the trials take turns over
+
+
+def gpu_for(device: str, slot: int) -> int | None:
+    """The index of a trial's GPU: the one that `device` names, or else its slot's turn."""
+    n_gpus = probe(device).n_gpus
+    if not n_gpus:
+        return None
+    _, _, named_index = device.partition(":")
+    if named_index:
+        return int(named_index)
+    return slot % n_gpus
+
+
+def lists_gpus() -> bool:
+    """Whether the driver lists any GPU. Counting them touches none."""
+    with importing():
+        import torch
+
+    return torch.cuda.device_count() > 0
+
+
+@cache
+def probe(device: str) -> Hardware:
+    """Try the device. A GPU is tried in a new process, which then lets go of it."""
+    if not _may_touch_gpu(device):
+        return _try_device(device)
+    try:
+        return in_child(partial(_try_device, device), spawn=True)
+    except ChildProcessError as error:
+        raise DropsweepError(
+            f"The process that tried device={device} {error}. Use device=cpu."
+        ) from error
+
+
+def _may_touch_gpu(device: str) -> bool:
+    if device == "cpu":
+        return False
+    return device == "mps" or lists_gpus()
+
+
+def _try_device(device: str, _ask: Ask | None = None) -> Hardware:
+    from dropsweep.trainers.device import describe_device, gpus_in_use, select_device
+
+    description = describe_device(select_device(device))
+    return Hardware(description, n_gpus=gpus_in_use(device))
