@@ -9,22 +9,39 @@ from contextlib import redirect_stderr, suppress
 from dropsweep.cli.app import run_app
 from dropsweep.errors import DropsweepError
 
+_COMMANDS_WITHOUT_HYDRA = ("report", "predict")
+
 
 def complete(query: list[str]) -> None:
-    """Where this prints nothing, the shell offers file names. An unfinished line is no error."""
+    """Print the words that could come next. Where there are none, the shell offers file names."""
+    line = os.environ.get("COMP_LINE", "")
+    # A line that is still being typed may be wrong in any way, and that is no error.
+    with suppress(DropsweepError, ValueError, SystemExit), redirect_stderr(io.StringIO()):
+        _complete_line(line, query)
+
+
+def _complete_line(line: str, query: list[str]) -> None:
+    words = shlex.split(line)
+    if line.endswith(" "):
+        words.append("")
+    if not words:
+        return
+    unfinished = words.pop()
+
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--allow")
     parser.add_argument("--config-dir", "-cd")
-    line = os.environ.get("COMP_LINE", "")
-    with suppress(DropsweepError, ValueError, SystemExit), redirect_stderr(io.StringIO()):
-        *typed, unfinished = [*shlex.split(line), *[""] * line.endswith(" ")]
-        flags, words = parser.parse_known_args(
-            typed
-        )  # exits if the unfinished word is one of their paths
-        if words[1:2] not in (["report"], ["predict"]):
-            # Hydra splits the line at every space, quoted or not.
-            os.environ["COMP_LINE"] = " ".join(
-                [*(word for word in words if " " not in word), unfinished]
-            )
-            folder = [f"--config-dir={flags.config_dir}"] if flags.config_dir else []
-            run_app([*folder, *query], allow=[])
+    # This exits if the unfinished word is the path that follows one of these flags.
+    flags, finished = parser.parse_known_args(words)
+
+    # The first word is the name of the program.
+    command = finished[1] if len(finished) > 1 else None
+    if command in _COMMANDS_WITHOUT_HYDRA:
+        return
+
+    # Hydra splits the line at every space, quoted or not.
+    readable = [word for word in finished if " " not in word]
+    os.environ["COMP_LINE"] = " ".join([*readable, unfinished])
+    if flags.config_dir:
+        query = [f"--config-dir={flags.config_dir}", *query]
+    run_app(query, allow=[])

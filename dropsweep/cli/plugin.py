@@ -1,4 +1,7 @@
-"""The sweeper that Hydra finds through our entry point. Every Hydra program imports this file, so it stays light."""
+"""The sweeper that Hydra finds through our entry point.
+
+Every Hydra program on the machine imports this file, so its heavy imports wait inside `sweep`.
+"""
 
 import warnings
 from contextlib import closing
@@ -14,15 +17,17 @@ from dropsweep.system.imports import importing
 
 class DropoutSweeper(Sweeper):
     def __init__(self, **options: Any) -> None:
-        """The options are read from the config in `sweep`, where their interpolations are still visible."""
+        """`sweep` reads the options from the config, where their interpolations still show."""
 
     def setup(
         self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
     ) -> None:
-        self.hydra_context, self.config = hydra_context, config
+        self.hydra_context = hydra_context
+        self.config = config
 
     def sweep(self, arguments: list[str]) -> None:
-        assert self.hydra_context is not None and self.config is not None
+        assert self.hydra_context is not None
+        assert self.config is not None
         with importing():
             import optuna
 
@@ -34,18 +39,21 @@ class DropoutSweeper(Sweeper):
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
+
         spec = spec_of_sweep(self.config, self.hydra_context.config_loader)
         if spec.space.grid is None:
-            sampler_for(spec)  # to refuse a bad one now
-        folder = Folder(Path(self.config.hydra.sweep.dir).absolute())
-        folder.open(Kind.SWEEP)
-        with (
-            folder.exclusive(),
-            closing(executor_for(self.config, self.hydra_context, spec.options.n_jobs)) as executor,
-        ):
-            with (
-                importing()
-            ):  # only now, so that a config error is quick and the workers start meanwhile
-                from dropsweep.engine.sweep import sweep
+            # The sampler is built here only to refuse a bad one before anything starts.
+            sampler_for(spec)
 
-            sweep(spec, folder, executor)
+        path = Path(self.config.hydra.sweep.dir)
+        folder = Folder(path.absolute())
+        folder.open(Kind.SWEEP)
+        with folder.exclusive():
+            executor = executor_for(self.config, self.hydra_context, spec.options.n_jobs)
+            with closing(executor):
+                # The engine is imported last, so that a config error is quick and the workers
+                # start meanwhile.
+                with importing():
+                    from dropsweep.engine.sweep import sweep
+
+                sweep(spec, folder, executor)

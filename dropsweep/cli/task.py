@@ -1,4 +1,4 @@
-"""Hydra's task function, for single runs and the stock sweepers. Our own sweeper does not call it."""
+"""Hydra's task function, for single runs and the stock sweepers. Our sweeper does not call it."""
 
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,40 +13,48 @@ from dropsweep.system.imports import importing
 
 
 class PastHydra(BaseException):
-    """Carries an error out of Hydra, which would put a line of its own before an `Exception`, or only warn of it."""
+    """Carries an error out of Hydra, as its `__cause__`.
+
+    Hydra prints a line of its own before an `Exception` from a task, and only warns of one from a
+    callback. It lets a `BaseException` pass.
+    """
 
 
 class StockSweep(Callback):
-    folder: ClassVar[Path | None] = (
-        None  # where the report goes once Hydra is done; a single run sets it too
-    )
+    """Tells us where a stock sweeper writes, and gives the Optuna one our sites to search."""
+
+    # Where the report goes once Hydra is done. A single run sets it too.
+    folder: ClassVar[Path | None] = None
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         StockSweep.folder = Path(config.hydra.sweep.dir).absolute()
         if config.hydra.runtime.choices["hydra/sweeper"] == "optuna":
-            from dropsweep.config.planning import overrides_for_stock_search
+            _add_sites_to_search(config)
 
-            try:
-                overrides = overrides_for_stock_search(
-                    config, GlobalHydra.instance().config_loader()
-                )
-            except Exception as error:
-                raise PastHydra from error
-            with read_write(config.hydra.overrides):
-                config.hydra.overrides.task = overrides
+
+def _add_sites_to_search(config: DictConfig) -> None:
+    from dropsweep.config.planning import overrides_for_stock_search
+
+    try:
+        config_loader = GlobalHydra.instance().config_loader()
+        overrides = overrides_for_stock_search(config, config_loader)
+    except Exception as error:
+        raise PastHydra from error
+    with read_write(config.hydra.overrides):
+        config.hydra.overrides.task = overrides
 
 
 def task(composed: DictConfig) -> Any:
-    """Imports only what it runs, which keeps --help and tab completion quick."""
+    """Run one trial. The engine is imported only now, which keeps --help and completion quick."""
     with importing():
         from dropsweep.engine.hydra_job import single_run, stock_job
         from dropsweep.storage.folder import Folder
 
     hydra_config = HydraConfig.get()
     if hydra_config.mode == RunMode.MULTIRUN:
-        return stock_job(
-            composed, hydra_config, Folder(Path(hydra_config.runtime.cwd, hydra_config.sweep.dir))
-        )
+        sweep_path = Path(hydra_config.runtime.cwd, hydra_config.sweep.dir)
+        return stock_job(composed, hydra_config, Folder(sweep_path))
+
     StockSweep.folder = Path(hydra_config.runtime.output_dir)
     try:
         return single_run(composed, hydra_config, Folder(StockSweep.folder))

@@ -1,4 +1,8 @@
-"""Each trial's config. Hydra composes once for each choice of groups; values are then set on a copy."""
+"""Each trial's config.
+
+Composing is slow, so Hydra does it once for each choice of groups, such as `optimizer=adam`.
+A trial's other values, such as `model.dropout1=0.3`, are then set on a copy.
+"""
 
 import copy
 import os
@@ -16,93 +20,164 @@ from omegaconf.errors import OmegaConfBaseException
 from dropsweep.config.data_schema import PATH_KEYS
 from dropsweep.config.invocation import typed_overrides
 from dropsweep.config.messages import explain_config_error
-from dropsweep.config.overrides import as_overrides, key_of, with_open_keys, with_values
+from dropsweep.config.overrides import (
+    as_overrides,
+    is_open_key,
+    key_of,
+    with_open_keys,
+    with_values,
+)
 from dropsweep.config.schema import Config, flatten
 from dropsweep.config.signatures import fit_to_signature
 from dropsweep.config.validate import require_values, validate
 from dropsweep.core.trial import Point
 from dropsweep.errors import DropsweepError
 
-
-@lru_cache(maxsize=1024)
-def _parsed(text: str) -> Any:
-    return OverridesParser.create().parse_override(f"key={text}").value()
+# The overrides that choose an option of a group, such as ("model=cnn", "optimizer=adam").
+_GroupChoices = tuple[str, ...]
 
 
 class Composer:
+    """Makes the config of any trial of one command.
+
+    The `values` that its methods take are those that set one trial apart from the others. Their
+    keys are spelled as in the command, so they may start with `+`.
+
+    Attributes:
+        hydra_config: The `hydra` node of the command's config.
+        fixed: The overrides that every trial shares.
+        compose: Has Hydra compose a config from a list of overrides.
+        implied: The keys seen so far whose value came only from a default in a signature.
+    """
+
     def __init__(
         self, hydra_config: Any, fixed: list[str], compose: Callable[[list[str]], DictConfig]
     ) -> None:
-        self.hydra_config, self.fixed, self.compose = hydra_config, fixed, compose
-        self.groups = set(hydra_config.runtime.choices)
-        self.implied: set[str] = set()  # the keys that only a signature gave
-        self._tied: dict[tuple[str, ...], dict[str, str]] = {}
-        self._packed: dict[tuple[str, ...], bytes] = {}
+        self.hydra_config = hydra_config
+        self.fixed = fixed
+        self.compose = compose
+        self.implied: set[str] = set()
+        self._groups = set(hydra_config.runtime.choices)
+        self._pickled_configs: dict[_GroupChoices, bytes] = {}
+        self._interpolations: dict[_GroupChoices, dict[str, str]] = {}
 
     @classmethod
     def of_job(cls, composed: DictConfig, hydra_config: Any) -> Self:
-        """For a config that Hydra has already composed."""
+        """The composer of one job, whose config Hydra has already composed."""
         return cls(
-            hydra_config, typed_overrides(hydra_config), lambda overrides: copy.deepcopy(composed)
+            hydra_config,
+            fixed=typed_overrides(hydra_config),
+            compose=lambda overrides: copy.deepcopy(composed),
         )
 
-    def is_group(self, key: str) -> bool:
-        return key.lstrip("+") in self.groups
+    def config(self, values: Point) -> Config:
+        """The checked and resolved config of the trial that has these values."""
+        composed = self._composed(values)
+        overrides = with_values(self.fixed, values)
+        typed_keys = {key_of(override) for override in overrides}
 
-    def _choices(self, values: Point) -> tuple[str, ...]:
-        return tuple(
-            as_overrides({key: value for key, value in values.items() if self.is_group(key)})
-        )
-
-    def _with(self, values: Point) -> DictConfig:
-        choices = self._choices(values)
-        if choices not in self._packed:
-            composed = self.compose([*map(with_open_keys, self.fixed), *choices])
-            with open_dict(composed):
-                composed.pop("hydra", None)
-            self._packed[choices] = pickle.dumps(composed)
-        composed = pickle.loads(self._packed[choices])  # ten times as quick as a deep copy
-        for key, value in values.items():
-            if not self.is_group(key):
-                parsed = _parsed(value) if isinstance(value, str) else value
-                is_new = with_open_keys(f"{key}=").startswith("+")
-                try:
-                    OmegaConf.update(composed, key.lstrip("+"), parsed, force_add=is_new)
-                except OmegaConfBaseException as error:
-                    raise DropsweepError(explain_config_error(error, composed)) from error
-        return composed
+        require_values(composed)
+        self.implied |= fit_to_signature(composed, typed_keys)
+        config = validate(composed)
+        _refuse_keys_without_effect(typed_keys, config, composed)
+        return self._with_absolute_paths(config)
 
     def unresolved(self, values: Point) -> dict[str, Any]:
         """Every key's value before interpolation, and before any check."""
-        return flatten(OmegaConf.to_container(self._with(values)))
+        composed = self._composed(values)
+        return flatten(OmegaConf.to_container(composed))
 
     def tied(self, values: Point) -> dict[str, str]:
-        """The keys that follow another key, with their interpolations."""
-        if (choices := self._choices(values)) not in self._tied:
-            given = self.unresolved(
-                {key: value for key, value in values.items() if self.is_group(key)}
-            )
-            self._tied[choices] = {
-                key: raw for key, raw in given.items() if isinstance(raw, str) and "${" in raw
-            }
-        return {
-            key: raw for key, raw in self._tied[choices].items() if key not in map(key_of, values)
-        }
+        """The keys that follow another key, each with its interpolation, such as `${epochs}`."""
+        choices = self._group_choices(values)
+        if choices not in self._interpolations:
+            unresolved = self.unresolved(self._group_values(values))
+            self._interpolations[choices] = _interpolations_in(unresolved)
 
-    def config(self, values: Point) -> Config:
-        composed, typed = self._with(values), set(map(key_of, with_values(self.fixed, values)))
-        require_values(composed)
-        self.implied |= fit_to_signature(composed, typed)
-        config = validate(composed)
-        for key in sorted(key for key in typed if not config.is_used(key)):
-            if f"${{{key}" not in str(OmegaConf.to_container(composed.trainer)):
-                raise DropsweepError(
-                    f"{key} has no effect on a training function, which gets only the trainer.* keys. "
-                    f"Set one of those, or pass the value on: 'trainer.NAME=${{{key}}}'."
-                )
-        paths: dict[str, Any] = {
-            key: os.path.normpath(Path(self.hydra_config.runtime.cwd, Path(path).expanduser()))
-            for key in PATH_KEYS
-            if config.is_used("data") and (path := getattr(config.data, key, None))
-        }
-        return replace(config, data=replace(config.data, **paths)) if paths else config
+        # A key that the trial sets itself no longer follows another.
+        set_by_trial = {key_of(key) for key in values}
+        interpolations = self._interpolations[choices]
+        return {key: text for key, text in interpolations.items() if key not in set_by_trial}
+
+    def is_group(self, key: str) -> bool:
+        """Whether the key chooses an option of a config group, as `optimizer` does."""
+        return key.lstrip("+") in self._groups
+
+    def _group_values(self, values: Point) -> Point:
+        return {key: value for key, value in values.items() if self.is_group(key)}
+
+    def _group_choices(self, values: Point) -> _GroupChoices:
+        return tuple(as_overrides(self._group_values(values)))
+
+    def _composed(self, values: Point) -> DictConfig:
+        """A config with these values, which the caller may change."""
+        composed = self._copy_for(self._group_choices(values))
+        for key, value in values.items():
+            if not self.is_group(key):
+                _set_value(composed, key, value)
+        return composed
+
+    def _copy_for(self, choices: _GroupChoices) -> DictConfig:
+        if choices not in self._pickled_configs:
+            fixed = [with_open_keys(override) for override in self.fixed]
+            composed = self.compose([*fixed, *choices])
+            with open_dict(composed):
+                composed.pop("hydra", None)
+            self._pickled_configs[choices] = pickle.dumps(composed)
+        # Unpickling is ten times as quick as a deep copy.
+        return pickle.loads(self._pickled_configs[choices])
+
+    def _with_absolute_paths(self, config: Config) -> Config:
+        """A path to data starts from the folder where the command was typed."""
+        if not config.is_used("data"):
+            return config
+
+        start = Path(self.hydra_config.runtime.cwd)
+        paths: dict[str, Any] = {}
+        for key in PATH_KEYS:
+            path = getattr(config.data, key, None)
+            if path:
+                paths[key] = os.path.normpath(start / Path(path).expanduser())
+        if not paths:
+            return config
+        return replace(config, data=replace(config.data, **paths))
+
+
+def _set_value(composed: DictConfig, key: str, value: Any) -> None:
+    """Do what the override `key=value` would have done."""
+    if isinstance(value, str):
+        value = _parsed(value)
+    may_be_new = key.startswith("+") or is_open_key(key)
+    try:
+        OmegaConf.update(composed, key.lstrip("+"), value, force_add=may_be_new)
+    except OmegaConfBaseException as error:
+        raise DropsweepError(explain_config_error(error, composed)) from error
+
+
+@lru_cache(maxsize=1024)
+def _parsed(text: str) -> Any:
+    """What the text means in Hydra's grammar: `[64,64]` is a list, for instance."""
+    override = OverridesParser.create().parse_override(f"key={text}")
+    return override.value()
+
+
+def _interpolations_in(unresolved: dict[str, Any]) -> dict[str, str]:
+    interpolations = {}
+    for key, value in unresolved.items():
+        if isinstance(value, str) and "${" in value:
+            interpolations[key] = value
+    return interpolations
+
+
+def _refuse_keys_without_effect(typed_keys: set[str], config: Config, composed: DictConfig) -> None:
+    """A training function sees a key such as `epochs` only if a `trainer.*` key refers to it."""
+    for key in sorted(typed_keys):
+        if config.is_used(key):
+            continue
+        unresolved_trainer = str(OmegaConf.to_container(composed.trainer))
+        is_passed_on = "${" + key in unresolved_trainer
+        if not is_passed_on:
+            raise DropsweepError(
+                f"{key} has no effect on a training function, which gets only the trainer.* keys. "
+                f"Set one of those, or pass the value on: 'trainer.NAME=${{{key}}}'."
+            )

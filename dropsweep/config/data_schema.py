@@ -5,29 +5,38 @@ from typing import Any
 
 from omegaconf import MISSING
 
-from dropsweep.config.rules import BELOW_ONE, POSITIVE, Rule, one_of
+from dropsweep.config.rules import BELOW_ONE, POSITIVE, SHARE, Rule, one_of
 
 
 @dataclass
 class DataConfig:
+    """The keys that every source has."""
+
     name: str = MISSING
-    batch_size: int | None = 256  # None: from the size of the training split
+    # None means that the size follows from that of the training split.
+    batch_size: int | None = 256
     train_size: int | None = None
     holdout: float = 0.5
-    max_gib: float | None = None  # None: half of the memory that the machine or container allows
+    # None means half of the memory that the machine or container allows.
+    max_gib: float | None = None
 
 
 @dataclass
 class VisionConfig(DataConfig):
+    """One of torchvision's sets of images."""
+
     root: str | None = None
 
 
 @dataclass
 class OwnDataConfig(DataConfig):
+    """The keys that all of a user's own data has."""
+
     batch_size: int | None = None
     test_share: float = 0.3
     task: str = "auto"
-    copies: str = "auto"  # whether equal examples stay in one split
+    # Whether equal examples stay together in one split.
+    copies: str = "auto"
 
 
 @dataclass
@@ -43,7 +52,8 @@ class TableConfig(FileConfig):
     time: str | None = None
     header: bool = True
     drop: list[str] = field(default_factory=list)
-    keep: list[str] = field(default_factory=list)  # columns that no check for leaks may touch
+    # The columns that no check for leaks may touch.
+    keep: list[str] = field(default_factory=list)
     categorical: list[str] = field(default_factory=list)
     numeric: list[str] = field(default_factory=list)
     decimal: str | None = None
@@ -64,12 +74,14 @@ class ImageFolderConfig(FileConfig):
 
 @dataclass
 class DatasetConfig(OwnDataConfig):
+    """PyTorch datasets, each built from a node with a `_target_`."""
+
     train: Any = MISSING
     test: Any = None
     keep: list[int] = field(default_factory=list)
 
 
-# The options of the data group, by their schema.
+# For each schema of the data group, the options that use it.
 DATA_NAMES: dict[type, tuple[str, ...]] = {
     DataConfig: ("fashion_sample",),
     VisionConfig: ("fashion_mnist", "mnist", "kmnist", "cifar10"),
@@ -78,21 +90,34 @@ DATA_NAMES: dict[type, tuple[str, ...]] = {
     ImageFolderConfig: ("image_folder",),
     DatasetConfig: ("dataset",),
 }
+
 DATA_RULES: dict[str, Rule] = {
     "data.batch_size": POSITIVE,
     "data.train_size": POSITIVE,
     "data.holdout": BELOW_ONE,
     "data.max_gib": POSITIVE,
-    "data.test_share": ((lambda value: 0 < value < 1), "above 0 and below 1"),
+    "data.test_share": SHARE,
     "data.image_size": POSITIVE,
     "data.decimal": one_of("point", "comma"),
     "data.task": one_of("auto", "classification", "regression"),
     "data.copies": one_of("auto", "together", "apart"),
 }
+
 PATH_KEYS = ("root", "path", "test_path")
-# Their whole effect shows in the data's fingerprint, so a sweep that resumes compares that instead.
+
+# The whole effect of these keys shows in the data's fingerprint. So a sweep that resumes compares
+# the fingerprint instead of their values.
 READING_KEYS = (
     *PATH_KEYS,
-    *("max_gib", "categorical", "numeric", "decimal", "encoding", "header"),
-    *("task", "copies", "group", "time", "keep"),
+    "max_gib",
+    "categorical",
+    "numeric",
+    "decimal",
+    "encoding",
+    "header",
+    "task",
+    "copies",
+    "group",
+    "time",
+    "keep",
 )

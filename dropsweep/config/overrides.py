@@ -1,23 +1,31 @@
-"""Hydra's override grammar: writing values in it, and accepting what the shell delivers."""
+"""Hydra's override grammar: reading the key of `key=value`, and writing values in it."""
 
 import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
-
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException
 
 from dropsweep.core.values import as_text
 
-_PATHS = ("data.path", "data.test_path", "data.root", "hydra.sweep.dir", "hydra.run.dir")
-_NAMES = ("data.target", "data.features", "data.group", "data.time")
-_NAME_LISTS = ("data.drop", "data.categorical", "data.numeric", "data.keep")
+# The keys under these roots are the parameters of a signature, which Hydra cannot know. So Hydra is
+# told to accept any such key, and signatures.py checks it.
 _OPEN_ROOTS = ("model.", "trainer.")
+_ADD_OR_OVERRIDE = "++"
+
+# Hydra reads a plain word as a string without quotes, unless it is a keyword.
+_PLAIN_WORD = re.compile(r"[A-Za-z/][\w./-]*", re.ASCII)
+_KEYWORDS = ("null", "true", "false", "inf", "nan")
+
+# Both grammars take a backslash literally, except in a run that ends at something special. For
+# Hydra that is a quote or the end of the text, and for OmegaConf it is `${`.
+_QUOTE_OR_END = re.compile(r'(?P<backslashes>\\*)(?P<quote>"|\Z)')
+_INTERPOLATION_START = re.compile(r"(?P<backslashes>\\*)\$\{")
+_ESCAPED_INTERPOLATION_START = re.compile(r"(?P<backslashes>\\*)(?P=backslashes)\\\$\{")
 
 
 def key_of(override: str) -> str:
-    return override.partition("=")[0].lstrip("+~")
+    """`model.depth` for `+model.depth=3`, and for the bare key `+model.depth`."""
+    marked_key, _, _ = override.partition("=")
+    return marked_key.lstrip("+~")
 
 
 def as_overrides(values: dict[str, Any]) -> list[str]:
@@ -25,78 +33,64 @@ def as_overrides(values: dict[str, Any]) -> list[str]:
 
 
 def with_values(overrides: Iterable[str], values: dict[str, Any]) -> list[str]:
-    replaced = set(map(key_of, values))
-    return [
-        *(override for override in overrides if key_of(override) not in replaced),
-        *as_overrides(values),
-    ]
+    """The overrides followed by `values`, which replace any override of the same key."""
+    replaced = {key_of(key) for key in values}
+    kept = [override for override in overrides if key_of(override) not in replaced]
+    return kept + as_overrides(values)
 
 
-def _in_all_text(value: Any, pattern: str, replacement: str) -> Any:
-    if isinstance(value, dict):
-        return {key: _in_all_text(each, pattern, replacement) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_in_all_text(each, pattern, replacement) for each in value]
-    return re.sub(pattern, replacement, value) if isinstance(value, str) else value
-
-
-def escaped(value: Any) -> Any:
-    """Resolved values, made safe to resolve again: `${` in them is text."""
-    return _in_all_text(value, r"(\\*)\$\{", r"\1\1\\${")
-
-
-def unescaped(value: Any) -> Any:
-    return _in_all_text(value, r"(\\*)\1\\\$\{", r"\1${")
-
-
-def quoted(text: str) -> str:
-    """Text as one string, whatever it holds."""
-    if re.fullmatch(r"[A-Za-z/][\w./-]*", text, re.ASCII) and text.lower() not in (
-        "null",
-        "true",
-        "false",
-        "inf",
-        "nan",
-    ):
-        return text
-    return (
-        '"'
-        + re.sub(r'(\\*)("|\Z)', lambda found: 2 * found[1] + '\\"' * len(found[2]), escaped(text))
-        + '"'
-    )
+def is_open_key(key: str) -> bool:
+    """Whether the key may be missing from every YAML file, and be valid all the same."""
+    return key.startswith(_OPEN_ROOTS)
 
 
 def with_open_keys(override: str) -> str:
-    """The keys of a model or a function are those of its signature, which Hydra cannot know: we check them."""
-    return f"++{override}" if override.startswith(_OPEN_ROOTS) and "=" in override else override
+    """The override as Hydra has to see it: `++model.depth=3` for `model.depth=3`."""
+    if is_open_key(override) and "=" in override:
+        return _ADD_OR_OVERRIDE + override
+    return override
 
 
 def as_typed(override: str) -> str:
-    return (
-        override[2:] if override[:2] == "++" and override[2:].startswith(_OPEN_ROOTS) else override
-    )
+    """The override as the user typed it, before `with_open_keys`."""
+    unmarked = override.removeprefix(_ADD_OR_OVERRIDE)
+    return unmarked if is_open_key(unmarked) else override
 
 
-def with_text_quoted(override: str, is_sweep: bool) -> str:
-    """A path or a column's name is taken as the shell delivered it, unless it is meant as Hydra's grammar."""
-    key, _, value = override.partition("=")
-    if key.lstrip("+") not in (*_PATHS, *_NAMES, *_NAME_LISTS) or value in ("", "null"):
-        return override
-    if key.startswith("hydra.") and value.startswith("~/"):  # Hydra would make a folder named ~
-        return f"{key}={quoted(str(Path(value).expanduser()))}"
-    try:
-        parsed = OverridesParser.create().parse_override(override)
-    except HydraException:
-        parsed = None
-    is_path = key.lstrip("+") in _PATHS and Path(value).expanduser().exists()
-    if parsed and not is_path and re.search(r"""\$\{|\\|^\[? *["']|, *["']""", value):
-        return override
-    if key.lstrip("+") in _NAME_LISTS:
-        names = (name.strip() for name in value.removeprefix("[").removesuffix("]").split(","))
-        return (
-            override
-            if "],[" in value
-            else f"{key}=[{','.join(quoted(name) for name in names if name)}]"
-        )
-    is_list = parsed and is_sweep and parsed.is_sweep_override() and not is_path
-    return override if is_list else f"{key}={quoted(value)}"
+def quoted(text: str) -> str:
+    """The value of an override that Hydra reads as exactly this text, whatever it holds."""
+    if _PLAIN_WORD.fullmatch(text) and text.lower() not in _KEYWORDS:
+        return text
+    inside = _QUOTE_OR_END.sub(_escape_quote, escaped(text))
+    return f'"{inside}"'
+
+
+def _escape_quote(found: re.Match[str]) -> str:
+    doubled = found["backslashes"] * 2
+    if found["quote"]:
+        return doubled + r"\""
+    return doubled
+
+
+def escaped(value: Any) -> Any:
+    """Resolved values, made safe to resolve again: any `${` in them is only text."""
+    doubled_and_escaped = r"\g<backslashes>\g<backslashes>\\${"
+    return _replace_in_all_text(value, _INTERPOLATION_START, doubled_and_escaped)
+
+
+def unescaped(value: Any) -> Any:
+    """The values as they were before `escaped`."""
+    return _replace_in_all_text(value, _ESCAPED_INTERPOLATION_START, r"\g<backslashes>${")
+
+
+def _replace_in_all_text(value: Any, pattern: re.Pattern[str], replacement: str) -> Any:
+    """Replace the pattern in every string, however deep in dicts and lists it lies."""
+    if isinstance(value, str):
+        return pattern.sub(replacement, value)
+    if isinstance(value, list):
+        return [_replace_in_all_text(item, pattern, replacement) for item in value]
+    if isinstance(value, dict):
+        return {
+            key: _replace_in_all_text(item, pattern, replacement) for key, item in value.items()
+        }
+    return value

@@ -2,26 +2,33 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from dropsweep.core.values import is_number
 
-Rule = tuple[Callable[[Any], bool], str]
+
+@dataclass(frozen=True)
+class Rule:
+    holds: Callable[[Any], bool]
+    expectation: str  # Completes the sentence "KEY must be ...".
 
 
 def one_of(*choices: str) -> Rule:
-    return (lambda value: value in choices), f"one of {', '.join(choices)}"
+    listed = ", ".join(choices)
+    return Rule(lambda value: value in choices, f"one of {listed}")
 
 
-RATE: Rule = (lambda value: is_number(value) and 0 <= value <= 1), "between 0 and 1"
-POSITIVE: Rule = (lambda value: 0 < value < math.inf), "greater than 0"
-NOT_NEGATIVE: Rule = (lambda value: 0 <= value < math.inf), "0 or more"
-BELOW_ONE: Rule = (lambda value: 0 <= value < 1), "at least 0 and below 1"
-WIDTHS: Rule = (
-    lambda value: (
-        isinstance(value, list)
-        and len(value) > 0
-        and all(type(each) is int and each > 0 for each in value)
-    ),
-    "a list of positive widths, such as [256,256]",
-)
+def _is_list_of_widths(value: Any) -> bool:
+    if not isinstance(value, list) or not value:
+        return False
+    # `isinstance` would let `true` pass as a width.
+    return all(type(width) is int and width > 0 for width in value)
+
+
+RATE = Rule(lambda value: is_number(value) and 0 <= value <= 1, "between 0 and 1")
+SHARE = Rule(lambda value: 0 < value < 1, "above 0 and below 1")
+BELOW_ONE = Rule(lambda value: 0 <= value < 1, "at least 0 and below 1")
+POSITIVE = Rule(lambda value: 0 < value < math.inf, "greater than 0")
+NOT_NEGATIVE = Rule(lambda value: 0 <= value < math.inf, "0 or more")
+WIDTHS = Rule(_is_list_of_widths, "a list of positive widths, such as [256,256]")

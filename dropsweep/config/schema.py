@@ -1,4 +1,9 @@
-"""The keys of a run, their types and their defaults. conf/ composes these."""
+"""The keys of a run, their types and their defaults. The YAML files in conf/ compose these.
+
+A new key is a field here. Its valid values go in validate.py. If it changes results,
+storage/migrations.py needs the value under which older trials ran. The `data.*` keys are in
+data_schema.py, and the `model.*` and `trainer.*` keys come from signatures.py.
+"""
 
 from dataclasses import asdict, dataclass, field, is_dataclass
 from typing import Any
@@ -7,6 +12,9 @@ from omegaconf import MISSING
 
 from dropsweep.config.data_schema import DATA_NAMES, DataConfig
 from dropsweep.core.sites import find_sites
+
+# A training function brings its own model, data and loop, so these keys have no effect on it.
+_BUILT_IN_TRAINER_KEYS = ("model", "data", "optimizer", "epochs", "checkpoint")
 
 
 @dataclass
@@ -32,9 +40,12 @@ class AdamConfig(OptimizerConfig):
 @dataclass
 class ObjectiveConfig:
     name: str = "gap"
-    score: str | None = "auto"  # None once it is known to be a training function's own
-    tolerance: float | None = 0.01  # None: 0.01, or two test examples if that is more
-    direction: Any = "minimize"  # for the stock Optuna sweeper
+    # This becomes None once the score is known to be a training function's own.
+    score: str | None = "auto"
+    # None means 0.01, or the share of two test examples if that is more.
+    tolerance: float | None = 0.01
+    # This is for the stock Optuna sweeper.
+    direction: Any = "minimize"
 
 
 @dataclass
@@ -51,15 +62,17 @@ class ConfirmConfig:
 class SweepConfig:
     name: str = MISSING
     rates: str = "interval(0.0,0.9)"
-    n_points: int | None = 16  # None: more on more workers
+    # None means that more workers get more points.
+    n_points: int | None = 16
     pairs: list[list[float]] | None = None
-    sites: list[str] | None = None  # None: dropout1 and dropout2 where those exist, else every site
+    # None means dropout1 and dropout2 where those exist, and otherwise every site.
+    sites: list[str] | None = None
     fixed: list[str] = field(default_factory=list)
 
 
 @dataclass
 class TimeoutConfig:
-    """In seconds."""
+    """In seconds. None means no limit."""
 
     trial: float | None = None
     sweep: float | None = None
@@ -67,8 +80,12 @@ class TimeoutConfig:
 
 @dataclass
 class Config:
-    trainer: Any = MISSING  # empty for the built-in loop; else a function and its arguments
-    model: Any = MISSING  # a class or function, and its arguments
+    """Everything that decides one trial, and the keys that steer its sweep."""
+
+    # A training function and its arguments. It is empty for the built-in trainer.
+    trainer: Any = MISSING
+    # A class or function that builds the network, and its arguments.
+    model: Any = MISSING
     data: DataConfig = MISSING
     optimizer: OptimizerConfig = MISSING
     objective: ObjectiveConfig = field(default_factory=ObjectiveConfig)
@@ -77,7 +94,8 @@ class Config:
     sweep: SweepConfig = field(default_factory=SweepConfig)
     timeout: TimeoutConfig = field(default_factory=TimeoutConfig)
     checkpoint: str = "last"
-    epochs: int | None = 10  # None: from the size of the training split
+    # None means that the number follows from the size of the training split.
+    epochs: int | None = 10
     seed: int = 0
     device: str = "auto"
 
@@ -88,37 +106,36 @@ class Config:
 
     @property
     def target(self) -> str:
-        return getattr(self, self.root)["_target_"]
+        """The dotted name of the training function, or else of the model."""
+        node = getattr(self, self.root)
+        return node["_target_"]
 
     @property
     def sites(self) -> dict[str, float]:
-        values = flatten(getattr(self, self.root), f"{self.root}.")
-        return {
-            key: float(values[key])
-            for key in find_sites(values, self.sweep.sites or (), self.sweep.fixed)
-        }
+        """Each dropout rate, searched or not, by its full key."""
+        node = getattr(self, self.root)
+        values = flatten(node, prefix=f"{self.root}.")
+        named = self.sweep.sites or ()
+        keys = find_sites(values, named, self.sweep.fixed)
+        return {key: float(values[key]) for key in keys}
 
     def is_used(self, key: str) -> bool:
-        """A training function brings its own model, data and optimizer."""
-        return not self.trainer or key.split(".")[0] not in (
-            "model",
-            "data",
-            "optimizer",
-            "epochs",
-            "checkpoint",
-        )
+        """Whether a key, or a whole group such as `data`, has an effect under this trainer."""
+        if not self.trainer:
+            return True
+        top_level_key, _, _ = key.partition(".")
+        return top_level_key not in _BUILT_IN_TRAINER_KEYS
 
 
-# The option of the model group that builds each of our own networks.
+# For the target of each of our own networks, the option of the model group that builds it.
 BUILT_IN_MODELS = {
     "dropsweep.models.MLP": "mlp",
     "dropsweep.models.ScratchMLP": "scratch",
     "dropsweep.models.CNN": "cnn",
 }
 
-
-# The options of the optimizer and data groups, by their schema.
-NAMES: dict[type, tuple[str, ...]] = {
+# For each schema of the optimizer and data groups, the options that use it.
+OPTIONS_OF_SCHEMA: dict[type, tuple[str, ...]] = {
     SGDConfig: ("sgd",),
     AdamConfig: ("adam", "adamw"),
     **DATA_NAMES,
@@ -126,20 +143,27 @@ NAMES: dict[type, tuple[str, ...]] = {
 
 
 def flatten(node: Any, prefix: str = "") -> dict[str, Any]:
-    """The leaves of nested dataclasses and dicts, by dotted key."""
+    """The leaves of nested dataclasses and dicts, by dotted key. A list is one leaf.
+
+    Example:
+        >>> flatten({"model": {"hidden": [64, 64]}, "seed": 0})
+        {'model.hidden': [64, 64], 'seed': 0}
+    """
     if is_dataclass(node):
         node = vars(node)
     if not isinstance(node, dict):
-        return {prefix[:-1]: node}
-    return {
-        key: leaf
-        for name, child in node.items()
-        for key, leaf in flatten(child, f"{prefix}{name}.").items()
-    }
+        return {prefix.removesuffix("."): node}
+
+    leaves: dict[str, Any] = {}
+    for name, child in node.items():
+        leaves |= flatten(child, prefix=f"{prefix}{name}.")
+    return leaves
 
 
 def as_dict(config: Config) -> dict[str, Any]:
-    """The keys that have an effect."""
-    return {
-        key: value for key, value in asdict(config).items() if config.is_used(key) and value != {}
-    }
+    """The keys that have an effect, as nested dicts. An empty group is left out."""
+    used = {}
+    for key, value in asdict(config).items():
+        if config.is_used(key) and value != {}:
+            used[key] = value
+    return used

@@ -1,11 +1,12 @@
 """The `hydra.sweeper.*` keys, which are those of hydra-optuna-sweeper."""
 
+import math
 from dataclasses import dataclass
 from typing import cast
 
 import optuna
 from omegaconf import DictConfig, OmegaConf
-from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
 from dropsweep.config import usercode
 from dropsweep.config.overrides import escaped
@@ -15,6 +16,10 @@ from dropsweep.core.space import size
 from dropsweep.errors import DropsweepError
 from dropsweep.system.redaction import describe_error, remember_url
 
+_KEYS_READ_ELSEWHERE = ("_target_", "sampler", "params", "direction")
+# Optuna and joblib both take this `n_jobs` to mean every core.
+_EVERY_CORE = -1
+# A `custom_search_space` function is called this often, to see that it always suggests the same.
 _CUSTOM_SPACE_PROBES = 20
 
 
@@ -29,22 +34,22 @@ class SweeperOptions:
 
 
 def read_options(master: DictConfig) -> SweeperOptions:
+    """The checked options in the config of a whole sweep, which Hydra calls its master config."""
     node = master.hydra.sweeper
     remember_url(str(node.storage))
-    values = {
-        key: node[key] for key in node if key not in ("_target_", "sampler", "params", "direction")
-    }
-    options = cast(
-        SweeperOptions, OmegaConf.to_object(OmegaConf.merge(SweeperOptions, escaped(values)))
-    )
-    if options.n_jobs == -1:  # Optuna's and joblib's word for every core
+
+    values = {key: node[key] for key in node if key not in _KEYS_READ_ELSEWHERE}
+    merged = OmegaConf.merge(SweeperOptions, escaped(values))
+    options = cast(SweeperOptions, OmegaConf.to_object(merged))
+    if options.n_jobs == _EVERY_CORE:
         options.n_jobs = None
-    for key in ("n_trials", "n_jobs"):
-        if (value := getattr(options, key)) is not None and value < 1:
-            raise DropsweepError(f"hydra.sweeper.{key} must be 1 or more; got {value}.")
+
+    _require_at_least_one("n_trials", options.n_trials)
+    _require_at_least_one("n_jobs", options.n_jobs)
     if not 0 <= options.max_failure_rate <= 1:
         raise DropsweepError(
-            f"hydra.sweeper.max_failure_rate must be between 0 and 1; got {options.max_failure_rate}."
+            "hydra.sweeper.max_failure_rate must be between 0 and 1; "
+            f"got {options.max_failure_rate}."
         )
     if node.direction != master.objective.direction:
         raise DropsweepError(
@@ -53,37 +58,49 @@ def read_options(master: DictConfig) -> SweeperOptions:
     return options
 
 
+def _require_at_least_one(key: str, count: int | None) -> None:
+    if count is not None and count < 1:
+        raise DropsweepError(f"hydra.sweeper.{key} must be 1 or more; got {count}.")
+
+
 def custom_distributions(name: str | None, master: DictConfig) -> dict[str, BaseDistribution]:
-    """What a `custom_search_space` function suggests."""
+    """What the `custom_search_space` function of this dotted name suggests, by key."""
     if not name:
         return {}
-    extend, study = (
-        usercode.load(name),
-        optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0)),
-    )
+
+    distributions = {}
+    for key, distribution in _suggested_by(name, master).items():
+        _require_searchable(name, key, distribution)
+        if isinstance(distribution, CategoricalDistribution):
+            distribution = categorical(distribution.choices)
+        distributions[key] = distribution
+    return distributions
+
+
+def _suggested_by(name: str, master: DictConfig) -> dict[str, BaseDistribution]:
+    """Call the function on the trials of a throwaway study, and see what it asks of them."""
+    suggest = usercode.load(name)
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed=0))
     trials = [study.ask() for _ in range(_CUSTOM_SPACE_PROBES)]
     try:
         for trial in trials:
-            extend(master, trial)
+            suggest(master, trial)
     except Exception as error:
         raise DropsweepError(f"{name} failed: {describe_error(error)}") from error
-    found = trials[0].distributions
-    if any(trial.distributions != found for trial in trials):
+
+    suggested = trials[0].distributions
+    if any(trial.distributions != suggested for trial in trials):
         raise DropsweepError(
             f"{name} must suggest the same settings, over the same ranges, in every trial."
         )
-    for key, each in found.items():
-        if not is_setting(column_of(key)):
-            raise DropsweepError(
-                f"{name} suggests '{key}'. It may suggest model.*, optimizer.*, trainer.* and epochs."
-            )
-        if MAX_TRIALS < size(each) < float("inf") and isinstance(
-            each, optuna.distributions.FloatDistribution
-        ):
-            raise DropsweepError(
-                f"{name} gives '{key}' over {MAX_TRIALS:,} steps. Leave the step out."
-            )
-    return {
-        key: categorical(each.choices) if isinstance(each, CategoricalDistribution) else each
-        for key, each in found.items()
-    }
+    return suggested
+
+
+def _require_searchable(name: str, key: str, distribution: BaseDistribution) -> None:
+    if not is_setting(column_of(key)):
+        raise DropsweepError(
+            f"{name} suggests '{key}'. It may suggest model.*, optimizer.*, trainer.* and epochs."
+        )
+    has_too_many_steps = MAX_TRIALS < size(distribution) < math.inf
+    if has_too_many_steps and isinstance(distribution, FloatDistribution):
+        raise DropsweepError(f"{name} gives '{key}' over {MAX_TRIALS:,} steps. Leave the step out.")

@@ -2,20 +2,30 @@
 
 import re
 from dataclasses import fields, is_dataclass
-from typing import cast
+from typing import Any, cast
 
 from omegaconf import MISSING, DictConfig, OmegaConf
 
-from dropsweep.config.data_schema import DATA_RULES
+from dropsweep.config.data_schema import DATA_RULES, DataConfig
 from dropsweep.config.messages import unknown_key_message
 from dropsweep.config.rules import BELOW_ONE, NOT_NEGATIVE, POSITIVE, RATE, WIDTHS, Rule, one_of
-from dropsweep.config.schema import BUILT_IN_MODELS, NAMES, Config, flatten
+from dropsweep.config.schema import (
+    BUILT_IN_MODELS,
+    OPTIONS_OF_SCHEMA,
+    Config,
+    OptimizerConfig,
+    flatten,
+)
 from dropsweep.core.objectives import OBJECTIVES
 from dropsweep.core.scores import SCORES
 from dropsweep.core.sites import is_listed, is_numbered
 from dropsweep.core.values import as_text
 from dropsweep.errors import DropsweepError
 
+_LARGEST_SEED = 2**32 - 1
+_DEVICE = re.compile(r"auto|cpu|mps|cuda(:\d+)?")
+
+# These rules let `null` pass. The schema's types say where that is allowed.
 _RULES: dict[str, Rule] = {
     "optimizer.lr": POSITIVE,
     "optimizer.schedule": one_of("linear", "cosine", "constant"),
@@ -36,82 +46,117 @@ _RULES: dict[str, Rule] = {
     "timeout.sweep": POSITIVE,
     "checkpoint": one_of("last", "best"),
     "epochs": POSITIVE,
-    "seed": ((lambda value: 0 <= value < 2**32), "from 0 to 4294967295"),
-    "device": (
-        (lambda value: bool(re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", value))),
-        "auto, cpu, cuda, cuda:N or mps",
-    ),
+    "seed": Rule(lambda value: 0 <= value <= _LARGEST_SEED, f"from 0 to {_LARGEST_SEED}"),
+    "device": Rule(lambda value: bool(_DEVICE.fullmatch(value)), "auto, cpu, cuda, cuda:N or mps"),
 }
+
+# The `model` node has no schema, so these rules refuse `null` themselves.
 _BUILT_IN_MODEL_RULES: dict[str, Rule] = {
     "model.hidden": WIDTHS,
     "model.channels": WIDTHS,
     "model.noise": one_of("bernoulli", "gaussian"),
     "model.init": one_of("default", "normal"),
+    "model.dropout0": RATE,
+    "model.dropout1": RATE,
+    "model.dropout2": RATE,
 }
 
 
 def require_values(composed: DictConfig) -> None:
+    """Refuse a config that is not built on our schema, or that still has a `???`."""
     if OmegaConf.get_type(composed) is not Config:
         raise DropsweepError("A primary config must start its defaults list with `config`.")
-    if missing := sorted(
-        key for key, value in flatten(OmegaConf.to_container(composed)).items() if value == MISSING
-    ):
-        raise DropsweepError(f"A value is missing. Add {' '.join(f'{key}=...' for key in missing)}")
+
+    values = flatten(OmegaConf.to_container(composed))
+    missing = sorted(key for key, value in values.items() if value == MISSING)
+    if missing:
+        overrides = " ".join(f"{key}=..." for key in missing)
+        raise DropsweepError(f"A value is missing. Add {overrides}")
 
 
 def validate(composed: DictConfig) -> Config:
     """Check a composed config, less its `hydra` node, and return it typed and resolved."""
     config = cast(Config, OmegaConf.to_object(composed))
-    for prefix, node in [
-        ("", config),
-        *((f"{name}.", child) for name, child in vars(config).items()),
-    ]:
-        if (
-            is_dataclass(node)
-            and config.is_used(prefix)
-            and (extra := vars(node).keys() - {field.name for field in fields(node)})
-        ):
-            raise DropsweepError(unknown_key_message(prefix + min(extra), list(flatten(config))))
-
-    for group, node in (("optimizer", config.optimizer), ("data", config.data)):
-        if node.name not in NAMES.get(type(node), ()):
-            raise DropsweepError(
-                f"{group}.name={node.name} does not fit the other {group} keys. Choose with {group}=NAME; "
-                f"a {group} config of your own extends a built-in one in its defaults list."
-            )
+    _refuse_added_keys(config)
+    _require_fitting_name("optimizer", config.optimizer)
+    _require_fitting_name("data", config.data)
 
     values = flatten(config)
-    keys = [key for key in values if key.startswith(f"{config.root}.")]
-    for setting, names in (
-        ("sweep.sites", config.sweep.sites or []),
-        ("sweep.fixed", config.sweep.fixed),
-    ):
-        for name in names:
-            if not any(is_listed(key, [name]) for key in keys):
-                known = ", ".join(
-                    key.partition(".")[2] for key in keys if not key.endswith("_target_")
-                )
-                raise DropsweepError(
-                    f"{setting}: {config.target} has no key '{name}'. It has: {known}."
-                )
-    named = [key for key in keys if is_listed(key, config.sweep.sites or [])]
-    if both := [key for key in named if is_listed(key, config.sweep.fixed)]:
+    prefix = f"{config.root}."
+    target_keys = [key for key in values if key.startswith(prefix)]
+    _check_site_lists(config, target_keys)
+    _check_values(config, values, target_keys)
+    return config
+
+
+def _refuse_added_keys(config: Config) -> None:
+    """Hydra lets `+key=value` add a key that the schema lacks, and nothing would read it."""
+    node_of_prefix: dict[str, Any] = {"": config}
+    for group, node in vars(config).items():
+        node_of_prefix[f"{group}."] = node
+
+    for prefix, node in node_of_prefix.items():
+        if not is_dataclass(node) or not config.is_used(prefix):
+            continue
+        declared = {field.name for field in fields(node)}
+        added = vars(node).keys() - declared
+        if added:
+            known = list(flatten(config))
+            raise DropsweepError(unknown_key_message(prefix + min(added), known))
+
+
+def _require_fitting_name(group: str, node: OptimizerConfig | DataConfig) -> None:
+    """`optimizer.name=adam` changes the name alone, and leaves the keys of SGD."""
+    if node.name not in OPTIONS_OF_SCHEMA.get(type(node), ()):
         raise DropsweepError(
-            f"{both[0]} is in both sweep.sites and sweep.fixed. Remove it from one."
+            f"{group}.name={node.name} does not fit the other {group} keys. "
+            f"Choose with {group}=NAME; "
+            f"a {group} config of your own extends a built-in one in its defaults list."
         )
 
-    required = dict.fromkeys(named, RATE)
+
+def _check_site_lists(config: Config, target_keys: list[str]) -> None:
+    """`sweep.sites` and `sweep.fixed` name keys of the target, and no key is in both."""
+    sites = config.sweep.sites or []
+    fixed = config.sweep.fixed
+    for name in sites:
+        _require_key_of_target("sweep.sites", name, config, target_keys)
+    for name in fixed:
+        _require_key_of_target("sweep.fixed", name, config, target_keys)
+
+    for key in target_keys:
+        if is_listed(key, sites) and is_listed(key, fixed):
+            raise DropsweepError(
+                f"{key} is in both sweep.sites and sweep.fixed. Remove it from one."
+            )
+
+
+def _require_key_of_target(listing: str, name: str, config: Config, target_keys: list[str]) -> None:
+    if any(is_listed(key, [name]) for key in target_keys):
+        return
+    parameter_keys = [key for key in target_keys if not key.endswith("_target_")]
+    known = ", ".join(key.removeprefix(f"{config.root}.") for key in parameter_keys)
+    raise DropsweepError(f"{listing}: {config.target} has no key '{name}'. It has: {known}.")
+
+
+def _check_values(config: Config, values: dict[str, Any], target_keys: list[str]) -> None:
+    numbered_rates = {key: RATE for key in target_keys if is_numbered(key)}
+    never_null = _rules_that_refuse_null(config, target_keys)
+    rules = _RULES | numbered_rates | never_null
+
+    for key, rule in rules.items():
+        if key not in values:
+            continue
+        value = values[key]
+        if value is None and key not in never_null:
+            continue
+        if not rule.holds(value):
+            raise DropsweepError(f"{key} must be {rule.expectation}; got {as_text(value)}.")
+
+
+def _rules_that_refuse_null(config: Config, target_keys: list[str]) -> dict[str, Rule]:
+    sites = config.sweep.sites or []
+    rules = {key: RATE for key in target_keys if is_listed(key, sites)}
     if config.target in BUILT_IN_MODELS:
-        required |= _BUILT_IN_MODEL_RULES | dict.fromkeys(
-            ("model.dropout0", "model.dropout1", "model.dropout2"), RATE
-        )
-    for key, (holds, expectation) in (
-        _RULES | dict.fromkeys(filter(is_numbered, keys), RATE) | required
-    ).items():
-        if (
-            key in values
-            and (values[key] is not None or key in required)
-            and not holds(values[key])
-        ):
-            raise DropsweepError(f"{key} must be {expectation}; got {as_text(values[key])}.")
-    return config
+        rules |= _BUILT_IN_MODEL_RULES
+    return rules

@@ -48,16 +48,18 @@ def read_json(path: Path) -> Any:
 
 
 def inert(text: str) -> str:
-    """Text as a cell that no spreadsheet runs."""
+    """Text as a cell that no spreadsheet runs. A number such as -1 stays as it is."""
     try:
         float(text)
     except ValueError:
-        return "'" + text if text.startswith(FORMULA_STARTS) else text
+        if text.startswith(FORMULA_STARTS):
+            return "'" + text
     return text
 
 
 def shorter(path: Path | str) -> str:
     """A path as the user would type it from here."""
-    return str(
-        Path(path).relative_to(Path.cwd()) if Path(path).is_relative_to(Path.cwd()) else path
-    )
+    here = Path.cwd()
+    if Path(path).is_relative_to(here):
+        return str(Path(path).relative_to(here))
+    return str(path)

@@ -11,10 +11,11 @@ from support import COMMAND, OWN_MODELS, ROOT, SMALL, TINY
 from dropsweep.models import MLP
 
 COLUMNS = (
-    "sweep trial phase state dropout1 dropout2 seed model.dropout0 data data.train_size data.batch_size epochs "
-    "optimizer.lr model.hidden objective.name objective.score objective.tolerance role epochs_run best_epoch "
-    "train_loss test_loss gap train_score test_score train_acc test_acc running_train_loss holdout_loss "
-    "holdout_score holdout_acc seconds error command"
+    "sweep trial phase state dropout1 dropout2 seed model.dropout0 data data.train_size "
+    "data.batch_size epochs optimizer.lr model.hidden objective.name objective.score "
+    "objective.tolerance role epochs_run best_epoch train_loss test_loss gap train_score "
+    "test_score train_acc test_acc running_train_loss holdout_loss holdout_score holdout_acc "
+    "seconds error command"
 )
 
 
@@ -26,7 +27,8 @@ def test_a_single_run_prints_each_epoch_and_leaves_its_files(cli):
     done = cli.spawn(*TINY, PYTHONPROFILEIMPORTTIME="1")
     assert imports_torch(done.stderr)
     (folder,) = (cli.folder / "outputs").iterdir()
-    results, history = cli.results(folder=folder), pd.read_csv(folder / "history.csv")
+    results = cli.results(folder=folder)
+    history = pd.read_csv(folder / "history.csv")
     assert list(results) == COLUMNS.split()
     (result,) = results.itertuples()
     assert (result.phase, result.state, result.epochs_run) == ("single", "complete", 3)
@@ -34,9 +36,8 @@ def test_a_single_run_prints_each_epoch_and_leaves_its_files(cli):
     assert history["epoch"].tolist() == [1, 2, 3]
     assert all(f"{loss:.4f}" in done.stdout for loss in history["test_loss"])
     assert (folder / "figures" / "training.png").exists()
-    MLP(784, 10, [24, 24]).load_state_dict(
-        torch.load(folder / "trials/0/weights.pt", weights_only=True)
-    )
+    weights = torch.load(folder / "trials/0/weights.pt", weights_only=True)
+    MLP(784, 10, [24, 24]).load_state_dict(weights)
 
     report = cli.spawn("report", str(folder), PYTHONPROFILEIMPORTTIME="1")
     assert f"gap {result.gap:.4f}" in " ".join(report.stdout.split())
@@ -88,7 +89,8 @@ import contextlib, io, json, os, sys
 from dropsweep.cli.main import status_of
 for arguments in sys.argv[1:]:
     os.environ.pop("HYDRA_FULL_ERROR", None)
-    with contextlib.redirect_stderr(io.StringIO()) as stderr, contextlib.redirect_stdout(io.StringIO()):
+    stderr = io.StringIO()
+    with contextlib.redirect_stderr(stderr), contextlib.redirect_stdout(io.StringIO()):
         status = status_of(arguments.split())
     print(json.dumps([status, stderr.getvalue(), "torch" in sys.modules]))
 """
@@ -97,12 +99,12 @@ for arguments in sys.argv[1:]:
 def test_bad_input_is_refused_without_waiting_for_torch(cli):
     command = [sys.executable, "-c", REFUSALS, *(arguments for arguments, _ in BAD_INPUT)]
     lines = subprocess.check_output(command, cwd=cli.folder, text=True).splitlines()
-    for (arguments, message), (status, stderr, has_torch) in zip(
-        BAD_INPUT, map(json.loads, lines), strict=True
-    ):
-        assert status == 1 and message in stderr.partition("dropsweep: ")[2] and not has_torch, (
-            arguments
-        )
+    for (arguments, message), line in zip(BAD_INPUT, lines, strict=True):
+        status, stderr, has_torch = json.loads(line)
+        _, _, shown = stderr.partition("dropsweep: ")
+        assert status == 1, arguments
+        assert message in shown, arguments
+        assert not has_torch, arguments
     assert not list(cli.folder.glob("outputs/*"))
 
 
@@ -144,7 +146,8 @@ def test_a_diverged_run_says_so_and_fails(cli):
 def test_a_users_files_are_not_overwritten(cli, name):
     (cli.out / name).parent.mkdir(parents=True)
     (cli.out / name).write_text("mine")
-    assert f"already has a '{name.partition('/')[0]}'" in cli.refusal("-m", "hydra.sweep.dir=out")
+    top_level_name, _, _ = name.partition("/")
+    assert f"already has a '{top_level_name}'" in cli.refusal("-m", "hydra.sweep.dir=out")
     assert (cli.out / name).read_text() == "mine"
 
 
@@ -174,7 +177,8 @@ def test_help_and_config_need_no_torch(cli, flags, expected):
 )
 def test_tab_completion(cli, line, offered):
     done = cli.run("-sc", "query=bash", COMP_LINE=f"dropsweep {line}")
-    assert (done.stdout.split(), done.stderr) == (offered.split(), "")
+    assert done.stdout.split() == offered.split()
+    assert done.stderr == ""
 
 
 def test_every_config_option_composes_and_validates():
@@ -185,17 +189,19 @@ def test_every_config_option_composes_and_validates():
 
     register_schema()
     required = {
-        "csv": ["data.path=a", "data.target=b"], "npz": ["data.path=a"], "image_folder": ["data.path=a"],
-        "dataset": ["data.train=a"], "custom": ["model._target_=a.B"], "function": ["trainer._target_=a.b"],
-    }  # fmt: skip
+        "csv": ["data.path=a", "data.target=b"],
+        "npz": ["data.path=a"],
+        "image_folder": ["data.path=a"],
+        "dataset": ["data.train=a"],
+        "custom": ["model._target_=a.B"],
+        "function": ["trainer._target_=a.b"],
+    }
     options = [path for path in (ROOT / "conf").glob("*/*.yaml") if path.parent.name != "hydra"]
+    configs = {}
     with initialize_config_dir(str(ROOT / "conf")):
-        configs = {
-            path: validate(
-                compose("config", [f"{path.parent.name}={path.stem}", *required.get(path.stem, [])])
-            )
-            for path in options
-        }
+        for path in options:
+            overrides = [f"{path.parent.name}={path.stem}", *required.get(path.stem, [])]
+            configs[path] = validate(compose("config", overrides))
     for path, config in configs.items():
         if path.parent.name not in ("model", "trainer", "experiment"):
             assert getattr(config, path.parent.name).name == path.stem

@@ -3,16 +3,17 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
-from dropsweep.config.overrides import quoted, with_text_quoted
+from dropsweep.config.overrides import quoted
+from dropsweep.config.shell_text import with_text_quoted
 from dropsweep.storage.exports import config_yaml, read_config
 
-TEXT = st.lists(
-    st.sampled_from([*"\\\"' ,()[]{}$=:é1a", "${", "${x}", "null"]), min_size=1, max_size=6
-).map("".join)
+PIECES = [*"\\\"' ,()[]{}$=:é1a", "${", "${x}", "null"]
+TEXT = st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join)
 
 
 def value_of(override):
-    return OmegaConf.create({"key": OverridesParser.create().parse_override(override).value()}).key
+    parsed = OverridesParser.create().parse_override(override)
+    return OmegaConf.create({"key": parsed.value()}).key
 
 
 @given(TEXT)
@@ -38,14 +39,11 @@ def test_hydras_own_grammar_is_left_alone():
         "data.group=null",
     ):
         assert with_text_quoted(override, is_sweep=True) == override
-    assert value_of(with_text_quoted("data.drop=[größe (m), b]", is_sweep=True)) == [
-        "größe (m)",
-        "b",
-    ]
+    names = with_text_quoted("data.drop=[größe (m), b]", is_sweep=True)
+    assert value_of(names) == ["größe (m)", "b"]
 
 
 def test_an_output_folder_may_be_under_home(monkeypatch):
     monkeypatch.setenv("HOME", "/home/me")
-    assert (
-        value_of(with_text_quoted("hydra.run.dir=~/my runs", is_sweep=False)) == "/home/me/my runs"
-    )
+    override = with_text_quoted("hydra.run.dir=~/my runs", is_sweep=False)
+    assert value_of(override) == "/home/me/my runs"
