@@ -1,4 +1,15 @@
-"""How much dropout? Sweeps with Hydra, Optuna and PyTorch."""
+"""How much dropout? Sweeps with Hydra, Optuna and PyTorch.
+
+`run_sweep` runs a sweep, and `load` opens a finished one for its verdict and its predictions.
+`load_results`, `load_history`, `select_winner` and `plots` work on its tables. `Dropout` and
+`dropout_layer` are layers for a model of your own.
+
+Example:
+    >>> import dropsweep
+    >>> folder = dropsweep.run_sweep(["experiment=quickstart"])
+    >>> sweep = dropsweep.load(folder)
+    >>> sweep.verdict["recommendation"]
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -25,24 +36,26 @@ __all__ = [
     "select_winner",
 ]
 
-# Loaded on first use, so that `import dropsweep` costs nothing and only the layers bring in torch.
-_HOMES = {
-    "Dropout": "models",
-    "dropout_layer": "models",
-    "load_history": "storage.reading",
-    "load_results": "storage.reading",
-    "load": "api.sweep",
-    "run_sweep": "api.running",
-    "select_winner": "verdict.selection",
+# Each name is loaded on first use, so that `import dropsweep` costs nothing and only the layers
+# bring in torch.
+_MODULE_OF_NAME = {
+    "Dropout": "dropsweep.models",
+    "dropout_layer": "dropsweep.models",
+    "load_history": "dropsweep.storage.reading",
+    "load_results": "dropsweep.storage.reading",
+    "load": "dropsweep.api.sweep",
+    "run_sweep": "dropsweep.api.running",
+    "select_winner": "dropsweep.verdict.selection",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name == "plots":
         return import_module("dropsweep.plots")
-    if name not in _HOMES:
+    if name not in _MODULE_OF_NAME:
         raise AttributeError(f"module 'dropsweep' has no attribute '{name}'")
-    return getattr(import_module(f"dropsweep.{_HOMES[name]}"), name)
+    module = import_module(_MODULE_OF_NAME[name])
+    return getattr(module, name)
 
 
 def __dir__() -> list[str]:

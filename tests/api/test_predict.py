@@ -10,18 +10,12 @@ from PIL import Image
 from support import OWN_MODELS, QUICK, SMALL, TINY, Cli
 
 import dropsweep
-from dropsweep.api.handover import data_arguments
+from dropsweep.api.given_data import data_arguments
 from dropsweep.config.data_schema import TableConfig
 from dropsweep.data.sources import prepare
 
-TABLE = [
-    "data=csv",
-    "data.path=table.csv",
-    "data.target=y",
-    "model.hidden=[16,16]",
-    "epochs=10",
-    "optimizer.lr=0.01",
-]
+TRAINING = ["model.hidden=[16,16]", "epochs=10", "optimizer.lr=0.01"]
+TABLE = ["data=csv", "data.path=table.csv", "data.target=y", *TRAINING]
 
 
 def made_up(rows=300):
@@ -40,9 +34,8 @@ def swept(tmp_path_factory):
     cli = Cli(tmp_path_factory.mktemp("swept"))
     made_up().to_csv(cli.folder / "table.csv", index=False)
     cli.run(*QUICK, *TABLE, "hydra.sweeper.n_trials=2", "confirm.seeds=2")
-    test_rows = prepare(
-        TableConfig("csv", path=str(cli.folder / "table.csv"), target="y"), None
-    ).rows()[1]
+    config = TableConfig("csv", path=str(cli.folder / "table.csv"), target="y")
+    test_rows = prepare(config, None).rows()[1]
     (cli.folder / "table.csv").unlink()
     return cli, made_up().iloc[test_rows]
 
@@ -51,14 +44,10 @@ def test_the_test_rows_give_the_stored_loss_with_no_training_data(swept):
     cli, rows = swept
     sweep = dropsweep.load(cli.out)
     predicted = sweep.predict(rows[["city", "a"]].assign(extra=1))
-    assert list(predicted) == [
-        "prediction",
-        "probability_=yes",
-        "probability_no",
-    ] and predicted.index.equals(rows.index)
-    loss = -np.log(
-        predicted["probability_no"].where(rows["y"] == "no", predicted["probability_=yes"])
-    ).mean()
+    assert list(predicted) == ["prediction", "probability_=yes", "probability_no"]
+    assert predicted.index.equals(rows.index)
+    of_truth = predicted["probability_no"].where(rows["y"] == "no", predicted["probability_=yes"])
+    loss = -np.log(of_truth).mean()
     role = sweep.verdict.get("model", sweep.verdict["recommendation"])
     stored = sweep.results.query("seed == 1000").set_index("role")["test_loss"]
     assert loss == pytest.approx(stored.get(role, stored.get("winner")), abs=1e-6)
@@ -70,19 +59,24 @@ def test_the_command_writes_a_row_for_each_row_and_keeps_labels_as_text(swept):
     for _ in range(2):  # earlier predictions may be replaced
         cli.run("predict", "out", "new.csv", "-o", "predictions.csv")
     written = pd.read_csv(cli.folder / "predictions.csv")
-    assert len(written) == 3 and written["prediction"].tolist()[:2] == ["'=yes", "no"]
-    assert (
-        cli.run("predict", "out", "new.csv").stdout == (cli.folder / "predictions.csv").read_text()
-    )
+    assert len(written) == 3
+    assert written["prediction"].tolist()[:2] == ["'=yes", "no"]
+    printed = cli.run("predict", "out", "new.csv").stdout
+    assert printed == (cli.folder / "predictions.csv").read_text()
     (cli.folder / "short.csv").write_text("a,b\n1,2\n")
     assert "'city'" in cli.refusal("predict", "out", "short.csv")
 
 
 @pytest.mark.parametrize(
     ("output", "message"),
-    [("new.csv", "is the input"), ("out/results.csv", "belongs to the run"), ("out/winner/x.csv", "belongs to the run"),
-     ("notes.csv", "does not hold predictions"), ("out/report.html", "written as CSV")],
-)  # fmt: skip
+    [
+        ("new.csv", "is the input"),
+        ("out/results.csv", "belongs to the run"),
+        ("out/winner/x.csv", "belongs to the run"),
+        ("notes.csv", "does not hold predictions"),
+        ("out/report.html", "written as CSV"),
+    ],
+)
 def test_the_output_replaces_nothing_of_value(swept, output, message):
     cli, rows = swept
     for name in ("new.csv", "notes.csv"):
@@ -103,8 +97,9 @@ def test_someone_elses_folder_runs_no_code_unless_allowed(cli, swept):
     assert len(cli.run("predict", "out", "new.npy", *OWN_MODELS[:2]).stdout.splitlines()) == 3
     assert "--allow moody" in cli.refusal("predict", "out", "new.npy")
 
-    theirs = shutil.copytree(swept[0].out, cli.folder / "theirs") / "recommended"
-    swept[1].to_csv(cli.folder / "new.csv", index=False)
+    author, rows = swept
+    theirs = shutil.copytree(author.out, cli.folder / "theirs") / "recommended"
+    rows.to_csv(cli.folder / "new.csv", index=False)
     config = theirs / "experiment/recommended.yaml"
     honest = config.read_text()
     for old, new in [
@@ -124,20 +119,15 @@ def test_a_regression_from_a_frame_predicts_in_the_users_units(tmp_path, capsys)
     frame = made_up(600).assign(
         y=lambda frame: (250_000 + 60_000 * frame["a"] + 9_000 * np.sin(frame.index)).round(2)
     )
-    overrides = [*TABLE[2:], "confirm.seeds=0", "hydra.sweeper.n_trials=1"]
+    overrides = ["data.target=y", *TRAINING, "confirm.seeds=0", "hydra.sweeper.n_trials=1"]
     sweep = dropsweep.load(dropsweep.run_sweep(overrides, tmp_path / "my sweep (1)", data=frame))
-    assert (
-        "Verdict" in capsys.readouterr().out
-        and sweep.results["sweep"].tolist() == ["my sweep (1)"] * 4
-    )
-    assert (
-        set(sweep.results["objective.score"]) == {"r2"} and sweep.results["test_acc"].isna().all()
-    )
+    assert "Verdict" in capsys.readouterr().out
+    assert sweep.results["sweep"].tolist() == ["my sweep (1)"] * 4
+    assert set(sweep.results["objective.score"]) == {"r2"}
+    assert sweep.results["test_acc"].isna().all()
     predicted = sweep.predict(frame)
-    assert (
-        list(predicted) == ["prediction"]
-        and (predicted["prediction"] - frame["y"]).abs().mean() < 12_000
-    )
+    assert list(predicted) == ["prediction"]
+    assert (predicted["prediction"] - frame["y"]).abs().mean() < 12_000
     with pytest.raises(dropsweep.DropsweepError, match=r"^epochs must be"):
         dropsweep.run_sweep(["epochs=0"], tmp_path / "bad")
 
@@ -145,10 +135,12 @@ def test_a_regression_from_a_frame_predicts_in_the_users_units(tmp_path, capsys)
 @pytest.mark.parametrize("as_frame", [False, True])
 def test_a_pair_of_arrays_is_stored_by_its_contents(cli, as_frame):
     x = np.random.default_rng(0).normal(size=(200, 3))
-    y, x = pd.Series(np.where(x[:, 0] > 0, "up", "down")), pd.DataFrame(x) if as_frame else x
+    y = pd.Series(np.where(x[:, 0] > 0, "up", "down"))
+    if as_frame:
+        x = pd.DataFrame(x)
     arguments = data_arguments((x, y), cli.out / "given")
     assert arguments == data_arguments((x.copy(), y.copy()), cli.out / "given")
-    cli.run(*arguments, *TABLE[3:], "hydra.run.dir=out")
+    cli.run(*arguments, *TRAINING, "hydra.run.dir=out")
     assert (dropsweep.load(cli.out).predict(x)["prediction"] == y).mean() > 0.9
 
 
@@ -163,21 +155,19 @@ def test_a_folder_of_images_gives_a_row_for_each_file(cli):
         "data=image_folder",
         "data.path=photos",
         "data.image_size=8",
-        *TABLE[3:],
+        *TRAINING,
         "epochs=40",
         "hydra.run.dir=out",
     )
     predicted = dropsweep.load(cli.out).predict(cli.folder / "photos")
-    assert len(predicted) == 40 and all(
-        row.prediction in row.file for row in predicted.itertuples()
-    )
+    assert len(predicted) == 40
+    assert all(row.prediction in row.file for row in predicted.itertuples())
 
 
 def test_a_sweep_with_conditions_asks_which(cli):
     cli.run(*QUICK, *TINY, "data.train_size=50,100", "sweep.n_points=1")
     np.save(cli.folder / "new.npy", np.zeros((1, 28, 28), np.uint8))
     assert "conditions 1, 2" in cli.refusal("predict", "out", "new.npy")
-    assert (
-        len({cli.run("predict", "out", "new.npy", "--condition", each).stdout for each in "12"})
-        == 2
-    )
+    first = cli.run("predict", "out", "new.npy", "--condition", "1")
+    second = cli.run("predict", "out", "new.npy", "--condition", "2")
+    assert first.stdout != second.stdout

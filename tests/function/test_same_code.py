@@ -9,7 +9,7 @@ import pytest
 
 import dropsweep
 from dropsweep.api.fingerprint import fingerprint_of
-from dropsweep.api.handover import function_arguments
+from dropsweep.api.given_function import function_arguments
 from dropsweep.trainers.function.source import files_digest
 
 CELL = """
@@ -35,7 +35,8 @@ class Model(Base):
 def train(dropout, lr=0.1):
     if dropout > 0.5:
         raise ValueError("too much")
-    return {"test_loss": SETTINGS.floor + Model().curve(dropout) + Model().luck, "n": len([PATH, STOP_WORDS, X])}
+    loss = SETTINGS.floor + Model().curve(dropout) + Model().luck
+    return {"test_loss": loss, "n": len([PATH, STOP_WORDS, X])}
 """
 
 
@@ -46,37 +47,56 @@ def run_cell(source, name="<cell-1>"):
     return names["train"]
 
 
+def digest_of_cell(source, name="<cell-1>"):
+    return fingerprint_of(run_cell(source, name)).digest
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("> 0.5", "> 0.6"), ("lr=0.1", "lr=0.2"), ("floor=0.4", "floor=0.5"), ("a.csv", "b.csv"), ('"of"', '"or"'),
-     ("arange(5)", "arange(6)"), ("** 2", "** 4"), ("= 0.001", "= 0.002"), ("random() *", "random() +")],
-)  # fmt: skip
+    [
+        ("> 0.5", "> 0.6"),
+        ("lr=0.1", "lr=0.2"),
+        ("floor=0.4", "floor=0.5"),
+        ("a.csv", "b.csv"),
+        ('"of"', '"or"'),
+        ("arange(5)", "arange(6)"),
+        ("** 2", "** 4"),
+        ("= 0.001", "= 0.002"),
+        ("random() *", "random() +"),
+    ],
+)
 def test_an_edit_to_anything_that_it_uses_is_noticed(old, new):
-    assert fingerprint_of(run_cell(CELL))[0] != fingerprint_of(run_cell(CELL.replace(old, new)))[0]
+    assert digest_of_cell(CELL) != digest_of_cell(CELL.replace(old, new))
 
 
 def test_other_cells_and_variables_do_not_count():
     moved = "\n\n" + CELL.replace('"unrelated"', "[1, 2]")
-    assert fingerprint_of(run_cell(CELL))[0] == fingerprint_of(run_cell(moved, "<cell-9>"))[0]
+    assert digest_of_cell(CELL) == digest_of_cell(moved, "<cell-9>")
 
 
 def test_data_in_tensors_counts():
-    cell = "import torch\nDATA = torch.utils.data.TensorDataset(torch.ones(3).bfloat16())\ntrain = lambda: DATA\n"
-    first, again, edited = (
-        fingerprint_of(run_cell(each))[0] for each in (cell, cell, cell.replace("ones", "zeros"))
+    cell = (
+        "import torch\n"
+        "DATA = torch.utils.data.TensorDataset(torch.ones(3).bfloat16())\n"
+        "train = lambda: DATA\n"
     )
+    first = digest_of_cell(cell)
+    again = digest_of_cell(cell)
+    edited = digest_of_cell(cell.replace("ones", "zeros"))
     assert first == again != edited
 
 
 def test_the_fingerprint_is_the_same_in_another_start_of_python(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        f"{CELL}\nfrom dropsweep.api.fingerprint import fingerprint_of\nprint(fingerprint_of(train)[0])"
+        f"{CELL}\n"
+        "from dropsweep.api.fingerprint import fingerprint_of\n"
+        "print(fingerprint_of(train).digest)"
     )
     printed = subprocess.check_output(
         [sys.executable, script], text=True, env=os.environ | {"PYTHONHASHSEED": "7"}
     )
-    assert printed.strip() == fingerprint_of(run_cell(CELL))[0]
+    assert printed.strip() == digest_of_cell(CELL)
 
 
 @pytest.mark.parametrize(
@@ -88,13 +108,14 @@ def test_the_files_that_a_file_imports_count(tmp_path, edited):
         "train.py": "import os.path\ndef train():\n    from net import RATE\n",
         "net.py": "import train, parts.block\n",
         "parts/block.py": "from . import inner\n",
+        "parts/__init__.py": "",
+        "parts/inner.py": "",
+        "unused.py": "",
     }
-    for name, text in (
-        dict.fromkeys(["parts/__init__.py", "parts/inner.py", "unused.py"], "") | files
-    ).items():
+    for name, text in files.items():
         (tmp_path / name).write_text(text)
     before = files_digest(tmp_path / "train.py", "train")
-    (tmp_path / edited).write_text(files.get(edited, "") + "X = 1\n")
+    (tmp_path / edited).write_text(files[edited] + "X = 1\n")
     assert (files_digest(tmp_path / "train.py", "train") == before) == (edited == "unused.py")
 
 
@@ -107,18 +128,17 @@ def test_run_sweep_takes_a_cells_function_shows_its_traceback_and_refuses_an_edi
         "device=cpu",
     ]
     folder = dropsweep.run_sweep(overrides, cli.out, train=run_cell(CELL))
-    assert dropsweep.load(folder).results.query("phase == 'search'")["state"].tolist() == [
-        "complete",
-        "failed",
-    ]
-    shown = capsys.readouterr().out
-    assert (
-        '(most recent call last):\n  File "<cell-1>", line 23, in train\n    raise ValueError("too much")'
-        in shown
+    searched = dropsweep.load(folder).results.query("phase == 'search'")
+    assert searched["state"].tolist() == ["complete", "failed"]
+    traceback = (
+        "(most recent call last):\n"
+        '  File "<cell-1>", line 23, in train\n'
+        '    raise ValueError("too much")'
     )
-    edited = function_arguments(
-        run_cell(CELL.replace("** 2", "** 4")), folder / "given"
-    )  # spares a second start-up
+    assert traceback in capsys.readouterr().out
+
+    # Running the command in this process spares a second start-up.
+    edited = function_arguments(run_cell(CELL.replace("** 2", "** 4")), folder / "given")
     assert "the code: was" in cli.refusal("-m", *edited, *overrides, "hydra.sweep.dir=out")
 
 

@@ -1,7 +1,9 @@
-"""Telling whether a training function's files are still the same. Its model is often in a file beside it."""
+"""Telling whether a training function's files are still the same.
+
+Its model is often in a file beside it, so the files that it imports count too.
+"""
 
 import ast
-import hashlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,47 +12,86 @@ from dropsweep.config import usercode
 
 
 def code_digest(target: str) -> str | None:
-    """A hash of the function's file, and of the files that it imports from the same folder or package."""
-    own = usercode.source_digest(target)
-    module = sys.modules.get(target.rpartition(".")[0])
-    if (
-        own is None
-        or hasattr(module, "SOURCE_DIGEST")
-        or not (file := getattr(module, "__file__", None))
-    ):
-        return own
-    return files_digest(Path(file), target.rpartition(".")[0], own)
+    """A hash of the function's file, and of those it imports from the same folder or package."""
+    own_digest = usercode.source_digest(target)
+    if own_digest is None:
+        return None
+
+    module_name = usercode.module_name_of(target)
+    module = sys.modules.get(module_name)
+    if hasattr(module, "SOURCE_DIGEST"):
+        # The stand-in for a notebook's function states a digest that covers all that it uses.
+        return own_digest
+    file = getattr(module, "__file__", None)
+    if not file:
+        return own_digest
+    return files_digest(Path(file), module_name, start=own_digest)
 
 
 def files_digest(file: Path, module: str, start: str = "") -> str:
-    root = file.parents[module.count(".") + (file.stem == "__init__")]
-    # An installed package's neighbours are all the libraries.
-    within = root / module.partition(".")[0] if root.name.endswith("-packages") else root
-    found = [file]
-    for each in found:
-        found += {
-            path
-            for path in _imported(each, root)
-            if path.is_relative_to(within) and path not in found
-        }
-    return hashlib.sha256(
-        b"\0".join([start.encode(), *(path.read_bytes() for path in sorted(found))])
-    ).hexdigest()[:16]
+    """A hash of `start`, of the file of the named module, and of the user's files that it needs."""
+    files = sorted(_files_needed_by(file, module))
+    contents = [path.read_bytes() for path in files]
+    return usercode.short_digest(b"\0".join([start.encode(), *contents]))
 
 
-def _imported(file: Path, root: Path) -> Iterator[Path]:
-    """Read from the source, as an import inside a function has not happened yet."""
+def _files_needed_by(file: Path, module: str) -> set[Path]:
+    """The file itself, and the user's files that it imports, directly or through others."""
+    root = _import_root(file, module)
+    users_folder = root
+    if root.name.endswith("-packages"):
+        # The neighbours of an installed package are all the libraries, which are not the user's.
+        package, _, _ = module.partition(".")
+        users_folder = root / package
+
+    found = {file}
+    unread = [file]
+    while unread:
+        for path in _files_imported_by(unread.pop(), root):
+            if path.is_relative_to(users_folder) and path not in found:
+                found.add(path)
+                unread.append(path)
+    return found
+
+
+def _import_root(file: Path, module: str) -> Path:
+    """The folder that absolute imports start from: `src` for `src/nets/small.py`, `nets.small`."""
+    depth = module.count(".")
+    if file.stem == "__init__":
+        depth += 1
+    return file.parents[depth]
+
+
+def _files_imported_by(file: Path, root: Path) -> Iterator[Path]:
+    """They are read from the source, because an import inside a function has not happened yet."""
     try:
-        nodes = list(ast.walk(ast.parse(file.read_bytes())))
-    except (SyntaxError, ValueError):  # compiled, or broken: importing it will say so
+        tree = ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):
+        # The file is compiled code, or it is broken, which importing it will report.
         return
-    for node in nodes:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            level, package = getattr(node, "level", 0), getattr(node, "module", None) or ""
+
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
             for alias in node.names:
-                place = file.parents[level - 1] if level else root
-                for part in f"{package}.{alias.name}".strip(".").split("."):
-                    place /= part
-                    yield from filter(
-                        Path.is_file, (place.with_suffix(".py"), place / "__init__.py")
-                    )
+                yield from _files_along(alias.name, root)
+        elif isinstance(node, ast.ImportFrom):
+            yield from _files_of_from_import(node, file, root)
+
+
+def _files_of_from_import(node: ast.ImportFrom, file: Path, root: Path) -> Iterator[Path]:
+    """In `from a import b`, `b` may be a module too."""
+    leading_dots = node.level
+    folder = file.parents[leading_dots - 1] if leading_dots else root
+    for alias in node.names:
+        dotted_name = f"{node.module}.{alias.name}" if node.module else alias.name
+        yield from _files_along(dotted_name, folder)
+
+
+def _files_along(dotted_name: str, folder: Path) -> Iterator[Path]:
+    """Importing `a.b` runs the file of `a`, and then that of `a.b`."""
+    place = folder
+    for part in dotted_name.split("."):
+        place /= part
+        for candidate in (place.with_suffix(".py"), place / "__init__.py"):
+            if candidate.is_file():
+                yield candidate
