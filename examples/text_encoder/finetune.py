@@ -1,8 +1,11 @@
-"""Fine-tuning a small text encoder with Hugging Face's Trainer: which of Python's packages is a docstring from?
+"""Fine-tuning a small text encoder with Hugging Face's Trainer.
 
-pip install transformers accelerate
-dropsweep -m --allow examples/text_encoder/finetune.py trainer=function trainer._target_=finetune.train \
-    'sweep.rates="interval(0.0,0.4)"' sweep.n_points=5 confirm.seeds=3
+The task is to tell which of Python's packages a docstring is from. To sweep it:
+
+    pip install transformers accelerate
+    dropsweep -m --allow examples/text_encoder/finetune.py \
+        trainer=function trainer._target_=finetune.train \
+        'sweep.rates="interval(0.0,0.4)"' sweep.n_points=5 confirm.seeds=3
 """
 
 import ast
@@ -13,6 +16,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
+from torch.nn import functional as F
 from transformers import (
     AutoTokenizer,
     BertForSequenceClassification,
@@ -23,33 +28,63 @@ from transformers import (
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 PACKAGES = ["asyncio", "email", "logging", "unittest"]
+MAX_TOKENS = 14
 
 
 def first_lines(package: str) -> Iterator[str]:
-    for file in sorted(Path(sysconfig.get_path("stdlib"), package).glob("*.py")):
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.FunctionDef | ast.ClassDef) and (
-                docstring := ast.get_docstring(node)
-            ):
+    """The first line of the docstring of each function and class in a standard package."""
+    folder = Path(sysconfig.get_path("stdlib"), package)
+    for file in sorted(folder.glob("*.py")):
+        tree = ast.parse(file.read_bytes())
+        for node in ast.walk(tree):
+            if not isinstance(node, ast.FunctionDef | ast.ClassDef):
+                continue
+            docstring = ast.get_docstring(node)
+            if docstring:
                 yield docstring.splitlines()[0]
 
 
 def load_examples() -> list[dict]:
+    """The tokens and the label of each distinct line, in a shuffled order that never changes."""
+    label_of_line = {}
+    for label, package in enumerate(PACKAGES):
+        for line in first_lines(package):
+            label_of_line[line] = label
+    lines = sorted(label_of_line)
+    shuffled_lines = random.Random(0).sample(lines, len(lines))
+
     tokenizer = AutoTokenizer.from_pretrained(ENCODER)
-    labels = {
-        line: label for label, package in enumerate(PACKAGES) for line in first_lines(package)
-    }
-    return [
-        dict(
-            tokenizer(line, truncation=True, padding="max_length", max_length=14),
-            labels=labels[line],
-        )
-        for line in random.Random(0).sample(sorted(labels), len(labels))
-    ]
+    examples = []
+    for line in shuffled_lines:
+        tokens = tokenizer(line, truncation=True, padding="max_length", max_length=MAX_TOKENS)
+        examples.append(dict(tokens, labels=label_of_line[line]))
+    return examples
 
 
 EXAMPLES = load_examples()
-TRAIN, TEST, HOLDOUT = EXAMPLES[:64], EXAMPLES[64:160], EXAMPLES[160:320]
+TRAIN = EXAMPLES[:64]
+TEST = EXAMPLES[64:160]
+HOLDOUT = EXAMPLES[160:320]
+
+
+class Reporter(TrainerCallback):
+    """Passes the test loss on to dropsweep, whenever the Trainer has measured it."""
+
+    def __init__(self, report: Callable[..., None]) -> None:
+        self.report = report
+
+    def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict, **_: Any) -> None:
+        self.report(state.global_step, test_loss=metrics["eval_loss"])
+
+
+def losses_and_hits(trainer: Trainer, examples: list[dict]) -> tuple[Tensor, Tensor]:
+    """Each example's loss, and whether it is classified correctly, as 1 or 0. Dropout is off."""
+    output = trainer.predict(examples)
+    logits = torch.as_tensor(output.predictions)
+    labels = torch.as_tensor(output.label_ids)
+    losses = F.cross_entropy(logits, labels, reduction="none")
+    hits = logits.argmax(dim=1) == labels
+    return losses, hits.float()
 
 
 def train(
@@ -62,23 +97,19 @@ def train(
     epochs: int = 8,
     lr: float = 4e-4,
 ) -> dict:
+    """One trial. dropsweep passes `report`, `seed`, `device`, `folder` and the two rates."""
     model = BertForSequenceClassification.from_pretrained(
         ENCODER,
         num_labels=len(PACKAGES),
         hidden_dropout_prob=hidden_dropout_prob,
         attention_probs_dropout_prob=attention_probs_dropout_prob,
     )
-    model.bert.embeddings.requires_grad_(
-        False
-    )  # half of the weights, of which these few lines would touch little
-
-    class Reporter(TrainerCallback):
-        def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict, **_: Any) -> None:
-            report(state.global_step, test_loss=metrics["eval_loss"])
+    # The embeddings are half of the weights, and so little text would touch few of them.
+    model.bert.embeddings.requires_grad_(False)
 
     arguments = TrainingArguments(
-        str(folder),
-        seed=seed,  # left out, it is 42 in every trial
+        output_dir=str(folder),
+        seed=seed,  # If this is left out, the seed is 42 in every trial.
         use_cpu=device == "cpu",
         num_train_epochs=epochs,
         learning_rate=lr,
@@ -91,24 +122,24 @@ def train(
         disable_tqdm=True,
     )
     trainer = Trainer(
-        model, arguments, train_dataset=TRAIN, eval_dataset=TEST, callbacks=[Reporter()]
+        model=model,
+        args=arguments,
+        train_dataset=TRAIN,
+        eval_dataset=TEST,
+        callbacks=[Reporter(report)],
     )
-    running = (
-        trainer.train().training_loss
-    )  # a mean over the whole run, with dropout on: no use for the gap
+    training = trainer.train()
 
-    def losses_and_hits(examples: list[dict]) -> tuple[torch.Tensor, torch.Tensor]:
-        logits, labels = map(torch.as_tensor, trainer.predict(examples)[:2])
-        return torch.nn.functional.cross_entropy(logits, labels, reduction="none"), (
-            logits.argmax(1) == labels
-        ).float()
-
-    (train_loss, _), test, holdout = map(losses_and_hits, (TRAIN, TEST, HOLDOUT))
+    train_losses, _ = losses_and_hits(trainer, TRAIN)
+    test_losses, test_hits = losses_and_hits(trainer, TEST)
+    holdout_losses, holdout_hits = losses_and_hits(trainer, HOLDOUT)
     return {
-        "running_train_loss": running,
-        "train_eval_loss": train_loss.mean(),
-        "test_loss": test[0].mean(),
-        "test_score": test[1].mean(),
-        "holdout_loss": holdout[0],
-        "holdout_score": holdout[1],
+        # This is a mean over the whole run, with dropout on, so it is of no use for the gap.
+        "running_train_loss": training.training_loss,
+        "train_eval_loss": train_losses.mean(),
+        "test_loss": test_losses.mean(),
+        "test_score": test_hits.mean(),
+        # A value for each example lets the verdict's intervals allow for the luck of the holdout.
+        "holdout_loss": holdout_losses,
+        "holdout_score": holdout_hits,
     }
