@@ -1,4 +1,7 @@
-"""The trials that throughput.py times, and how it talks to a peer. Any Python with NumPy can import this."""
+"""The trials that throughput.py times, and how it talks to a peer.
+
+Any Python that has NumPy can import this file.
+"""
 
 import functools
 import json
@@ -14,56 +17,80 @@ class Case:
     """One trial. The defaults are dropsweep's."""
 
     peers: tuple[str, ...] = ("release",)
-    data: str = (
-        "all"  # of Fashion-MNIST, or a "fifth" or a "twentieth" of it, or a "table of N" rows
-    )
-    model: str = "mlp"  # or "cnn", or a user's own: "sequential", or "module", which dropsweep cannot see through
+    # "all" of Fashion-MNIST, a "fifth" or a "twentieth" of it, or a "table of N" rows.
+    data: str = "all"
+    # "mlp", "cnn", or a user's own: "sequential", or "module", which dropsweep cannot see through.
+    model: str = "mlp"
     hidden: tuple[int, ...] = (256, 256)
-    rates: tuple[float, float, float] = (0.0, 0.2, 0.5)  # dropout0, dropout1, dropout2
+    dropout0: float = 0.0
+    dropout1: float = 0.2
+    dropout2: float = 0.5
     optimizer: str = "sgd"
     lr: float = 0.5
     batch: int = 256
     epochs: int = 10
     avx2: bool = False
 
+    @property
+    def has_own_model(self):
+        return self.model in ("sequential", "module")
 
-# Larger networks get less data, so that a trial takes JAX a few seconds at most.
-_WORK = {32: ("all", 2), 64: ("all", 2), 256: ("fifth", 3), 1024: ("twentieth", 2)}
+
+def _cases_of_every_size():
+    """Two hidden layers of each width, at each batch size."""
+    # Larger networks get less data, so that a trial takes JAX a few seconds at most.
+    work_by_width = {
+        32: Case(data="all", epochs=2),
+        64: Case(data="all", epochs=2),
+        256: Case(data="fifth", epochs=3),
+        1024: Case(data="twentieth", epochs=2),
+    }
+    cases = {}
+    for width, work in work_by_width.items():
+        for batch in (16, 32, 256, 1000):
+            lr = 0.1 if batch < 256 else 0.5
+            case = replace(work, peers=("jax",), hidden=(width, width), lr=lr, batch=batch)
+            cases[f"hidden {width} batch {batch}"] = case
+    return cases
+
+
 _ADAM = Case(optimizer="adam", lr=0.001)
 CASES = {
-    "default": Case(("jax", "release")),
-    **{
-        f"hidden {width} batch {batch}": Case(
-            ("jax",),
-            data,
-            hidden=(width, width),
-            lr=0.1 if batch < 256 else 0.5,
-            batch=batch,
-            epochs=epochs,
-        )
-        for width, (data, epochs) in _WORK.items()
-        for batch in (16, 32, 256, 1000)
-    },
+    "default": Case(peers=("jax", "release")),
+    **_cases_of_every_size(),
     "adam": replace(_ADAM, epochs=2),
-    "three sites": Case(rates=(0.2, 0.2, 0.5), epochs=2),
-    # The batch size and epochs that dropsweep chooses for these.
+    "three sites": Case(dropout0=0.2, epochs=2),
+    # The two tables have the batch size and the epochs that dropsweep chooses for them.
     "table of 1000": replace(_ADAM, data="table of 1000", batch=32, epochs=68),
     "table of 100000": replace(_ADAM, data="table of 100000"),
-    "avx2": Case(("jax",), epochs=2, avx2=True),
+    "avx2": Case(peers=("jax",), epochs=2, avx2=True),
     "cnn": replace(_ADAM, model="cnn", hidden=(128,), data="twentieth", epochs=2),
     "own sequential": Case(model="sequential", data="fifth", epochs=3),
     "own module": Case(model="module", data="fifth", epochs=3),
 }
 
 
-def serve(load, trial):
-    """For each line of input, a data file and a case, print the seconds that `trial(load(*arrays), case)` takes.
+def read_arrays(file):
+    """The features and the labels of the training split, then those of the test split."""
+    with np.load(file) as stored:
+        return list(stored.values())
 
-    The arrays are the features and labels of the training split, then those of the test split.
+
+def serve(load, trial):
+    """Be a peer: time a trial for each line of input, and print its seconds.
+
+    A line has a data file and a case, as JSON. `load(*arrays)` makes the peer's data from what
+    `read_arrays` returns, once for each file. Only `trial(data, case)` is timed.
     """
-    read = functools.cache(lambda path: load(*np.load(path).values()))
+
+    @functools.cache
+    def data_in(file):
+        return load(*read_arrays(file))
+
     for line in sys.stdin:
-        path, case = json.loads(line)
-        data, start = read(path), time.perf_counter()
-        trial(data, Case(**case))
+        file, fields = json.loads(line)
+        data = data_in(file)
+        case = Case(**fields)
+        start = time.perf_counter()
+        trial(data, case)
         print(time.perf_counter() - start, flush=True)

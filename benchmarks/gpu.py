@@ -12,11 +12,10 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import stock
 import torch
-from cases import CASES
-from throughput import cell, sweep_command, write_data
+from cases import CASES, read_arrays
+from contest import speedup, sweep_command, write_data
 
 GPU_CASES = {
     "default": CASES["default"],
@@ -24,35 +23,61 @@ GPU_CASES = {
     "cnn": replace(CASES["cnn"], data="all"),
     "own module": replace(CASES["own module"], data="all", epochs=2),
 }
-SEEDS = 8  # each also runs without dropout
+SEEDS = 8  # Each also runs without dropout.
+
+# What a sweep prints: first how many workers it has, and then a line as each trial ends.
+WORKER_COUNT = re.compile(r"(?P<count>\d+) at a time")
+ENDED_TRIAL = re.compile(r" *\d+ (reference|search) .* gap ")
 
 
-def our_seconds(case, data_overrides, workers):
-    """Between one row and the next, once every worker has ended its first trial."""
+def our_seconds(case, data, workers):
+    """The time between one row and the next, once every worker has ended its first trial."""
+    output = []
+    ends = []
     with tempfile.TemporaryDirectory() as folder:
-        command = [*sweep_command([case], data_overrides, SEEDS, folder), "device=cuda"]
-        command += [f"hydra.sweeper.n_jobs={workers}"] * bool(workers)
+        command = sweep_command([case], data, n_seeds=SEEDS, folder=folder)
+        command.append("device=cuda")
+        if workers:
+            command.append(f"hydra.sweeper.n_jobs={workers}")
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            lines = [(time.perf_counter(), line) for line in process.stdout]
+            for line in process.stdout:
+                if ENDED_TRIAL.match(line):
+                    ends.append(time.perf_counter())
+                output.append(line)
     if process.returncode:
         raise RuntimeError(f"The sweep failed: {case}")
-    at_once = next(
-        int(found[1]) for _, line in lines if (found := re.search(r"(\d+) at a time", line))
-    )
-    ends = [
-        moment for moment, line in lines if re.match(r" *\d+ (reference|search) .* gap ", line)
-    ][at_once - 1 :]
-    return (ends[-1] - ends[0]) / (len(ends) - 1)
+
+    announcement = WORKER_COUNT.search("".join(output))
+    at_once = int(announcement["count"])
+    warm_ends = ends[at_once - 1 :]
+    return (warm_ends[-1] - warm_ends[0]) / (len(warm_ends) - 1)
 
 
-def stock_seconds(data, case):
-    stock.run(data, replace(case, epochs=1))
+def stock_seconds(tensors, case):
+    """A trial's time, after one epoch to warm up."""
+    stock.run(tensors, replace(case, epochs=1))
     start = time.perf_counter()
-    stock.run(data, case)
+    stock.run(tensors, case)
     return time.perf_counter() - start
 
 
-def main():
+def compare(name, folder, rounds, workers):
+    """Time one case, and print its row."""
+    case = GPU_CASES[name]
+    data = write_data(case.data, folder)
+    tensors = stock.load(*read_arrays(data.file)).cuda()
+    ours = []
+    theirs = []
+    for _ in range(rounds):
+        ours.append(our_seconds(case, data, workers))
+        theirs.append(stock_seconds(tensors, case))
+    our_median = statistics.median(ours)
+    their_median = statistics.median(theirs)
+    ratio = speedup(theirs, ours)
+    print(f"| {name} | {our_median:.2f} | {their_median:.2f} | {ratio} |", flush=True)
+
+
+def parse_options():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -61,25 +86,18 @@ def main():
     )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--workers", type=int, help="in place of dropsweep's own choice")
-    options = parser.parse_args()
-    print(
-        f"{torch.cuda.get_device_name()}, torch {torch.__version__}; medians of {options.rounds} rounds\n"
-    )
-    print(
-        "| case | ours, s a trial | stock, s a trial | times stock PyTorch |\n" + "|---" * 4 + "|"
-    )
+    return parser.parse_args()
+
+
+def main():
+    options = parse_options()
+    gpu = torch.cuda.get_device_name()
+    print(f"{gpu}, torch {torch.__version__}; medians of {options.rounds} rounds\n")
+    print("| case | ours, s a trial | stock, s a trial | times stock PyTorch |")
+    print("|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name in options.cases:
-            case, ours, theirs = GPU_CASES[name], [], []
-            file, overrides = write_data(case.data, Path(folder))
-            data = [
-                [tensor.cuda() for tensor in split] for split in stock.load(*np.load(file).values())
-            ]
-            for _ in range(options.rounds):
-                ours.append(our_seconds(case, overrides, options.workers))
-                theirs.append(stock_seconds(data, case))
-            medians = " | ".join(f"{statistics.median(seconds):.2f}" for seconds in (ours, theirs))
-            print(f"| {name} | {medians} | {cell(theirs, ours)} |", flush=True)
+            compare(name, Path(folder), rounds=options.rounds, workers=options.workers)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""A peer for throughput.py: the MLP under SGD, with a whole epoch compiled by JAX. Needs `pip install jax`."""
+"""A peer for throughput.py: the MLP under SGD, with a whole epoch compiled by JAX.
+
+It needs `pip install jax`.
+"""
 
 import functools
 import itertools
@@ -8,75 +11,113 @@ import jax.numpy as jnp
 import numpy as np
 from cases import serve
 
+PIXELS = 784
+CLASSES = 10
+HALF_WORD_BITS = 16
+HALF_WORD_VALUES = 2**HALF_WORD_BITS
+
+
+def as_split(images, labels):
+    flat_images = images.reshape(len(images), -1)
+    return jnp.float32(flat_images) / 255, jnp.int32(labels)
+
 
 def load(train_images, train_labels, test_images, test_labels):
-    splits = (train_images, train_labels), (test_images, test_labels)
-    return [
-        (jnp.float32(images.reshape(len(images), -1)) / 255, jnp.int32(labels))
-        for images, labels in splits
-    ]
+    return as_split(train_images, train_labels), as_split(test_images, test_labels)
+
+
+def initial_weights(hidden, random):
+    """A matrix and a bias for each layer."""
+    weights = []
+    for inputs, outputs in itertools.pairwise([PIXELS, *hidden, CLASSES]):
+        matrix = random.uniform(-1, 1, size=(inputs, outputs)) / np.sqrt(inputs)
+        bias = random.uniform(-1, 1, size=outputs) / np.sqrt(inputs)
+        weights.append([jnp.float32(matrix), jnp.float32(bias)])
+    return weights
 
 
 def forward(weights, x, masks=None):
-    for depth, (matrix, bias) in enumerate(weights):
-        if depth:
-            x = jax.nn.relu(x) if masks is None else jax.nn.relu(x) * masks[depth - 1]
-        x = x @ matrix + bias
-    return x
+    *hidden_layers, output_layer = weights
+    for depth, (matrix, bias) in enumerate(hidden_layers):
+        x = jax.nn.relu(x @ matrix + bias)
+        if masks is not None:
+            x = x * masks[depth]
+    matrix, bias = output_layer
+    return x @ matrix + bias
 
 
 def mean_loss(logits, labels):
-    return jnp.mean(jax.nn.logsumexp(logits, axis=1) - logits[jnp.arange(len(labels)), labels])
+    log_totals = jax.nn.logsumexp(logits, axis=1)
+    true_logits = logits[jnp.arange(len(labels)), labels]
+    return jnp.mean(log_totals - true_logits)
+
+
+def dropout_masks(key, shape, rates):
+    """Two masks. Random bits are dear, so each word is cut in two, a half for each mask."""
+    words = jax.random.bits(key, shape)
+    masks = []
+    for site in (0, 1):
+        half_words = (words >> (HALF_WORD_BITS * site)) % HALF_WORD_VALUES
+        is_kept = half_words >= rates[site] * HALF_WORD_VALUES
+        masks.append(is_kept / (1 - rates[site]))
+    return masks
 
 
 @functools.partial(jax.jit, donate_argnames="weights")
 def epoch(weights, split, schedule, rates):
-    """For two hidden layers of one width. Random bits are dear, so each word is cut in two, a half for each mask."""
+    """Train two hidden layers of one width. `schedule` has each step's rows, lr and random key."""
+    images, labels = split
+    _, first_bias = weights[0]
+    width = len(first_bias)
 
     def step(weights, plan):
         rows, lr, key = plan
-        words = jax.random.bits(key, (len(rows), weights[1][0].shape[0]))
-        masks = [
-            ((words >> 16 * site) % 2**16 >= rates[site] * 2**16) / (1 - rates[site])
-            for site in (0, 1)
-        ]
-        images, labels = (array[rows] for array in split)
-        loss, gradients = jax.value_and_grad(
-            lambda at: mean_loss(forward(at, images, masks), labels)
-        )(weights)
-        return jax.tree.map(
-            lambda weight, gradient: weight - lr * gradient, weights, gradients
-        ), loss
+        masks = dropout_masks(key, (len(rows), width), rates)
+        batch_images = images[rows]
+        batch_labels = labels[rows]
+
+        def loss_at(weights):
+            return mean_loss(forward(weights, batch_images, masks), batch_labels)
+
+        loss, gradients = jax.value_and_grad(loss_at)(weights)
+        updated = jax.tree.map(lambda weight, gradient: weight - lr * gradient, weights, gradients)
+        return updated, loss
 
     return jax.lax.scan(step, weights, schedule)
 
 
 @jax.jit
 def evaluate(weights, images, labels):
+    """The mean loss and the accuracy."""
     logits = jax.lax.map(functools.partial(forward, weights), images, batch_size=2000)
     return mean_loss(logits, labels), jnp.mean(logits.argmax(1) == labels)
 
 
+def learning_rates(case, steps):
+    """A row for each epoch, and a column for each step. They fall in a straight line to zero."""
+    all_steps = case.epochs * steps
+    progress = np.arange(all_steps, dtype=np.float32) / all_steps
+    lrs = case.lr * (1 - progress)
+    return lrs.reshape(case.epochs, steps)
+
+
 def trial(data, case):
-    (train, test), random = data, np.random.default_rng(0)
-    weights = [
-        [
-            jnp.float32(random.uniform(-1, 1, shape) / np.sqrt(inputs))
-            for shape in ((inputs, outputs), outputs)
-        ]
-        for inputs, outputs in itertools.pairwise([784, *case.hidden, 10])
-    ]
-    rows, steps = (
-        len(train[1]),
-        len(train[1]) // case.batch,
-    )  # a ragged last batch would need a second compilation
-    lrs = case.lr * (1 - np.arange(case.epochs * steps, dtype=np.float32) / (case.epochs * steps))
-    for number, epoch_lrs in enumerate(lrs.reshape(case.epochs, steps)):
-        batches = random.permutation(rows)[: steps * case.batch].reshape(steps, case.batch)
-        schedule = batches, epoch_lrs, jax.random.split(jax.random.key(number), steps)
-        weights, _ = epoch(weights, train, schedule, jnp.array(case.rates[1:]))
+    train, test = data
+    _, train_labels = train
+    random = np.random.default_rng(0)
+    weights = initial_weights(case.hidden, random)
+    # A ragged last batch is left out, because it would need a second compilation.
+    steps = len(train_labels) // case.batch
+
+    for number, lrs in enumerate(learning_rates(case, steps)):
+        order = random.permutation(len(train_labels))
+        batches = order[: steps * case.batch].reshape(steps, case.batch)
+        keys = jax.random.split(jax.random.key(number), steps)
+        rates = jnp.array([case.dropout1, case.dropout2])
+        weights, _ = epoch(weights, train, (batches, lrs, keys), rates)
         on_test = jax.device_get(evaluate(weights, *test))
-    return on_test, jax.device_get(evaluate(weights, *train))
+    on_train = jax.device_get(evaluate(weights, *train))
+    return on_test, on_train
 
 
 if __name__ == "__main__":

@@ -1,6 +1,10 @@
-"""A peer for throughput.py: the training loop of dropsweep 0.2.0, which must be first on PYTHONPATH."""
+"""A peer for throughput.py: the training loop of dropsweep 0.2.0.
 
-import numpy as np
+A checkout of that release must be first on PYTHONPATH.
+"""
+
+import math
+
 import stock
 import torch
 from cases import serve
@@ -13,30 +17,45 @@ from dropsweep.trainers.builtin.batches import Split, Splits
 from dropsweep.trainers.builtin.loop import train
 from dropsweep.trainers.device import configure_torch
 
+OPTIMIZER_CONFIGS = {"sgd": SGDConfig, "adam": AdamConfig}
 
-def load(*arrays):
-    train, test = (
-        Split(
-            torch.from_numpy(x).flatten(1), torch.from_numpy(y), torch.arange(len(y)), x.shape[1:]
-        )
-        for x, y in (arrays[:2], arrays[2:])
+
+def as_split(features, labels):
+    return Split(
+        features=torch.from_numpy(features).flatten(1),
+        labels=torch.from_numpy(labels),
+        rows=torch.arange(len(labels)),
+        shape=features.shape[1:],
     )
-    return Splits(train, test, test)
+
+
+def load(train_features, train_labels, test_features, test_labels):
+    train_split = as_split(train_features, train_labels)
+    test_split = as_split(test_features, test_labels)
+    return Splits(train=train_split, test=test_split, holdout=test_split)
+
+
+def network(case, shape, classes):
+    if case.has_own_model:
+        return stock.network(case, shape, classes)
+
+    settings = {"hidden": case.hidden, "dropout1": case.dropout1, "dropout2": case.dropout2}
+    if case.model == "cnn":
+        model = CNN(shape, classes, channels=stock.CNN_CHANNELS, **settings)
+    else:
+        model = MLP(math.prod(shape), classes, **settings)
+    if case.dropout0:
+        # The models of 0.2.0 have no dropout0 of their own.
+        return nn.Sequential(Dropout(case.dropout0), model)
+    return model
 
 
 def trial(splits, case):
     torch.manual_seed(0)
-    shape, classes = splits.train.shape, int(splits.train.labels.max()) + 1
-    if case.model == "cnn":
-        model = CNN(shape, classes, (16, 32), case.hidden, *case.rates[1:])
-    elif case.model == "mlp":
-        model = MLP(int(np.prod(shape)), classes, case.hidden, *case.rates[1:])
-    else:
-        model = stock.network(case, shape, classes)
-    if case.rates[0] and case.model in ("cnn", "mlp"):  # which had no dropout0
-        model = nn.Sequential(Dropout(case.rates[0]), model)
+    classes = int(splits.train.labels.max()) + 1
+    model = network(case, splits.train.shape, classes)
     use_stand_ins(model)
-    optimizer = (SGDConfig if case.optimizer == "sgd" else AdamConfig)(case.optimizer, case.lr)
+    optimizer = OPTIMIZER_CONFIGS[case.optimizer](name=case.optimizer, lr=case.lr)
     train(
         model,
         splits,
@@ -44,7 +63,7 @@ def trial(splits, case):
         epochs=case.epochs,
         batch_size=case.batch,
         seed=0,
-        after_epoch=lambda _: False,
+        after_epoch=lambda _: False,  # Never stop early.
     )
 
 

@@ -1,7 +1,7 @@
 """The recommended model against scikit-learn's, with default flags, on rows that neither has seen.
 
-Each split keeps a quarter of a table aside. scikit-learn trains on all the rest. dropsweep gets the same rows as a
-file, and so trains on 70% of them; the others are its test split and holdout.
+Each split keeps a quarter of a table aside. scikit-learn trains on all the rest. dropsweep gets
+the same rows as a file, and so trains on 70% of them; the others are its test split and holdout.
 """
 
 import argparse
@@ -22,76 +22,102 @@ import dropsweep
 from dropsweep.config.data_schema import TableConfig
 from dropsweep.data.sources import prepare
 
-TABLES = ("wine", "breast_cancer", "digits", "diabetes")
+LOADERS = {
+    "wine": datasets.load_wine,
+    "breast_cancer": datasets.load_breast_cancer,
+    "digits": datasets.load_digits,
+    "diabetes": datasets.load_diabetes,
+}
+MAX_ITERATIONS = 2000
 
 
-def peers(is_regression, seed):
+def mlp(is_regression, seed):
     if is_regression:
-        return {
-            "MLP": neural_network.MLPRegressor(max_iter=2000, random_state=seed),
-            "linear": linear_model.Ridge(),
-        }
-    mlp = neural_network.MLPClassifier(max_iter=2000, random_state=seed)
-    return {"MLP": mlp, "linear": linear_model.LogisticRegression(max_iter=2000)}
+        return neural_network.MLPRegressor(max_iter=MAX_ITERATIONS, random_state=seed)
+    return neural_network.MLPClassifier(max_iter=MAX_ITERATIONS, random_state=seed)
 
 
-def predictions(model, seen, unseen):
-    fitted = make_pipeline(StandardScaler(), model).fit(seen.drop(columns="target"), seen["target"])
-    return fitted.predict(unseen.drop(columns="target"))
+def linear(is_regression):
+    if is_regression:
+        return linear_model.Ridge()
+    return linear_model.LogisticRegression(max_iter=MAX_ITERATIONS)
 
 
-def compare(name, split, folder, overrides):
-    frame, is_regression = (
-        getattr(datasets, f"load_{name}")(as_frame=True).frame,
-        name == "diabetes",
-    )
-    seen, unseen = train_test_split(
-        frame, random_state=split, stratify=None if is_regression else frame["target"]
-    )
+def fit_and_predict(model, seen, unseen):
+    pipeline = make_pipeline(StandardScaler(), model)
+    pipeline.fit(seen.drop(columns="target"), seen["target"])
+    return pipeline.predict(unseen.drop(columns="target"))
+
+
+def sweep_quietly(table, folder, overrides):
     with redirect_stdout(io.StringIO()):
-        sweep = dropsweep.load(
-            dropsweep.run_sweep(["data.target=target", *overrides], folder, data=seen)
-        )
-    score = metrics.r2_score if is_regression else metrics.accuracy_score
-    scores = {"dropsweep": score(unseen["target"], sweep.predict(unseen)["prediction"])}
-    for peer, model in peers(is_regression, split).items():
-        scores[peer] = score(unseen["target"], predictions(model, seen, unseen))
-    (file,) = Path(folder).glob("given/*")
-    ours = seen.iloc[prepare(TableConfig("csv", path=str(file), target="target"), None).rows()[0]]
-    scores["MLP on our 70%"] = score(
-        unseen["target"], predictions(peers(is_regression, split)["MLP"], ours, unseen)
-    )
+        swept = dropsweep.run_sweep(["data.target=target", *overrides], folder, data=table)
+        return dropsweep.load(swept)
+
+
+def training_rows(folder):
+    """The positions of the rows that a sweep trained on, in the table that it was given."""
+    (file,) = folder.glob("given/*")
+    data = prepare(TableConfig("csv", path=str(file), target="target"), None)
+    train_rows, _test_rows, _holdout_rows = data.rows()
+    return train_rows
+
+
+def compare(name, seed, folder, overrides):
+    """One row of the results: the verdict and each model's score, on one split of one table."""
+    table = LOADERS[name](as_frame=True).frame
+    is_regression = name == "diabetes"
+    classes = None if is_regression else table["target"]
+    seen, unseen = train_test_split(table, random_state=seed, stratify=classes)
+
+    sweep = sweep_quietly(seen, folder, overrides)
+    our_share = seen.iloc[training_rows(folder)]
+    predictions = {}
+    predictions["dropsweep"] = sweep.predict(unseen)["prediction"]
+    predictions["MLP"] = fit_and_predict(mlp(is_regression, seed), seen, unseen)
+    predictions["linear"] = fit_and_predict(linear(is_regression), seen, unseen)
+    predictions["MLP on our 70%"] = fit_and_predict(mlp(is_regression, seed), our_share, unseen)
+
     verdict = sweep.verdict
-    return {
-        "table": name,
-        "verdict": f"{verdict['recommendation']} {verdict.get('model', '')}",
-        **scores,
-    }
+    row = {"table": name, "verdict": f"{verdict['recommendation']} {verdict.get('model', '')}"}
+    score = metrics.r2_score if is_regression else metrics.accuracy_score
+    for model_name, predicted in predictions.items():
+        row[model_name] = score(unseen["target"], predicted)
+    return row
 
 
-def main():
+def print_summary(rows):
+    """For each table, the mean scores, and our lead over the MLP with its standard error."""
+    results = pd.DataFrame(rows).drop(columns="verdict")
+    results["lead"] = results["dropsweep"] - results["MLP"]
+    by_table = results.groupby("table", sort=False)
+    summary = by_table.mean()
+    summary["standard_error"] = by_table["lead"].sem()
+    print(summary.round(4).to_string())
+
+
+def parse_options():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("overrides", nargs="*", help="for dropsweep")
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    parser.add_argument("--tables", nargs="+", choices=LOADERS, default=list(LOADERS))
     parser.add_argument("--splits", type=int, default=5)
-    options, rows = parser.parse_args(), []
+    return parser.parse_args()
+
+
+def main():
+    options = parse_options()
     warnings.simplefilter("ignore", ConvergenceWarning)
+    rows = []
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.tables:
-            for split in range(options.splits):
-                rows.append(
-                    compare(name, split, Path(scratch, f"{name}-{split}"), options.overrides)
-                )
-                print(rows[-1], flush=True)
-    results = (
-        pd.DataFrame(rows)
-        .drop(columns="verdict")
-        .assign(lead=lambda frame: frame["dropsweep"] - frame["MLP"])
-    )
-    tables = results.groupby("table", sort=False)
-    print(tables.mean().assign(standard_error=tables["lead"].sem()).round(4).to_string())
+            for seed in range(options.splits):
+                folder = Path(scratch, f"{name}-{seed}")
+                row = compare(name, seed, folder, options.overrides)
+                print(row, flush=True)
+                rows.append(row)
+    print_summary(rows)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 The stock sweeper is given our floor and trains no reference. Neither side confirms its winner.
 A winner is partly lucky, so each is judged afterwards by its mean over fresh seeds.
-A stock sweep takes minutes, so each is stored; --stored runs only our side, against those of an earlier run.
+A stock sweep takes minutes, so each is stored; --stored runs only our side, against those of an
+earlier run.
 """
 
 import argparse
@@ -20,62 +21,82 @@ import dropsweep
 
 STOCK_FILE = Path("outputs/benchmarks/stock_sweeps.csv")
 HOME_CASE = ["data.holdout=0", "confirm.seeds=0", "device=cpu"]
-RATES, SCORES = ["dropout1", "dropout2"], ["gap", "test_acc"]
+OUR_SWEEP = [sys.executable, "-m", "dropsweep", "-m", *HOME_CASE]
+STOCK_SWEEP = [sys.executable, Path(__file__).with_name("stock_sweep.py"), "-m"]
+RATES = ["dropout1", "dropout2"]
+SCORES = ["gap", "test_acc"]
 FRESH_SEEDS = "range(100,106)"
 
 
-def timed(*command):
+def run_timed(sweep, overrides, folder):
+    """Run a sweep into `folder`, and return its seconds."""
+    command = [*sweep, *overrides, f"hydra.sweep.dir={folder}"]
     start = time.perf_counter()
-    subprocess.run([sys.executable, *command], check=True, capture_output=True)
+    subprocess.run(command, check=True, capture_output=True)
     return time.perf_counter() - start
 
 
-def summary(who, seconds, winner, floor):
-    return {"who": who, "seconds": seconds, "floor": floor} | {
-        name: round(winner[name], 4) for name in RATES + SCORES
-    }
+def sweep_row(who, seconds, winner, floor):
+    """One sweep, as it is printed and stored."""
+    row = {"who": who, "seconds": seconds, "floor": floor}
+    for name in RATES + SCORES:
+        row[name] = round(winner[name], 4)
+    return row
 
 
-def ours(seed, n_trials):
+def run_ours(seed, n_trials):
+    overrides = [
+        f"seed={seed}",
+        f"hydra.sweeper.sampler.seed={seed}",
+        f"hydra.sweeper.n_trials={n_trials}",
+    ]
     with tempfile.TemporaryDirectory() as folder:
-        seconds = timed(
-            "-m", "dropsweep", "-m", *HOME_CASE, f"seed={seed}", f"hydra.sweeper.sampler.seed={seed}",
-            f"hydra.sweeper.n_trials={n_trials}", f"hydra.sweep.dir={folder}",
-        )  # fmt: skip
-        winner = dropsweep.select_winner(dropsweep.load_results(folder)).iloc[0]
-    return summary(f"ours, {n_trials} trials", seconds, winner, winner["floor"])
+        seconds = run_timed(OUR_SWEEP, overrides, folder)
+        results = dropsweep.load_results(folder)
+    winner = dropsweep.select_winner(results).iloc[0]
+    return sweep_row(f"ours, {n_trials} trials", seconds, winner, floor=winner["floor"])
 
 
-def stock(seed, floor):
+def run_stock(seed, floor):
+    overrides = [
+        f"floor={floor}",
+        f"hydra.sweeper.sampler.seed={seed}",
+        f"seed={seed}",
+        f"hydra.sweeper.n_jobs={joblib.cpu_count()}",
+    ]
     with tempfile.TemporaryDirectory() as folder:
-        seconds = timed(
-            Path(__file__).with_name("stock_sweep.py"), "-m", f"floor={floor}", f"hydra.sweeper.sampler.seed={seed}",
-            f"seed={seed}", f"hydra.sweeper.n_jobs={joblib.cpu_count()}", f"hydra.sweep.dir={folder}",
-        )  # fmt: skip
-        results = [json.loads(path.read_text()) for path in Path(folder).glob("*/result.json")]
-    winner = min(
-        (result for result in results if result["test_acc"] >= floor),
-        key=lambda result: result["gap"],
-    )
-    return summary("stock, 30 trials", seconds, winner, floor)
+        seconds = run_timed(STOCK_SWEEP, overrides, folder)
+        files = Path(folder).glob("*/result.json")
+        results = [json.loads(file.read_text()) for file in files]
+    eligible = [result for result in results if result["test_acc"] >= floor]
+    winner = min(eligible, key=lambda result: result["gap"])
+    return sweep_row("stock, 30 trials", seconds, winner, floor)
 
 
-def retrained(winners):
-    pairs = str(winners[RATES].drop_duplicates().to_numpy().tolist()).replace(" ", "")
+def with_fresh_scores(winners):
+    """Train each winner again on fresh seeds, and add its mean scores as `fresh_` columns."""
+    pairs = winners[RATES].drop_duplicates().to_numpy().tolist()
+    pairs_text = str(pairs).replace(" ", "")
+    grid = ["sweep=grid", f"sweep.pairs={pairs_text}", f"seed={FRESH_SEEDS}", "pruner=none"]
     with tempfile.TemporaryDirectory() as folder:
-        grid = [
-            "sweep=grid",
-            f"sweep.pairs={pairs}",
-            f"seed={FRESH_SEEDS}",
-            "pruner=none",
-            f"hydra.sweep.dir={folder}",
-        ]
-        timed("-m", "dropsweep", "-m", *HOME_CASE, *grid)
-        means = dropsweep.load_results(folder).groupby(RATES)[SCORES].mean()
+        run_timed(OUR_SWEEP, grid, folder)
+        results = dropsweep.load_results(folder)
+    means = results.groupby(RATES)[SCORES].mean()
     return winners.join(means.add_prefix("fresh_"), on=RATES)
 
 
-def main():
+def print_summary(winners):
+    """The means for each kind of sweep. `sooner` is against the first kind, which is stock."""
+    by_kind = winners.groupby("who", sort=False)
+    means = by_kind.mean().drop(columns=RATES)
+    errors = by_kind[["fresh_gap", "fresh_test_acc"]].sem()
+    summary = means.join(errors.add_prefix("+-"))
+    stock_seconds = means["seconds"].iloc[0]
+    summary["sooner"] = stock_seconds / means["seconds"]
+    print(summary.round(4).to_string())
+
+
+def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument(
@@ -84,28 +105,31 @@ def main():
     parser.add_argument(
         "--stored", nargs="?", type=Path, const=STOCK_FILE, help=f"by default {STOCK_FILE}"
     )
-    options = parser.parse_args()
-    theirs, runs = pd.read_csv(options.stored).to_dict("records") if options.stored else [], []
+    return parser.parse_args()
+
+
+def main():
+    options = parse_options()
+    our_rows = []
+    stock_rows = []
+    if options.stored:
+        stock_rows = pd.read_csv(options.stored).to_dict("records")
+
     for seed in range(options.seeds):
         for n_trials in options.trials:
-            runs.append(ours(seed, n_trials))
-            print(runs[-1], flush=True)
-        if not options.stored:
-            theirs.append(stock(seed, runs[-1]["floor"]))
-            print(theirs[-1], flush=True)
-            STOCK_FILE.parent.mkdir(parents=True, exist_ok=True)
-            pd.DataFrame(theirs).to_csv(STOCK_FILE, index=False)
-    sweeps = retrained(pd.DataFrame(theirs + runs)).groupby("who", sort=False)
-    means, errors = (
-        sweeps.mean().drop(columns=RATES),
-        sweeps[["fresh_gap", "fresh_test_acc"]].sem().add_prefix("+-"),
-    )
-    print(
-        means.join(errors)
-        .assign(sooner=means["seconds"].iloc[0] / means["seconds"])
-        .round(4)
-        .to_string()
-    )
+            our_row = run_ours(seed, n_trials)
+            print(our_row, flush=True)
+            our_rows.append(our_row)
+        if options.stored:
+            continue
+        stock_row = run_stock(seed, floor=our_row["floor"])
+        print(stock_row, flush=True)
+        stock_rows.append(stock_row)
+        STOCK_FILE.parent.mkdir(parents=True, exist_ok=True)
+        pd.DataFrame(stock_rows).to_csv(STOCK_FILE, index=False)
+
+    winners = pd.DataFrame(stock_rows + our_rows)
+    print_summary(with_fresh_scores(winners))
 
 
 if __name__ == "__main__":
