@@ -9,9 +9,30 @@ from support import ROOT
 
 from dropsweep.api import running
 
+# [text](file#anchor), where the file or the anchor may be missing. Links to the web are left out.
+LOCAL_LINK = re.compile(r"\]\((?!http)(?P<file>[^)#]*)#?(?P<anchor>[^)]*)\)")
+HEADING = re.compile(r"^#+ (.*)", re.MULTILINE)
+PUNCTUATION = re.compile(r"[^\w -]")
+
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    """The code in each of a page's fenced blocks of one language."""
+    text = (ROOT / "docs" / page).read_text()
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def arguments_of(command):
+    _program, *arguments = shlex.split(command)
+    return arguments
+
+
+def anchors_of(page):
+    """The anchors that GitHub makes of a page's headings."""
+    anchors = []
+    for heading in HEADING.findall(page.read_text()):
+        words = PUNCTUATION.sub("", heading)
+        anchors.append(words.lower().replace(" ", "-"))
+    return anchors
 
 
 def test_the_worked_analysis(cli, monkeypatch):
@@ -30,35 +51,32 @@ def test_the_worked_analysis(cli, monkeypatch):
 
 
 def test_from_a_file_to_predictions(cli):
-    make_table, sweep, predict = map(shlex.split, blocks("own-data.md", "bash")[:3])
+    make_table, sweep, predict, *_ = blocks("own-data.md", "bash")
+    _option, python_code = arguments_of(make_table)
     with chdir(cli.folder):
-        exec(make_table[2], {})
-    cli.run(*sweep[1:], "sweep.n_points=4", "confirm.seeds=2")
-    cli.run(*predict[1:])
+        exec(python_code, {})
+    cli.run(*arguments_of(sweep), "sweep.n_points=4", "confirm.seeds=2")
+    cli.run(*arguments_of(predict))
     predictions = pd.read_csv(cli.folder / "predictions.csv")
     assert list(predictions) == ["prediction", "probability_benign", "probability_malignant"]
     assert predictions["prediction"].tolist() == ["malignant"] * 4 + ["benign"]
 
 
 def test_the_tutorials_plot(cli, fake, monkeypatch):
-    cli.run(
-        *shlex.split(blocks("tutorial.md", "bash")[1])[1:],
-        "epochs=3",
-        "sweep.n_points=4",
-        "confirm.seeds=0",
-    )
+    _single_run, sweep, *_ = blocks("tutorial.md", "bash")
+    plot, *_ = blocks("tutorial.md", "python")
+    cli.run(*arguments_of(sweep), "epochs=3", "sweep.n_points=4", "confirm.seeds=0")
     monkeypatch.chdir(cli.folder)
     names = {}
-    exec(blocks("tutorial.md", "python")[0], names)
+    exec(plot, names)
     assert [len(line.get_xdata()) for line in names["axes"].lines] == [7, 7]
 
 
 def test_every_link_between_pages_leads_somewhere():
-    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]:
-        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            text = (page.parent / name if name else page).read_text()
-            headings = [
-                re.sub(r"[^\w -]", "", line).lower().replace(" ", "-")
-                for line in re.findall(r"(?m)^#+ (.*)", text)
-            ]
-            assert not anchor or anchor in headings, f"{page.name}: {name}#{anchor}"
+    manual = (ROOT / "docs").glob("*.md")
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *manual]:
+        for file, anchor in LOCAL_LINK.findall(page.read_text()):
+            target = page.parent / file if file else page
+            anchors = anchors_of(target)  # This fails if there is no such file.
+            if anchor:
+                assert anchor in anchors, f"{page.name}: {file}#{anchor}"

@@ -7,7 +7,6 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
@@ -18,6 +17,8 @@ from support import METRICS, MOODY, wait_until
 
 pytestmark = pytest.mark.cluster
 
+THROUGH_SLURM = ["hydra/launcher=submitit_slurm", "hydra.sweeper.n_jobs=2"]
+
 
 @pytest.fixture
 def url():
@@ -25,6 +26,7 @@ def url():
 
 
 def stored(url, name, n_trials):
+    """The arguments of a sweep that keeps its study in PostgreSQL."""
     return [
         *MOODY,
         f"hydra.sweeper.storage={url}",
@@ -33,37 +35,73 @@ def stored(url, name, n_trials):
     ]
 
 
+def everything_saved_in(folder):
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    return b"".join(file.read_bytes() for file in files)
+
+
+def reference_metrics(cli, folder):
+    rows = cli.results("reference", folder).sort_values("seed")
+    return rows[METRICS].to_numpy().tolist()
+
+
+def slurm_jobs(state):
+    """The ids of the jobs in a state."""
+    listing = subprocess.check_output(["squeue", "-h", "-o", "%i", "-t", state], text=True)
+    return listing.split()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        _host, port = probe.getsockname()
+    return port
+
+
+def ask_dashboard(port, path):
+    without_proxy = build_opener(ProxyHandler({}))
+    with without_proxy.open(f"http://127.0.0.1:{port}/api/{path}") as response:
+        return json.load(response)
+
+
+def states_on_dashboard(port, study_name):
+    """The state of each trial of a study, or None while the dashboard does not answer."""
+    try:
+        summaries = ask_dashboard(port, "studies")["study_summaries"]
+        (summary,) = [each for each in summaries if each["study_name"] == study_name]
+        study = ask_dashboard(port, f"studies/{summary['study_id']}")
+    except OSError:
+        return None
+    return [trial["state"] for trial in study["trials"]]
+
+
 def test_a_sweep_through_slurm_is_interrupted_and_resumed(cli, url):
-    arguments = [
-        *stored(url, "slurm", 4),
-        "hydra/launcher=submitit_slurm",
-        "hydra.sweeper.n_jobs=2",
-    ]
-    process = cli.start(*arguments)
+    arguments = [*stored(url, "slurm", n_trials=4), *THROUGH_SLURM]
+    interrupted = cli.start(*arguments)
     cli.wait_for_rows(3)
-    process.send_signal(signal.SIGINT)
-    stderr = process.communicate()[1]
+    interrupted.send_signal(signal.SIGINT)
+    _, interrupted_stderr = interrupted.communicate()
     wait_until(lambda: not subprocess.check_output(["squeue", "-h"]))
-    done = cli.spawn(*arguments)
-    assert "failed" not in set(cli.results()["state"]) and len(cli.results()) == 7
+
+    resumed = cli.spawn(*arguments)
+    results = cli.results()
+    assert "failed" not in set(results["state"])
+    assert len(results) == 7
     assert list(cli.out.glob(".submitit/*/*_submission.sh"))
     cli.assert_study_agrees(optuna.load_study(study_name="slurm", storage=url))
 
-    saved = b"".join(path.read_bytes() for path in cli.out.rglob("*") if path.is_file())
-    assert (
-        make_url(url).password.encode() not in saved + (stderr + done.stdout + done.stderr).encode()
-    )
+    password = make_url(url).password
+    assert password.encode() not in everything_saved_in(cli.out)
+    assert password not in interrupted_stderr + resumed.stdout + resumed.stderr
+
     cli.run(*MOODY, "hydra.sweeper.n_trials=1", "hydra.sweep.dir=local")
-    here, there = (
-        cli.results("reference", name).sort_values("seed")[METRICS].to_numpy().tolist()
-        for name in ("local", "out")
-    )
-    assert here == there
+    assert reference_metrics(cli, "local") == reference_metrics(cli, "out")
 
 
 def test_two_controllers_share_a_study_and_one_takes_over_from_the_other(cli, url):
-    arguments = [*stored(url, "shared", 20), "+model.pause=0.02"]
-    ours, doomed = cli.start(*arguments), cli.start(*arguments, "hydra.sweep.dir=other")
+    arguments = [*stored(url, "shared", n_trials=20), "+model.pause=0.02"]
+    ours = cli.start(*arguments)
+    doomed = cli.start(*arguments, "hydra.sweep.dir=other")
     cli.wait_for_rows(9)
     doomed.kill()
     doomed.wait()
@@ -71,69 +109,48 @@ def test_two_controllers_share_a_study_and_one_takes_over_from_the_other(cli, ur
     study = optuna.load_study(study_name="shared", storage=url)
     cli.assert_study_agrees(study)
     assert len(cli.results("search")) == 20
-    assert len({trial.user_attrs["owner"] for trial in study.trials}) == 2
+    owners = {trial.user_attrs["owner"] for trial in study.trials}
+    assert len(owners) == 2
 
 
 @pytest.mark.parametrize("database", ["postgresql", "sqlite"])
 def test_the_dashboard_opens_a_live_study(cli, url, database):
-    arguments = (
-        stored(url, "live", 3)
-        if database == "postgresql"
-        else [*MOODY, "hydra.sweeper.study_name=live"]
-    )
+    if database == "postgresql":
+        arguments = stored(url, "live", n_trials=3)
+        address = url
+    else:
+        arguments = [*MOODY, "hydra.sweeper.study_name=live"]
+        address = f"sqlite:///{cli.out}/study.db"
+    # At a rate of 0.44444, the model waits until there is a file named "go".
     sweep = cli.start(*arguments, "sweep=grid", "model.dropout1=0.1,0.44444,0.2")
     cli.wait_for_rows(4)
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    address = url if database == "postgresql" else f"sqlite:///{cli.out}/study.db"
-    command = [
-        Path(sys.executable).with_name("optuna-dashboard"),
-        address,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-    ]
 
-    def states():
-        def get(path):
-            return json.load(
-                build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/api/{path}")
-            )
-
-        with suppress(OSError):
-            (study,) = [
-                each for each in get("studies")["study_summaries"] if each["study_name"] == "live"
-            ]
-            return [trial["state"] for trial in get(f"studies/{study['study_id']}")["trials"]]
-
+    port = free_port()
+    program = Path(sys.executable).with_name("optuna-dashboard")
+    command = [program, address, "--host", "127.0.0.1", "--port", str(port)]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as dashboard:
         try:
-            wait_until(lambda: states() == ["Complete", "Running"], 60)
+            wait_until(lambda: states_on_dashboard(port, "live") == ["Complete", "Running"], 60)
             (cli.folder / "go").touch()
             assert sweep.wait() == 0
-            wait_until(lambda: states() == ["Complete"] * 3, 60)
+            wait_until(lambda: states_on_dashboard(port, "live") == ["Complete"] * 3, 60)
         finally:
             dashboard.terminate()
 
 
 def test_a_preempted_job_runs_again(cli):
-    slurm = ["hydra/launcher=submitit_slurm", "hydra.sweeper.n_jobs=2"]
-    sweep = cli.start(*MOODY, *slurm, "sweep=grid", "model.dropout1=0.44444", "model.dropout2=0.5")
+    # At a rate of 0.44444, the model waits until there is a file named "go".
+    grid = ["sweep=grid", "model.dropout1=0.44444", "model.dropout2=0.5"]
+    sweep = cli.start(*MOODY, *THROUGH_SLURM, *grid)
     cli.wait_for_rows(3)
     wait_until((cli.out / "trials/3/config.yaml").exists)
+    wait_until(lambda: len(slurm_jobs("running")) == 1)
+    (job,) = slurm_jobs("running")
+    time.sleep(5)  # By then the job is in the middle of its training.
 
-    def jobs(state):
-        return subprocess.check_output(["squeue", "-h", "-o", "%i", "-t", state], text=True).split()
-
-    wait_until(lambda: len(jobs("running")) == 1)
-    (job,) = jobs("running")
-    time.sleep(5)  # until it is in the middle of the training
-    subprocess.run(
-        ["scancel", "--signal=USR2", job], check=True
-    )  # Slurm's notice, as submitit asks for it
-    wait_until(lambda: jobs("pending"))
+    # This is the signal by which submitit asks Slurm to give notice of a preemption.
+    subprocess.run(["scancel", "--signal=USR2", job], check=True)
+    wait_until(lambda: slurm_jobs("pending"))
     (cli.folder / "go").touch()
     subprocess.run(["scontrol", "update", f"JobId={job}", "StartTime=now"], check=True)
     assert sweep.wait() == 0
