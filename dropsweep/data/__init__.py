@@ -1,1 +1,4 @@
-"""Every data set is decoded once into cached arrays. Imports torch only where a source needs it."""
+"""Every data set is decoded once into cached arrays. `sources.prepare` is the way in.
+
+Nothing here imports torch, unless a source needs it.
+"""

@@ -1,4 +1,8 @@
-"""Which examples belong together: equal ones, and those of one group."""
+"""Which examples belong together: equal ones, and those of one group.
+
+Both are told by a numbering. Each example has a number, which it shares with those that it belongs
+with. The numbers count from 0, in the order of their first appearance.
+"""
 
 import numpy as np
 import pandas as pd
@@ -6,51 +10,83 @@ import pandas as pd
 from dropsweep.data.splits import SPLIT_SEED
 
 
-def _number_rows(rows: np.ndarray) -> np.ndarray:
-    """The same number for equal rows, counting from 0 in the order of their first appearance."""
-    if rows.dtype.kind == "f":
-        rows = rows + 0.0  # -0.0 equals 0.0, but its bytes do not
-    return pd.factorize(np.fromiter((hash(row.tobytes()) for row in rows), np.int64, len(rows)))[0]
+def count_groups(numbering: np.ndarray) -> int:
+    return int(numbering.max()) + 1
 
 
 def find_copies(features: np.ndarray, policy: str, notes: list[str]) -> np.ndarray | None:
-    """A number for each example, shared by its copies; None if there are none. Labels play no part."""
+    """A number for each example, shared by its copies. None if there are no copies.
+
+    `policy` is the value of `data.copies`. Labels play no part.
+    """
     if policy == "apart":
         return None
     rows = features.reshape(len(features), -1)
-    numbers = _number_rows(rows)
-    distinct = int(numbers.max()) + 1
-    if distinct == len(rows):
+    numbering = _number_rows(rows)
+    n_distinct = count_groups(numbering)
+    if n_distinct == len(rows):
         return None
-    if policy == "auto" and 2 * distinct <= len(rows):
-        # With its columns shuffled a table has no copies. If most rows still repeat, new rows will repeat too, and
-        # a test split of unseen combinations alone would ask a harder question than the user's.
-        by_chance = _number_rows(np.random.default_rng(SPLIT_SEED).permuted(rows, axis=0)).max() + 1
-        if 2 * by_chance <= len(rows):
-            notes.append(
-                f"only {distinct:,} examples differ, as the features have so few values that they repeat by chance; "
-                "each counts as its own, and data.copies=together keeps equal ones in one split"
-            )
-            return None
+
+    if policy == "auto" and _mostly_repeats(numbering) and _repeat_by_chance(rows):
+        # New rows will repeat too. A test split of unseen combinations alone would ask a harder
+        # question than the user's.
+        notes.append(
+            f"only {n_distinct:,} examples differ, as the features have so few values that they "
+            "repeat by chance; each counts as its own, and data.copies=together keeps equal ones "
+            "in one split"
+        )
+        return None
+
+    n_copies = len(rows) - n_distinct
     notes.append(
-        f"{len(rows) - distinct:,} of {len(rows):,} examples repeat an earlier one; equal examples stay in one split, "
-        "and data.copies=apart lets them part"
+        f"{n_copies:,} of {len(rows):,} examples repeat an earlier one; equal examples stay in "
+        "one split, and data.copies=apart lets them part"
     )
-    return numbers
+    return numbering
+
+
+def _number_rows(rows: np.ndarray) -> np.ndarray:
+    """The same number for equal rows."""
+    if rows.dtype.kind == "f":
+        # This turns -0.0 into 0.0. They are equal, but their bytes are not.
+        rows = rows + 0.0
+    hashes = (hash(row.tobytes()) for row in rows)
+    numbering, _ = pd.factorize(np.fromiter(hashes, np.int64, count=len(rows)))
+    return numbering
+
+
+def _mostly_repeats(numbering: np.ndarray) -> bool:
+    return 2 * count_groups(numbering) <= len(numbering)
+
+
+def _repeat_by_chance(rows: np.ndarray) -> bool:
+    """Whether most rows still repeat once each column is shuffled, which breaks up true copies."""
+    shuffled = np.random.default_rng(SPLIT_SEED).permuted(rows, axis=0)
+    return _mostly_repeats(_number_rows(shuffled))
 
 
 def number_groups(values: pd.Series) -> np.ndarray:
     """A number for each row, shared by those with its value. A row without a value stands alone."""
-    codes = pd.factorize(values)[0]
-    return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
+    codes, _ = pd.factorize(values)
+    is_missing = codes < 0
+    lone_codes = -1 - np.arange(len(codes))
+    numbering, _ = pd.factorize(np.where(is_missing, lone_codes, codes))
+    return numbering
 
 
 def joined(first: np.ndarray | None, second: np.ndarray | None) -> np.ndarray | None:
     """The smallest groups that part neither numbering's groups."""
-    if first is None or second is None:
-        return second if first is None else first
+    if first is None:
+        return second
+    if second is None:
+        return first
     from scipy.sparse import coo_array, csgraph
 
-    size = 2 * len(first)
-    links = coo_array((np.ones(len(first), bool), (first, second + len(first))), shape=(size, size))
-    return pd.factorize(csgraph.connected_components(links, directed=False)[1][first])[0]
+    # Every group of either numbering is a node of a graph, and each row links its two groups.
+    n_rows = len(first)
+    n_nodes = 2 * n_rows
+    link_ends = (first, second + n_rows)
+    links = coo_array((np.ones(n_rows, bool), link_ends), shape=(n_nodes, n_nodes))
+    _, component_of_node = csgraph.connected_components(links, directed=False)
+    numbering, _ = pd.factorize(component_of_node[first])
+    return numbering

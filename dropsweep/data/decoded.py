@@ -7,26 +7,43 @@ from typing import Any
 
 import numpy as np
 
-from dropsweep.data.splits import Split
+from dropsweep.data.splits import Division
 
 
 @dataclass
 class Decoded:
-    features: (
-        np.ndarray
-    )  # an example a row; uint8 for pixels, which training divides by 255, else float32
-    labels: np.ndarray  # int64 class numbers, or float32 scaled values
-    split: Split
-    inputs: dict[str, Any]  # the fitted encoders: what it takes to feed new examples to the weights
-    notes: list[str]  # how the data was read, for the user
-    ids: np.ndarray | None = None  # the features unscaled, if they may be token IDs
+    """A data set as the arrays that training takes.
+
+    Attributes:
+        features: An example a row. Pixels are uint8, which training divides by 255. Anything
+            else is float32.
+        labels: Class numbers as int64, or scaled values as float32.
+        division: Which examples are trained on.
+        inputs: The fitted encoders, which it takes to feed new examples to the weights.
+        notes: How the data was read, for the user.
+        ids: The features unscaled, if they may be token IDs.
+    """
+
+    features: np.ndarray
+    labels: np.ndarray
+    division: Division
+    inputs: dict[str, Any]
+    notes: list[str]
+    ids: np.ndarray | None = None
 
     @property
     def is_test(self) -> np.ndarray:
-        return self.split.is_test
+        return self.division.is_test
 
 
 @dataclass
 class Source:
-    files: Sequence[Path] | None  # what the decoded data depends on; None if that cannot be known
+    """Data that has been found, and is decoded only if the cache lacks it.
+
+    Attributes:
+        files: What the decoded data depends on. None if that cannot be known.
+        decode: Reads the data.
+    """
+
+    files: Sequence[Path] | None
     decode: Callable[[], Decoded]

@@ -4,12 +4,12 @@ import numpy as np
 
 from dropsweep.config.data_schema import OwnDataConfig
 from dropsweep.data import splits
-from dropsweep.data.copies import joined
+from dropsweep.data.copies import count_groups, joined
 from dropsweep.data.decoded import Decoded
 from dropsweep.data.encoders import Encoder, FeatureEncoder
 from dropsweep.data.encoders.target import TargetEncoder
-from dropsweep.data.splits import Split
-from dropsweep.data.targets import Target
+from dropsweep.data.splits import Division
+from dropsweep.data.targets import TargetValues
 from dropsweep.data.wording import listed
 from dropsweep.errors import DropsweepError
 
@@ -17,107 +17,153 @@ MIN_GROUPS = 3  # one for each split
 
 
 def plain_test(
-    target: Target, given: np.ndarray | None, share: float, times: np.ndarray | None
+    target: TargetValues, given_test: np.ndarray | None, share: float, times: np.ndarray | None
 ) -> np.ndarray:
     """The examples that would not be trained on if each stood alone."""
-    if given is not None:
-        return given
+    if given_test is not None:
+        return given_test
     if times is not None:
         return splits.draw_latest(times, share)
     return splits.draw_test(target.strata, share, target.min_rows)
 
 
 def divide(
-    target: Target,
-    given: np.ndarray | None,
+    target: TargetValues,
+    given_test: np.ndarray | None,
     config: OwnDataConfig,
     notes: list[str],
     copies: np.ndarray | None,
     named_groups: np.ndarray | None = None,
     times: np.ndarray | None = None,
-) -> Split:
-    """A split that parts no copies and no group."""
-    is_test = plain_test(target, given, config.test_share, times)
+) -> Division:
+    """A division that parts no copies and no group.
+
+    Args:
+        target: What is predicted. Each class gives the test split its share.
+        given_test: Marks the test examples, if the user set some apart.
+        config: Gives the share of the examples that is not trained on.
+        notes: What the user should know is added to these.
+        copies: A number for each example, shared by those that equal it.
+        named_groups: A number for each example, shared by those with its ID.
+        times: The rank of each example's time, if the latest are to be the test examples.
+    """
+    is_test = plain_test(target, given_test, config.test_share, times)
     if is_test.all() or not is_test.any():
         raise DropsweepError(
             "The data has too few examples, or times, for both a training and a test split."
         )
-    groups = joined(copies, named_groups)
-    if groups is not None and groups.max() + 1 == len(groups):
-        groups = None
-    if groups is not None and given is None and times is None and _seen(groups, is_test).any():
-        if groups.max() + 1 < MIN_GROUPS:
-            raise _inseparable(
-                f"The examples form fewer than {MIN_GROUPS} groups, one for each split", notes
-            )
-        is_test = splits.draw_test_groups(target.strata, config.test_share, target.min_rows, groups)
 
-    turns = (
-        splits.shuffled_turns(int(is_test.sum()))
-        if times is None
-        else splits.latest_first(times[is_test])
-    )
+    groups = _groups_to_keep_whole(copies, named_groups)
+    is_drawn_at_random = given_test is None and times is None
+    if groups is not None and is_drawn_at_random and _seen_in_training(groups, is_test).any():
+        is_test = _draw_whole_groups(target, groups, config.test_share, notes)
+
+    turns = _turns(is_test, groups, times)
     if groups is not None:
-        # A group takes one turn: that of its first row, which favours no size, or else of its earliest.
-        order = np.arange(len(turns)) if times is None else np.argsort(-turns, kind="stable")
-        _, firsts, members = np.unique(
-            groups[is_test][order], return_index=True, return_inverse=True
-        )
-        turns[order] = turns[order][firsts][members]
-        seen = _seen(groups, is_test)
-        if seen.all():
-            raise _inseparable(
-                "Every test example has a copy, or others of its group, in the training data", notes
-            )
-        if seen.any():
-            turns[seen] = splits.UNUSED
-            notes.append(
-                f"left out {seen.sum():,} of {len(seen):,} test examples, which have a copy, or others of their "
-                "group, in the training data"
-            )
-    if np.ptp(turns[turns != splits.UNUSED]) == 0:
+        _leave_out_seen(turns, _seen_in_training(groups, is_test), notes)
+
+    used_turns = turns[turns != splits.UNUSED]
+    if used_turns.min() == used_turns.max():
         notes.append("there is no holdout, as the test examples are all of one time or one group")
-    if given is None:
-        _note_lone_classes(target, is_test, notes)
-    return Split(is_test, turns, groups)
+    if given_test is None and target.labels:
+        _note_classes_not_in(is_test, "trained on but not scored", target, notes)
+        _note_classes_not_in(~is_test, "scored but not trained on", target, notes)
+    return Division(is_test=is_test, turns=turns, groups=groups)
 
 
-def _seen(groups: np.ndarray, is_test: np.ndarray) -> np.ndarray:
+def _groups_to_keep_whole(
+    copies: np.ndarray | None, named_groups: np.ndarray | None
+) -> np.ndarray | None:
+    """None if each example stands alone."""
+    groups = joined(copies, named_groups)
+    if groups is None or count_groups(groups) == len(groups):
+        return None
+    return groups
+
+
+def _seen_in_training(groups: np.ndarray, is_test: np.ndarray) -> np.ndarray:
+    """For each test example, whether another of its group is trained on."""
     return np.isin(groups[is_test], groups[~is_test])
 
 
-def _inseparable(why: str, notes: list[str]) -> DropsweepError:
-    return DropsweepError(
-        "\n  ".join([f"{why}, so no score would be honest. How the data was read:", *notes])
+def _draw_whole_groups(
+    target: TargetValues, groups: np.ndarray, share: float, notes: list[str]
+) -> np.ndarray:
+    if count_groups(groups) < MIN_GROUPS:
+        why = f"The examples form fewer than {MIN_GROUPS} groups, one for each split"
+        raise _inseparable(why, notes)
+    return splits.draw_test_groups(target.strata, share, target.min_rows, groups)
+
+
+def _turns(is_test: np.ndarray, groups: np.ndarray | None, times: np.ndarray | None) -> np.ndarray:
+    """Each test example's turn to join the holdout. A whole group takes one turn."""
+    if times is None:
+        turns = splits.shuffled_turns(int(is_test.sum()))
+    else:
+        turns = splits.latest_first(times[is_test])
+    if groups is None:
+        return turns
+
+    # A group takes the turn of its first row, which favours no size of group. If there are times,
+    # it takes that of its earliest row.
+    order = np.arange(len(turns)) if times is None else np.argsort(-turns, kind="stable")
+    ordered_groups = groups[is_test][order]
+    _, first_rows, group_of_row = np.unique(ordered_groups, return_index=True, return_inverse=True)
+    group_turns = turns[order][first_rows]
+    turns[order] = group_turns[group_of_row]
+    return turns
+
+
+def _leave_out_seen(turns: np.ndarray, is_seen: np.ndarray, notes: list[str]) -> None:
+    """Take the turn from each test example that training would give away."""
+    if not is_seen.any():
+        return
+    if is_seen.all():
+        why = "Every test example has a copy, or others of its group, in the training data"
+        raise _inseparable(why, notes)
+    turns[is_seen] = splits.UNUSED
+    notes.append(
+        f"left out {is_seen.sum():,} of {len(is_seen):,} test examples, which have a copy, or "
+        "others of their group, in the training data"
     )
 
 
-def _note_lone_classes(target: Target, is_test: np.ndarray, notes: list[str]) -> None:
-    if not target.labels:
+def _inseparable(why: str, notes: list[str]) -> DropsweepError:
+    headline = f"{why}, so no score would be honest. How the data was read:"
+    return DropsweepError("\n  ".join([headline, *notes]))
+
+
+def _note_classes_not_in(
+    rows: np.ndarray, fate: str, target: TargetValues, notes: list[str]
+) -> None:
+    absent = np.setdiff1d(target.values, target.values[rows])
+    if not len(absent):
         return
-    classes, counts = target.classes, np.bincount(target.values)
-    for rows, fate in (
-        (is_test, "trained on but not scored"),
-        (~is_test, "scored but not trained on"),
-    ):
-        if lone := [
-            f"'{classes[code]}' ({counts[code]})"
-            for code in np.setdiff1d(target.values, target.values[rows])
-        ]:
-            notes.append(f"{fate}, as too few of their rows can be split off: {listed(lone, 10)}")
+    classes = target.classes
+    counts = np.bincount(target.values)
+    named = [f"'{classes[code]}' ({counts[code]})" for code in absent]
+    notes.append(f"{fate}, as too few of their rows can be split off: {listed(named, most=10)}")
 
 
 def assemble(
     encoder: FeatureEncoder,
     features: np.ndarray,
-    target: Target,
-    split: Split,
+    target: TargetValues,
+    division: Division,
     notes: list[str],
     ids: np.ndarray | None = None,
 ) -> Decoded:
-    """`features` are as `encoder` gave them."""
-    target_encoder = TargetEncoder.fit(target, ~split.is_test)
+    """Encode the target, and put it together with the `features` that `encoder` gave."""
+    target_encoder = TargetEncoder.fit(target, is_train=~division.is_test)
     inputs = Encoder(encoder, target_encoder).inputs()
-    compact_ids = None if ids is None else ids.astype(np.min_scalar_type(int(ids.max())))
-    labels = target_encoder.transform(target.values)
-    return Decoded(features, labels, split, inputs, target.notes + notes, compact_ids)
+    if ids is not None:
+        smallest_type = np.min_scalar_type(int(ids.max()))
+        ids = ids.astype(smallest_type)
+    return Decoded(
+        features=features,
+        labels=target_encoder.transform(target.values),
+        division=division,
+        inputs=inputs,
+        notes=target.notes + notes,
+        ids=ids,
+    )

@@ -1,7 +1,9 @@
 """A folder of images with a subfolder a class."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,100 +13,173 @@ from dropsweep.data.decoded import Decoded, Source
 from dropsweep.data.dividing import assemble, divide
 from dropsweep.data.encoders.arrays import PixelEncoder
 from dropsweep.data.memory import check_size
-from dropsweep.data.readers.images import MAX_BITS, files_under, is_image, read_images, visible
+from dropsweep.data.readers.images import (
+    MAX_BITS,
+    PIXEL_BITS,
+    files_under,
+    is_image,
+    read_images,
+    visible,
+)
 from dropsweep.data.targets import read_target
 from dropsweep.errors import DropsweepError
 
+# In both, the first name that a folder has decides which is taken.
 _TRAIN_NAMES = ("train", "training")
-_TEST_NAMES = (
-    "test",
-    "testing",
-    "val",
-    "valid",
-    "validation",
-)  # the first that is there is the test split
+_TEST_NAMES = ("test", "testing", "val", "valid", "validation")
+# Among more folders than this, "train" and "test tube" are classes and not splits.
+_MAX_SPLIT_FOLDERS = 3
+_RGB_CHANNELS = 3
 
 
-def _subfolders(folder: Path) -> list[Path]:
-    return [path for path in visible(folder) if path.is_dir()]
+@dataclass(frozen=True)
+class _SplitFolders:
+    """The folders that have a subfolder for each class."""
+
+    train: Path
+    test: Path | None = None
 
 
-def _named(folders: list[Path], names: tuple[str, ...]) -> Path | None:
-    """The folder called by one of the names or, failing that, with one as a word, like `seg_train`."""
-    exact = [folder for name in names for folder in folders if folder.name.lower() == name]
-    worded = [
-        folder
-        for name in names
-        for folder in folders
-        if name in re.findall("[a-z]+", folder.name.lower())
-    ]
-    return next(iter(exact + worded), None)
+class _ClassFile(NamedTuple):
+    """A file in the folder of a class. It need not be an image."""
+
+    path: Path
+    class_name: str
+    is_test: bool
 
 
-def _splits(root: Path) -> list[Path]:
-    """The folder of the training classes, and that of the test classes if there is one."""
-    folders = _subfolders(root)
-    train = _named(folders, _TRAIN_NAMES)
-    test = _named([folder for folder in folders if folder != train], _TEST_NAMES)
-    if train and _subfolders(train) and (test or train.name.lower() in _TRAIN_NAMES):
-        return [train, test] if test else [train]
-    if (
-        train and test and len(folders) <= 3
-    ):  # among more, they are classes like "train" and "test tube"
-        raise DropsweepError(
-            f"{train} and {test.name} look like splits, but {train.name} has no subfolder for each class. "
-            f"Expected {train}/CLASS/IMAGE.png. If they are classes, rename one."
-        )
-    return [root]
+class _ScaledPixels(NamedTuple):
+    pixels: np.ndarray
+    bits: int  # how many of their bits the 16-bit images among them use
 
 
 def source(config: ImageFolderConfig) -> Source:
     root = Path(config.path)
     if not root.is_dir():
         raise DropsweepError(f"data.path: there is no folder at {root}.")
-    splits = _splits(root)
-    found = [
-        (file, folder.name, split != splits[0])
-        for split in splits
-        for folder in _subfolders(split)
-        for file in files_under(folder)
-    ]
-    images = [entry for entry in found if is_image(entry[0])]
+    folders = _split_folders(root)
+    files = _class_files(folders.train, is_test=False)
+    if folders.test:
+        files += _class_files(folders.test, is_test=True)
+
+    images = [file for file in files if is_image(file.path)]
     if not images:
         raise DropsweepError(
             f"{root} has no images in subfolders. Expected {root}/CLASS/IMAGE.png and the like."
         )
     notes = []
-    if splits != [root]:
-        used = splits if images[-1][2] else splits[:1]
-        unused = [folder.name for folder in _subfolders(root) if folder not in used]
-        roles = [
-            f"{role}: {split.name}" for role, split in zip(("training", "test"), used, strict=False)
-        ]
-        notes.append("; ".join(roles + [f"not used: {', '.join(unused)}"] * bool(unused)))
-    if strays := [file for file, *_ in found if not is_image(file)]:
+    if folders.train != root:
+        notes.append(_describe_folders(root, folders, images))
+    strays = [file.path for file in files if not is_image(file.path)]
+    if strays:
         notes.append(f"skipped {len(strays):,} files that are not images, such as {strays[0]}")
-    return Source([file for file, *_ in found], lambda: _decode(images, notes, config))
+    paths = [file.path for file in files]
+    return Source(paths, lambda: _decode(images, notes, config))
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return [path for path in visible(folder) if path.is_dir()]
+
+
+def _split_folders(root: Path) -> _SplitFolders:
+    """Where the classes are: in the root itself, or in its folders for training and test."""
+    folders = _subfolders(root)
+    train = _folder_named(folders, _TRAIN_NAMES)
+    if train is None:
+        return _SplitFolders(train=root)
+    others = [folder for folder in folders if folder != train]
+    test = _folder_named(others, _TEST_NAMES)
+
+    is_named_exactly = train.name.lower() in _TRAIN_NAMES
+    if _subfolders(train) and (test or is_named_exactly):
+        return _SplitFolders(train=train, test=test)
+    if test and len(folders) <= _MAX_SPLIT_FOLDERS:
+        raise DropsweepError(
+            f"{train} and {test.name} look like splits, but {train.name} has no subfolder for "
+            f"each class. Expected {train}/CLASS/IMAGE.png. If they are classes, rename one."
+        )
+    return _SplitFolders(train=root)
+
+
+def _folder_named(folders: list[Path], names: tuple[str, ...]) -> Path | None:
+    """The folder called by one of the names or else with one as a word, like `seg_train`."""
+    for name in names:
+        for folder in folders:
+            if folder.name.lower() == name:
+                return folder
+    for name in names:
+        for folder in folders:
+            words = re.findall("[a-z]+", folder.name.lower())
+            if name in words:
+                return folder
+    return None
+
+
+def _class_files(split_folder: Path, is_test: bool) -> list[_ClassFile]:
+    files = []
+    for class_folder in _subfolders(split_folder):
+        for path in files_under(class_folder):
+            files.append(_ClassFile(path, class_folder.name, is_test))
+    return files
+
+
+def _describe_folders(root: Path, folders: _SplitFolders, images: list[_ClassFile]) -> str:
+    used = [folders.train]
+    roles = [f"training: {folders.train.name}"]
+    if folders.test and any(image.is_test for image in images):
+        used.append(folders.test)
+        roles.append(f"test: {folders.test.name}")
+    unused = [folder.name for folder in _subfolders(root) if folder not in used]
+    if unused:
+        roles.append(f"not used: {', '.join(unused)}")
+    return "; ".join(roles)
 
 
 def _decode(
-    images: list[tuple[Path, str, bool]], notes: list[str], config: ImageFolderConfig
+    images: list[_ClassFile], folder_notes: list[str], config: ImageFolderConfig
 ) -> Decoded:
-    files, names, in_test = zip(*images, strict=True)
     side = config.image_size
-    check_size(len(files) * 3 * side**2, f"{len(files):,} images of {side}x{side}", config.max_gib)
-    given = np.array(in_test) if any(in_test) else None
-    target = read_target(np.array(names), given, config.task, config.path)
+    n_bytes = len(images) * _RGB_CHANNELS * side**2
+    check_size(n_bytes, f"{len(images):,} images of {side}x{side}", config.max_gib)
 
-    pixels, peaks = read_images(files, (side, side), "RGB", MAX_BITS)
-    bits = max(8, int(peaks[~np.array(in_test)].max()).bit_length()) if peaks.any() else MAX_BITS
+    is_test = np.array([image.is_test for image in images])
+    given_test = is_test if is_test.any() else None
+    class_names = np.array([image.class_name for image in images])
+    target = read_target(class_names, given_test, config.task, what=config.path)
+
+    paths = [image.path for image in images]
+    pixels, bits = _read_rgb(paths, side, is_train=~is_test)
+    colours = "RGB"
+    if _are_grey(pixels):
+        pixels = pixels[:, :1]
+        colours = "grey"
+
+    notes = [f"{len(images):,} images resized to {side}x{side}, {colours}", *folder_notes]
     if bits < MAX_BITS:
-        deep = np.flatnonzero(peaks)
-        pixels[deep] = read_images([files[index] for index in deep], (side, side), "RGB", bits)[0]
-        notes = [*notes, f"the 16-bit images use {bits} bits, so {2**bits - 1:,} is white"]
-    grey = all(np.array_equal(pixels[:, 0], pixels[:, channel]) for channel in (1, 2))
-    pixels = pixels[:, :1] if grey else pixels
+        notes.append(f"the 16-bit images use {bits} bits, so {2**bits - 1:,} is white")
+    copies = find_copies(pixels, config.copies, notes)
+    division = divide(target, given_test, config, notes, copies)
+    encoder = PixelEncoder(shape=pixels.shape[1:], reading={"bits": bits})
+    return assemble(encoder, pixels, target, division, notes)
 
-    notes = [f"{len(files):,} images resized to {side}x{side}, {'grey' if grey else 'RGB'}", *notes]
-    split = divide(target, given, config, notes, copies=find_copies(pixels, config.copies, notes))
-    return assemble(PixelEncoder(pixels.shape[1:], {"bits": bits}), pixels, target, split, notes)
+
+def _read_rgb(paths: list[Path], side: int, is_train: np.ndarray) -> _ScaledPixels:
+    """The pixels, with any 16-bit images scaled by the bits that those for training use."""
+    pixels, peaks = read_images(paths, width=side, height=side, mode="RGB", bits=MAX_BITS)
+    if not peaks.any():
+        return _ScaledPixels(pixels, MAX_BITS)
+
+    highest = int(peaks[is_train].max())
+    bits = max(PIXEL_BITS, highest.bit_length())
+    if bits < MAX_BITS:
+        # They came out too dark, so they are read again.
+        deep_rows = np.flatnonzero(peaks)
+        deep_paths = [paths[row] for row in deep_rows]
+        rescaled = read_images(deep_paths, width=side, height=side, mode="RGB", bits=bits)
+        pixels[deep_rows] = rescaled.pixels
+    return _ScaledPixels(pixels, bits)
+
+
+def _are_grey(pixels: np.ndarray) -> bool:
+    red, green, blue = pixels.swapaxes(0, 1)
+    return np.array_equal(red, green) and np.array_equal(red, blue)

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,18 +13,55 @@ from dropsweep.errors import DropsweepError
 FACTS_FILE = "facts.json"
 
 
+class ExampleArrays(NamedTuple):
+    """The flat features of every example, and their class numbers or scaled target values."""
+
+    features: np.ndarray
+    labels: np.ndarray
+
+
+class SplitRows(NamedTuple):
+    """The indices of the examples in each split."""
+
+    train: np.ndarray
+    test: np.ndarray
+    holdout: np.ndarray
+
+
+def array_file(folder: Path, name: str) -> Path:
+    """Where a folder of the cache keeps one of its arrays."""
+    return folder / f"{name}.npy"
+
+
+def read_facts(folder: Path) -> dict[str, Any]:
+    """What a folder of the cache knows besides its arrays."""
+    return json.loads((folder / FACTS_FILE).read_bytes())
+
+
 @dataclass(frozen=True)
 class PreparedData:
+    """A data set in the cache. It holds no arrays itself, so it is cheap to send to a worker.
+
+    Attributes:
+        folder: Where the arrays are.
+        fingerprint: A digest of the decoded contents, so that a moved or recompressed file is
+            the same data.
+        shape: The shape of one example.
+        classes: The names of the classes. Regression has none.
+        train_size: How many examples of the training split are used. None for all of them.
+        holdout: The holdout's share of the examples that are not trained on.
+        notes: How the data was read, for the user.
+        as_ids: Give the features as the integers that they were, for a model with an Embedding.
+    """
+
     folder: Path
-    fingerprint: str  # of the decoded contents, so a moved or recompressed file is the same data
+    fingerprint: str
     shape: tuple[int, ...]
-    classes: tuple[str, ...]  # none for regression
+    classes: tuple[str, ...]
     train_size: int | None
     holdout: float
     notes: list[str] = field(compare=False)
-    as_ids: bool = (
-        False  # give the features as the integers that they were, for a model with an Embedding
-    )
+    as_ids: bool = False
 
     @property
     def task(self) -> str:
@@ -37,43 +74,56 @@ class PreparedData:
     @property
     def has_ids(self) -> bool:
         """Whether the source's features were integers that may be token IDs."""
-        return (self.folder / "ids.npy").exists()
+        return array_file(self.folder, "ids").exists()
 
-    def _load(self, name: str) -> np.ndarray:
-        # Copy-on-write, because torch refuses read-only arrays. Nothing writes, so the pages stay shared.
-        return np.asarray(np.load(self.folder / f"{name}.npy", mmap_mode="c"))
-
-    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
-        """Flat features of every example, and their class numbers or scaled target values."""
-        return self._load("ids").astype(np.int64) if self.as_ids else self._load(
-            "features"
-        ), self._load("labels")
+    def arrays(self) -> ExampleArrays:
+        """Every example, whichever split it is in."""
+        labels = self._load("labels")
+        if self.as_ids:
+            return ExampleArrays(self._load("ids").astype(np.int64), labels)
+        return ExampleArrays(self._load("features"), labels)
 
     def groups(self) -> np.ndarray | None:
-        """A number for each example, shared by those that belong together. None if each stands alone."""
-        return self._load("groups") if (self.folder / "groups.npy").exists() else None
+        """A number for each example, shared by those that belong together.
+
+        None if each stands alone.
+        """
+        if not array_file(self.folder, "groups").exists():
+            return None
+        return self._load("groups")
 
     def inputs(self) -> dict[str, Any]:
         """The fitted encoders, as `Encoder.load` takes them."""
-        return json.loads((self.folder / FACTS_FILE).read_bytes())["inputs"] | {
-            "as_ids": self.as_ids
-        }
+        stored = read_facts(self.folder)["inputs"]
+        return stored | {"as_ids": self.as_ids}
 
-    def rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The indices of the training, test and holdout examples."""
+    def rows(self) -> SplitRows:
+        """Which examples are in the training split, the test split and the holdout."""
         is_test = self._load("is_test")
-        train, unseen = np.flatnonzero(~is_test), np.flatnonzero(is_test)
-        in_test, in_holdout = cut_holdout(self._load("turns"), self.holdout)
-        return self._subset(train), unseen[in_test], unseen[in_holdout]
+        train = np.flatnonzero(~is_test)
+        unseen = np.flatnonzero(is_test)
+        cut = cut_holdout(self._load("turns"), self.holdout)
+        if self.train_size is not None:
+            train = self._subset(train, self.train_size)
+        return SplitRows(train=train, test=unseen[cut.stays], holdout=unseen[cut.taken])
 
-    def _subset(self, train: np.ndarray) -> np.ndarray:
-        if self.train_size is None:
-            return train
-        if not self.n_outputs <= self.train_size <= len(train):
+    def _load(self, name: str) -> np.ndarray:
+        # The map is copy-on-write, because torch refuses read-only arrays. Nothing writes to it,
+        # so the pages stay shared.
+        mapped = np.load(array_file(self.folder, name), mmap_mode="c")
+        return np.asarray(mapped)
+
+    def _subset(self, train: np.ndarray, size: int) -> np.ndarray:
+        """So many of the training rows, with each class in its share of them all."""
+        if not self.n_outputs <= size <= len(train):
+            why = " (one example a class)" if self.classes else ""
             raise DropsweepError(
-                f"data.train_size must be from {self.n_outputs}{' (one example a class)' * bool(self.classes)} "
-                f"to {len(train)} (the whole training split); got {self.train_size}."
+                f"data.train_size must be from {self.n_outputs}{why} "
+                f"to {len(train)} (the whole training split); got {size}."
             )
-        labels = self._load("labels")[train] if self.classes else np.zeros(len(train), np.int64)
-        depth = rank_within_class(labels) / np.bincount(labels)[labels]
-        return np.sort(train[np.argsort(depth, kind="stable")[: self.train_size]])
+        labels = np.zeros(len(train), np.int64)
+        if self.classes:
+            labels = self._load("labels")[train]
+        depth_in_class = rank_within_class(labels) / np.bincount(labels)[labels]
+        shallowest = np.argsort(depth_in_class, kind="stable")[:size]
+        return np.sort(train[shallowest])

@@ -11,110 +11,183 @@ from dropsweep.data.wording import listed
 from dropsweep.errors import DropsweepError
 
 MIN_CLASS_ROWS = 5
+_FEWEST_ROWS_TO_SPLIT = 2
+# Values that count up from 0 or 1 are still class numbers if no more than this many are rare.
+_MAX_RARE_CLASSES = 2
 
 
 @dataclass
-class Target:
-    values: np.ndarray  # class numbers, or quantities in the user's units
-    labels: list[Any]  # what each class number stands for; none for regression
+class TargetValues:
+    """What is to be predicted for each example.
+
+    Attributes:
+        values: Class numbers, or quantities in the user's units.
+        labels: What each class number stands for. Regression has none.
+        notes: How the target was read, for the user.
+        min_rows: A class with fewer rows is too small to give the test split a share.
+    """
+
+    values: np.ndarray
+    labels: list[Any]
     notes: list[str]
-    min_rows: int = 2  # a smaller class is too small to give the test split a share
+    min_rows: int = _FEWEST_ROWS_TO_SPLIT
 
     @property
     def classes(self) -> list[str]:
-        return _names(self.labels)
+        """The labels as text."""
+        return [_class_name(label) for label in self.labels]
 
     @property
     def strata(self) -> np.ndarray:
-        return self.values if self.labels else np.zeros(len(self.values), np.int64)
+        """The class of each example. For regression, all examples form one stratum."""
+        if self.labels:
+            return self.values
+        return np.zeros(len(self.values), np.int64)
 
 
-def _names(labels: list[Any]) -> list[str]:
-    return [f"{label:.15g}" if isinstance(label, float) else str(label) for label in labels]
+def read_target(
+    values: np.ndarray, given_test: np.ndarray | None, task: str, what: str
+) -> TargetValues:
+    """Take the values for classes or for quantities, as `task` says or as they look.
 
+    `given_test` marks the test examples that the user set apart, whose labels decide nothing.
+    `what` names the target in messages.
+    """
+    _require_finite(values, what)
+    known = values if given_test is None else values[~given_test]
+    if task == "regression":
+        return _quantities(values, known, what)
+    if task == "auto" and _is_numeric(values) and _are_quantities(known):
+        return _quantities(values, known, what)
 
-def read_target(values: np.ndarray, given: np.ndarray | None, task: str, what: str) -> Target:
-    """`given` marks test examples that the user set apart. Their labels decide nothing."""
-    if (missing := pd.isna(values)).any():
-        raise DropsweepError(f"{what} is missing for example {missing.argmax() + 1}.")
-    known = values if given is None else values[~given]
-    numeric = values.dtype.kind in "fiu"
-    if numeric and np.isinf(values).any():
-        raise DropsweepError(f"{what} is infinite for example {np.isinf(values).argmax() + 1}.")
-    if task == "regression" and not numeric:
-        raise DropsweepError(
-            f"data.task=regression needs numbers. {what} has values like '{values[0]}'."
-        )
-    if task == "regression" or (task == "auto" and numeric and _are_quantities(known)):
-        if known.min() == known.max():
-            raise DropsweepError(f"{what} is always {known[0]:g}, so there is nothing to predict.")
-        note = f"regression on values from {known.min():.6g} to {known.max():.6g}"
-        return Target(
-            values.astype(np.float64), [], [note + "; data.task=classification makes them classes"]
-        )
-    return _classes(values, given, task, what)
-
-
-def _are_quantities(values: np.ndarray) -> bool:
-    distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) <= MAX_DISTINCT_VALUES:
-        return len(distinct) > MIN_CLASS_ROWS and bool(np.median(counts) < 2)
-    if (distinct % 1).any():
-        return True
-    rare, thin = (counts < MIN_CLASS_ROWS).sum(), np.median(counts) < 2 * MIN_CLASS_ROWS
-    span = float(distinct[-1]) - float(distinct[0]) + 1
-    if distinct[0] in (0, 1) and span == len(
-        distinct
-    ):  # as class numbers count, but also as counts do
-        return bool(rare > 2 or (thin and counts.min() < counts.max()))
-    return bool(
-        thin or rare or (distinct[0] not in (0, 1) and span < 2 * len(distinct))
-    )  # a run, like ages
-
-
-def _classes(values: np.ndarray, given: np.ndarray | None, task: str, what: str) -> Target:
-    codes, distinct = pd.factorize(
-        values.astype(str) if values.dtype.kind in "SMm" else values, sort=True
-    )
-    numeric = distinct.dtype.kind in "fiu"
-    labels = (
-        [int(value) for value in distinct]
-        if numeric and not (distinct % 1).any()
-        else distinct.tolist()
-    )
-    names = np.array([f"'{name}'" for name in _names(labels)])
-    if len(labels) < 2:
-        raise DropsweepError(f"{what} has only one class, {names[0]}. At least two are needed.")
-    way_back = "; data.task=regression predicts them as quantities" * (
-        numeric and len(labels) > 2 and task == "auto"
-    )
-    target = Target(
-        codes.astype(np.int64), labels, [f"classes: {listed(_names(labels))}{way_back}"]
-    )
-
-    counts = np.bincount(codes if given is None else codes[~given], minlength=len(labels))
-    if given is not None:
-        if not counts.all():
-            raise DropsweepError(
-                f"{what} has classes in the test data only: {listed(names[counts == 0].tolist(), 10)}.\n"
-                f"  training: {listed(names[counts > 0].tolist(), 10)}\n"
-                f"  test:     {listed(names[np.unique(codes[given])].tolist(), 10)}\n"
-                "Spell the labels alike in both, or remove those examples."
-            )
-        return target
-    target.min_rows = MIN_CLASS_ROWS if task == "auto" or _can_split(counts, MIN_CLASS_ROWS) else 2
-    if not _can_split(counts, target.min_rows):
-        rare = [
-            f"{names[index]} ({counts[index]})"
-            for index in np.flatnonzero(counts < target.min_rows)
-        ]
-        raise DropsweepError(
-            f"{what} has classes with too few rows to split: {listed(rare, 5)}. Two or more classes, with most of "
-            f"the rows between them, need {target.min_rows} each. Merge classes, or choose another target."
-        )
+    target = _classes(values, task, what)
+    if given_test is None:
+        target.min_rows = _min_class_rows(target, task, what)
+    else:
+        _require_every_class_in_training(target, given_test, what)
     return target
 
 
+def _is_numeric(values: np.ndarray) -> bool:
+    return values.dtype.kind in "fiu"
+
+
+def _are_whole(numbers: np.ndarray) -> bool:
+    return not (numbers % 1).any()
+
+
+def _class_name(label: Any) -> str:
+    return f"{label:.15g}" if isinstance(label, float) else str(label)
+
+
+def _require_finite(values: np.ndarray, what: str) -> None:
+    is_missing = pd.isna(values)
+    if is_missing.any():
+        raise DropsweepError(f"{what} is missing for example {is_missing.argmax() + 1}.")
+    if not _is_numeric(values):
+        return
+    is_infinite = np.isinf(values)
+    if is_infinite.any():
+        raise DropsweepError(f"{what} is infinite for example {is_infinite.argmax() + 1}.")
+
+
+def _are_quantities(values: np.ndarray) -> bool:
+    """Whether numbers look like measurements or counts, rather than the names of classes."""
+    distinct, counts = np.unique(values, return_counts=True)
+    usual_count = float(np.median(counts))
+    if len(distinct) <= MAX_DISTINCT_VALUES:
+        hardly_repeat = usual_count < 2
+        return len(distinct) > MIN_CLASS_ROWS and hardly_repeat
+    if not _are_whole(distinct):
+        return True
+
+    n_rare = int((counts < MIN_CLASS_ROWS).sum())
+    are_thin = usual_count < 2 * MIN_CLASS_ROWS
+    span = float(distinct[-1]) - float(distinct[0]) + 1
+    start_like_classes = distinct[0] in (0, 1)
+    if start_like_classes and span == len(distinct):
+        # Class numbers run like this, but so do counts of things. Those are spread less evenly.
+        are_uneven = bool(counts.min() < counts.max())
+        return n_rare > _MAX_RARE_CLASSES or (are_thin and are_uneven)
+    if are_thin or n_rare:
+        return True
+    # Ages, say, begin anywhere and leave few gaps. Codes for classes lie far apart.
+    return not start_like_classes and span < 2 * len(distinct)
+
+
+def _quantities(values: np.ndarray, known: np.ndarray, what: str) -> TargetValues:
+    if not _is_numeric(values):
+        raise DropsweepError(
+            f"data.task=regression needs numbers. {what} has values like '{values[0]}'."
+        )
+    lowest = known.min()
+    highest = known.max()
+    if lowest == highest:
+        raise DropsweepError(f"{what} is always {known[0]:g}, so there is nothing to predict.")
+    note = (
+        f"regression on values from {lowest:.6g} to {highest:.6g}; "
+        "data.task=classification makes them classes"
+    )
+    return TargetValues(values=values.astype(np.float64), labels=[], notes=[note])
+
+
+def _classes(values: np.ndarray, task: str, what: str) -> TargetValues:
+    if values.dtype.kind in "SMm":  # bytes, dates and durations
+        values = values.astype(str)
+    codes, distinct = pd.factorize(values, sort=True)
+    labels = distinct.tolist()
+    if _is_numeric(distinct) and _are_whole(distinct):
+        labels = [int(label) for label in labels]
+
+    names = [_class_name(label) for label in labels]
+    if len(names) < 2:
+        raise DropsweepError(f"{what} has only one class, '{names[0]}'. At least two are needed.")
+    note = f"classes: {listed(names)}"
+    if task == "auto" and _is_numeric(distinct) and len(labels) > 2:
+        note += "; data.task=regression predicts them as quantities"
+    return TargetValues(values=codes.astype(np.int64), labels=labels, notes=[note])
+
+
+def _require_every_class_in_training(
+    target: TargetValues, given_test: np.ndarray, what: str
+) -> None:
+    in_training = np.unique(target.values[~given_test])
+    in_test = np.unique(target.values[given_test])
+    in_test_only = np.setdiff1d(in_test, in_training)
+    if not len(in_test_only):
+        return
+    classes = target.classes
+
+    def shown(codes: np.ndarray) -> str:
+        return listed([f"'{classes[code]}'" for code in codes], most=10)
+
+    raise DropsweepError(
+        f"{what} has classes in the test data only: {shown(in_test_only)}.\n"
+        f"  training: {shown(in_training)}\n"
+        f"  test:     {shown(in_test)}\n"
+        "Spell the labels alike in both, or remove those examples."
+    )
+
+
+def _min_class_rows(target: TargetValues, task: str, what: str) -> int:
+    """How many rows a class needs to be split. Fewer will do if the user asked for classes."""
+    counts = np.bincount(target.values)
+    if _can_split(counts, MIN_CLASS_ROWS):
+        return MIN_CLASS_ROWS
+    min_rows = MIN_CLASS_ROWS if task == "auto" else _FEWEST_ROWS_TO_SPLIT
+    if _can_split(counts, min_rows):
+        return min_rows
+
+    sizes = zip(target.classes, counts, strict=True)
+    rare = [f"'{name}' ({count})" for name, count in sizes if count < min_rows]
+    raise DropsweepError(
+        f"{what} has classes with too few rows to split: {listed(rare, most=5)}. Two or more "
+        f"classes, with most of the rows between them, need {min_rows} each. Merge classes, or "
+        "choose another target."
+    )
+
+
 def _can_split(counts: np.ndarray, min_rows: int) -> bool:
-    enough = counts[counts >= min_rows]
-    return len(enough) >= 2 and 2 * enough.sum() >= counts.sum()
+    """Whether two or more classes have `min_rows`, and at least half of the rows between them."""
+    large = counts[counts >= min_rows]
+    return len(large) >= 2 and 2 * large.sum() >= counts.sum()

@@ -8,7 +8,7 @@ import tempfile
 import zlib
 from contextlib import redirect_stderr
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from dropsweep.config.data_schema import VisionConfig
 from dropsweep.data.cache import cache_root
 from dropsweep.data.decoded import Decoded, Source
 from dropsweep.data.memory import check_size
-from dropsweep.data.splits import Split, shuffled_turns
+from dropsweep.data.splits import Division, shuffled_turns
 from dropsweep.errors import DropsweepError
 
 SAMPLE_FILE = Path(__file__).parent / "fashion_sample" / "sample.npz.xz"
@@ -29,57 +29,79 @@ _CLASS_NAMES = {
     "kmnist": "KMNIST",
     "cifar10": "CIFAR10",
 }
-_IDX_FILES = [
-    f"{split}-{part}-ubyte"
-    for split in ("train", "t10k")
-    for part in ("images-idx3", "labels-idx1")
-]
+_IDX_FILES = (
+    "train-images-idx3-ubyte",
+    "train-labels-idx1-ubyte",
+    "t10k-images-idx3-ubyte",
+    "t10k-labels-idx1-ubyte",
+)
 _CIFAR_FOLDER = "cifar-10-batches-py"
+# What gzip and torchvision raise for a truncated or damaged IDX file.
+_DAMAGED_IDX_ERRORS = (
+    EOFError,
+    gzip.BadGzipFile,
+    zlib.error,
+    AssertionError,
+    RuntimeError,
+    ValueError,
+    TypeError,
+    KeyError,
+)
+
+
+class _LabelledImages(NamedTuple):
+    images: np.ndarray  # with their channels first
+    labels: np.ndarray
 
 
 def sample_source() -> Source:
-    def decode() -> Decoded:
-        with np.load(io.BytesIO(lzma.decompress(SAMPLE_FILE.read_bytes()))) as stored:
-            images = [stored[name][:, None] for name in ("x_train", "x_test")]
-            return _joined(
-                images, [stored["y_train"], stored["y_test"]], "the embedded Fashion-MNIST sample"
-            )
-
-    return Source([SAMPLE_FILE], decode)
+    return Source([SAMPLE_FILE], _decode_sample)
 
 
 def source(config: VisionConfig) -> Source:
+    """One of torchvision's data sets, which is downloaded if it is not on this machine."""
     root = Path(config.root) if config.root else cache_root() / "torchvision"
-    if not (files := _find(config.name, root)):
+    files = _find(config.name, root)
+    if not files:
         _download(config.name, root)
         files = _find(config.name, root)
     if config.name == "cifar10":
-        return Source(files, lambda: _decode_cifar(root, config))
+        return Source(files, lambda: _decode_cifar(files, root, config))
     return Source(files, lambda: _decode_idx(files, config))
 
 
 def _find(name: str, root: Path) -> list[Path]:
+    """The data set's files, or none if it has to be downloaded."""
     if name == "cifar10":
         return sorted((root / _CIFAR_FOLDER).glob("*"))
-    for folder in [
-        root / _CLASS_NAMES[name] / "raw",
-        root,
-        *[DEBIAN_FASHION_MNIST] * (name == "fashion_mnist"),
-    ]:
-        found = {
-            stem: path
-            for end in (".gz", "")
-            for stem in _IDX_FILES
-            if (path := folder / (stem + end)).is_file()
-        }
-        if len(found) == len(_IDX_FILES):
-            return [found[stem] for stem in _IDX_FILES]
-        if found and folder == root:  # torchvision's own folder may hold a broken-off download
-            lacking = next(stem for stem in _IDX_FILES if stem not in found)
+
+    folders = [root / _CLASS_NAMES[name] / "raw", root]
+    if name == "fashion_mnist":
+        folders.append(DEBIAN_FASHION_MNIST)
+    for folder in folders:
+        found = _idx_files_in(folder)
+        lacking = [stem for stem in _IDX_FILES if stem not in found]
+        if not lacking:
+            return list(found.values())
+        # Only in the root is that a mistake. torchvision's folder may hold a broken-off download.
+        if found and folder == root:
             raise DropsweepError(
-                f"{folder} lacks {lacking}(.gz). data.root needs all four IDX files."
+                f"{folder} lacks {lacking[0]}(.gz). data.root needs all four IDX files."
             )
     return []
+
+
+def _idx_files_in(folder: Path) -> dict[str, Path]:
+    """Those that the folder has, in the order of `_IDX_FILES`."""
+    found = {}
+    for stem in _IDX_FILES:
+        unpacked = folder / stem
+        packed = folder / f"{stem}.gz"
+        if unpacked.is_file():
+            found[stem] = unpacked
+        elif packed.is_file():
+            found[stem] = packed
+    return found
 
 
 def _torchvision_class(name: str) -> Any:
@@ -89,91 +111,119 @@ def _torchvision_class(name: str) -> Any:
 
 
 def _download(name: str, root: Path) -> None:
-    dataset = _torchvision_class(name)
+    dataset_class = _torchvision_class(name)
     print(f"Downloading {name} to {root}", flush=True)
     usual_timeout = socket.getdefaulttimeout()
     socket.setdefaulttimeout(DOWNLOAD_TIMEOUT)
     try:
         with redirect_stderr(io.StringIO()):
-            dataset(str(root), download=True)
+            dataset_class(str(root), download=True)
     except (OSError, RuntimeError) as error:
-        ways = [
-            "point data.root at a torchvision root or a folder that has its files",
-            "use data=fashion_sample",
-        ]
-        if name == "fashion_mnist":
-            ways.insert(1, "install Debian's dataset-fashion-mnist")
-        cause = str(error).strip().splitlines()[-1]
-        raise DropsweepError(
-            f"{name} is not in {root}, and the download failed ({cause}).\nWays out: {'; or '.join(ways)}."
-        ) from error
+        raise _failed_download(name, root, error) from error
     finally:
         socket.setdefaulttimeout(usual_timeout)
 
 
-def _read_idx(path: Path, is_images: bool) -> np.ndarray:
-    try:
-        with tempfile.NamedTemporaryFile() as unpacked:
-            unpacked.write(
-                gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-            )
-            unpacked.flush()
-            from torchvision.datasets import mnist
+def _failed_download(name: str, root: Path, error: Exception) -> DropsweepError:
+    ways_out = ["point data.root at a torchvision root or a folder that has its files"]
+    if name == "fashion_mnist":
+        ways_out.append("install Debian's dataset-fashion-mnist")
+    ways_out.append("use data=fashion_sample")
+    cause = str(error).strip().splitlines()[-1]
+    return DropsweepError(
+        f"{name} is not in {root}, and the download failed ({cause}).\n"
+        f"Ways out: {'; or '.join(ways_out)}."
+    )
 
-            return (mnist.read_image_file if is_images else mnist.read_label_file)(
-                unpacked.name
-            ).numpy()
-    except (
-        EOFError,
-        gzip.BadGzipFile,
-        zlib.error,
-        AssertionError,
-        RuntimeError,
-        ValueError,
-        TypeError,
-        KeyError,
-    ) as error:
+
+def _decode_sample() -> Decoded:
+    unpacked = io.BytesIO(lzma.decompress(SAMPLE_FILE.read_bytes()))
+    with np.load(unpacked) as stored:
+        train = _grey_images(stored["x_train"], stored["y_train"])
+        test = _grey_images(stored["x_test"], stored["y_test"])
+    return _joined(train, test, origin="the embedded Fashion-MNIST sample")
+
+
+def _decode_idx(files: list[Path], config: VisionConfig) -> Decoded:
+    train_images_file, train_labels_file, test_images_file, test_labels_file = files
+    folder = train_images_file.parent
+    check_size(_total_size(files), str(folder), config.max_gib)
+
+    train_images = _read_idx(train_images_file, holds_images=True)
+    test_images = _read_idx(test_images_file, holds_images=True)
+    train = _grey_images(train_images, _read_idx(train_labels_file, holds_images=False))
+    test = _grey_images(test_images, _read_idx(test_labels_file, holds_images=False))
+
+    counts_agree = all(len(split.images) == len(split.labels) for split in (train, test))
+    shapes_agree = train.images.shape[1:] == test.images.shape[1:]
+    if not (counts_agree and shapes_agree):
+        raise DropsweepError(
+            f"The four IDX files in {folder} do not belong together: their sizes differ."
+        )
+    return _joined(train, test, origin=str(folder))
+
+
+def _read_idx(path: Path, holds_images: bool) -> np.ndarray:
+    try:
+        contents = path.read_bytes()
+        if path.suffix == ".gz":
+            contents = gzip.decompress(contents)
+        from torchvision.datasets import mnist
+
+        read = mnist.read_image_file if holds_images else mnist.read_label_file
+        # torchvision's readers take only the name of an unpacked file.
+        with tempfile.NamedTemporaryFile() as unpacked:
+            unpacked.write(contents)
+            unpacked.flush()
+            return read(unpacked.name).numpy()
+    except _DAMAGED_IDX_ERRORS as error:
         raise DropsweepError(
             f"{path} is truncated or damaged. Delete it and fetch it again."
         ) from error
 
 
-def _decode_idx(files: list[Path], config: VisionConfig) -> Decoded:
-    check_size(sum(path.stat().st_size for path in files), str(files[0].parent), config.max_gib)
-    images = [_read_idx(path, is_images=True)[:, None] for path in files[::2]]
-    labels = [_read_idx(path, is_images=False) for path in files[1::2]]
-    if (
-        list(map(len, images)) != list(map(len, labels))
-        or images[0].shape[1:] != images[1].shape[1:]
-    ):
-        raise DropsweepError(
-            f"The four IDX files in {files[0].parent} do not belong together: their sizes differ."
-        )
-    return _joined(images, labels, str(files[0].parent))
+def _decode_cifar(files: list[Path], root: Path, config: VisionConfig) -> Decoded:
+    check_size(_total_size(files), str(root / _CIFAR_FOLDER), config.max_gib)
+    train = _read_cifar(root, train=True)
+    test = _read_cifar(root, train=False)
+    return _joined(train, test, origin=str(root))
 
 
-def _decode_cifar(root: Path, config: VisionConfig) -> Decoded:
-    check_size(
-        sum(path.stat().st_size for path in _find("cifar10", root)),
-        str(root / _CIFAR_FOLDER),
-        config.max_gib,
-    )
+def _read_cifar(root: Path, train: bool) -> _LabelledImages:
     try:
         # The files are pickles, so torchvision's checksums are what makes them safe to open.
-        splits = [_torchvision_class("cifar10")(str(root), train=train) for train in (True, False)]
+        dataset = _torchvision_class("cifar10")(str(root), train=train)
     except RuntimeError as error:
         raise DropsweepError(
-            f"{root / _CIFAR_FOLDER} does not match torchvision's checksums. Delete it and fetch it again."
+            f"{root / _CIFAR_FOLDER} does not match torchvision's checksums. "
+            "Delete it and fetch it again."
         ) from error
-    images = [split.data.transpose(0, 3, 1, 2) for split in splits]
-    return _joined(images, [np.array(split.targets) for split in splits], str(root))
+    channels_first = dataset.data.transpose(0, 3, 1, 2)
+    return _LabelledImages(channels_first, np.array(dataset.targets))
 
 
-def _joined(images: list[np.ndarray], labels: list[np.ndarray], origin: str) -> Decoded:
-    every_label = np.concatenate(labels).astype(np.int64)
-    is_test = np.arange(len(every_label)) >= len(labels[0])
-    classes = [str(label) for label in range(int(every_label.max()) + 1)]
+def _total_size(files: list[Path]) -> int:
+    return sum(path.stat().st_size for path in files)
+
+
+def _grey_images(images: np.ndarray, labels: np.ndarray) -> _LabelledImages:
+    """Grey images are stored without an axis for their one channel, so they are given one."""
+    return _LabelledImages(images[:, None], labels)
+
+
+def _joined(train: _LabelledImages, test: _LabelledImages, origin: str) -> Decoded:
+    images = np.concatenate([train.images, test.images])
+    labels = np.concatenate([train.labels, test.labels]).astype(np.int64)
+    n_classes = int(labels.max()) + 1
+    classes = [str(label) for label in range(n_classes)]
     # The official splits stay whole, copies and all, so that results compare with published ones.
-    split = Split(is_test, shuffled_turns(len(labels[1])))
-    inputs = {"shape": images[0].shape[1:], "classes": classes, "encoding": {}}
-    return Decoded(np.concatenate(images), every_label, split, inputs, [f"read from {origin}"])
+    is_test = np.arange(len(labels)) >= len(train.labels)
+    division = Division(is_test=is_test, turns=shuffled_turns(len(test.labels)))
+    inputs = {"shape": images.shape[1:], "classes": classes, "encoding": {}}
+    return Decoded(
+        features=images,
+        labels=labels,
+        division=division,
+        inputs=inputs,
+        notes=[f"read from {origin}"],
+    )

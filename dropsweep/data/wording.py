@@ -4,9 +4,12 @@ from collections.abc import Sequence
 
 
 def listed(names: Sequence[object], most: int = 30) -> str:
-    return ", ".join(map(str, names[:most])) + f" and {len(names) - most:,} more" * (
-        len(names) > most
-    )
+    """The first names with commas between them, and how many more there are."""
+    shown = ", ".join(map(str, names[:most]))
+    n_hidden = len(names) - most
+    if n_hidden <= 0:
+        return shown
+    return f"{shown} and {n_hidden:,} more"
 
 
 def naming(key: str, *columns: str) -> str:

@@ -24,12 +24,8 @@ def read(tmp_path):
     def read(content, name="table.csv", **options):
         text = content.to_csv(index=False) if isinstance(content, pd.DataFrame) else content
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return prepare(
-            TableConfig(
-                **{"name": "csv", "path": str(tmp_path / name), "target": "kind"} | options
-            ),
-            None,
-        )
+        defaults = {"name": "csv", "path": str(tmp_path / name), "target": "kind"}
+        return prepare(TableConfig(**defaults | options), None)
 
     return read
 

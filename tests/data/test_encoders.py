@@ -36,7 +36,8 @@ def saved(tmp_path):
 
 
 def workbook(frame):
-    frame.to_excel(file := io.BytesIO(), index=False)
+    file = io.BytesIO()
+    frame.to_excel(file, index=False)
     return file.getvalue()
 
 
@@ -61,15 +62,17 @@ def test_new_rows_in_any_form_are_encoded_like_the_training_rows(read, frame, lo
         saved(workbook(shuffled), "new.xlsx"),
     ):
         features = load(data).transform(source)
-        assert features.dtype == np.float32 and np.array_equal(features, data.arrays()[0])
-    assert load(data).inverse(data.arrays()[1]).tolist() == frame["kind"].tolist()
+        assert features.dtype == np.float32
+        assert np.array_equal(features, data.arrays().features)
+    assert load(data).inverse(data.arrays().labels).tolist() == frame["kind"].tolist()
 
 
 def test_a_row_out_for_each_row_in(read, frame, load, saved):
     encoder = load(read(frame))
     examples = encoder.read(saved("price,age,city,kind\n,,,\n900,20,Lima,\n900,20,OSLO,?\n"))
     features = encoder.transform(examples)
-    assert features.shape == (3, 5) and not features[0].any()
+    assert features.shape == (3, 5)
+    assert not features[0].any()
     assert features[:, 2:].tolist() == [[0, 0, 0], [0, 0, 0], [0, 1, 0]]
     assert "'lima'" in examples.notes[-1]
     assert np.array_equal(encoder.transform(examples[1:3]), features[1:])
@@ -118,16 +121,15 @@ def test_without_a_header_new_rows_may_lack_the_target(read, frame, saved):
     for rows in (first, first.drop(columns="kind")):
         path = saved(rows.to_csv(index=False, header=False))
         for source in (path, pd.read_csv(path, header=None)):
-            assert np.array_equal(Encoder.load(data.inputs()).transform(source), data.arrays()[0])
+            assert np.array_equal(
+                Encoder.load(data.inputs()).transform(source), data.arrays().features
+            )
 
 
 @pytest.mark.parametrize("labels", [[False, True], [3, 10], ["=a", "b"]])
 def test_labels_come_back_as_the_user_gave_them(read, frame, load, labels):
-    back = (
-        load(read(frame.assign(kind=labels * 30).to_parquet(), "t.parquet"))
-        .inverse(np.array([0, 1]))
-        .tolist()
-    )
+    data = read(frame.assign(kind=labels * 30).to_parquet(), "t.parquet")
+    back = load(data).inverse(np.array([0, 1])).tolist()
     assert [(label, type(label)) for label in back] == [(label, type(label)) for label in labels]
 
 
@@ -136,7 +138,8 @@ def test_labels_come_back_as_the_user_gave_them(read, frame, load, labels):
 )
 def test_new_arrays_are_encoded_like_the_training_arrays(npz, load, tmp_path, x):
     data = npz(x=x, y=LABELS)
-    wanted = data.arrays()[0].reshape(20, *data.shape) / (255 if x.dtype == np.uint8 else 1)
+    divisor = 255 if x.dtype == np.uint8 else 1
+    wanted = data.arrays().features.reshape(20, *data.shape) / divisor
     np.save(tmp_path / "new.npy", x)
     for source in (x, x.tolist(), tmp_path / "data.npz", tmp_path / "new.npy"):
         np.testing.assert_allclose(load(data).transform(source), wanted, rtol=1e-6)
@@ -153,12 +156,12 @@ def test_pixels_that_are_already_scaled_are_refused(npz, load):
 @pytest.mark.parametrize("mode", ["RGB", "L"])
 def test_new_images_are_read_like_the_training_images(tmp_path, load, mode):
     for index, pixels in enumerate(PIXELS):
-        (tmp_path / f"class {LABELS[index]}").mkdir(exist_ok=True)
-        Image.fromarray(pixels).convert(mode).save(
-            tmp_path / f"class {LABELS[index]}" / f"{index:02}.png"
-        )
+        folder = tmp_path / f"class {LABELS[index]}"
+        folder.mkdir(exist_ok=True)
+        Image.fromarray(pixels).convert(mode).save(folder / f"{index:02}.png")
     data = prepare(ImageFolderConfig("image_folder", path=str(tmp_path), image_size=4), None)
-    wanted, examples = data.arrays()[0].reshape(20, *data.shape) / 255, load(data).read(tmp_path)
+    wanted = data.arrays().features.reshape(20, *data.shape) / 255
+    examples = load(data).read(tmp_path)
     np.testing.assert_allclose(load(data).transform(examples), wanted, rtol=1e-6)
     np.testing.assert_allclose(load(data).transform(examples.files[12]), wanted[12:13], rtol=1e-6)
 
@@ -166,9 +169,8 @@ def test_new_images_are_read_like_the_training_images(tmp_path, load, mode):
 def test_token_ids_stay_integers(npz):
     tokens = PIXELS[:, 0, 0].astype(np.int32)
     encoder = Encoder.load(replace(npz(x=tokens, y=LABELS), as_ids=True).inputs())
-    assert encoder.transform(tokens).dtype == np.int64 and np.array_equal(
-        encoder.transform(tokens), tokens
-    )
+    assert encoder.transform(tokens).dtype == np.int64
+    assert np.array_equal(encoder.transform(tokens), tokens)
     with pytest.raises(DropsweepError, match="token IDs"):
         encoder.transform(tokens + 0.5)
 

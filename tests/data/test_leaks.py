@@ -11,7 +11,7 @@ from dropsweep.config.data_schema import ImageFolderConfig, OwnDataConfig
 from dropsweep.data.dividing import divide
 from dropsweep.data.sources import prepare
 from dropsweep.data.splits import cut_holdout
-from dropsweep.data.targets import Target
+from dropsweep.data.targets import TargetValues
 
 
 def straddling(data, keys):
@@ -39,11 +39,18 @@ def visits(noise):
 )
 def test_any_groups_stay_whole_and_no_split_is_empty(rows, share):
     names, labels = np.array([*rows, (20, 0), (21, 1), (22, 2)]).T
-    groups = pd.factorize(names)[0]
-    split = divide(Target(labels, [0, 1, 2], []), None, OwnDataConfig(test_share=share), [], groups)
-    test, holdout = (groups[split.is_test][mask] for mask in cut_holdout(split.turns, 0.5))
-    parts = [set(groups[~split.is_test]), set(test), set(holdout)]
-    assert parts[0] and parts[1] and sum(map(len, parts)) == groups.max() + 1
+    groups, _ = pd.factorize(names)
+    target = TargetValues(values=labels, labels=[0, 1, 2], notes=[])
+    config = OwnDataConfig(test_share=share)
+    division = divide(target, given_test=None, config=config, notes=[], copies=groups)
+    cut = cut_holdout(division.turns, 0.5)
+    unseen = groups[division.is_test]
+    train = set(groups[~division.is_test])
+    test = set(unseen[cut.stays])
+    holdout = set(unseen[cut.taken])
+    assert train
+    assert test
+    assert len(train) + len(test) + len(holdout) == groups.max() + 1
 
 
 @pytest.mark.parametrize("ids", [None, "numbered before copying", "numbered after copying"])
@@ -53,16 +60,20 @@ def test_equal_rows_stay_in_one_split_and_are_counted(read, noise, ids):
         .assign(ref=[f"r{n}" for n in range(100)])
         .sample(400, replace=True, random_state=0)
     )
-    rows = {None: rows.drop(columns="ref"), "numbered before copying": rows}.get(
-        ids, rows.assign(ref=range(400))
-    )
+    if ids is None:
+        rows = rows.drop(columns="ref")
+    elif ids == "numbered after copying":
+        rows = rows.assign(ref=range(400))
     data = read(rows)
-    assert used(data) == list("abcd") and straddling(data, rows.index) == 0
-    assert np.array_equal(data.groups(), pd.factorize(rows.index)[0])
+    assert used(data) == list("abcd")
+    assert straddling(data, rows.index) == 0
+    originals, _ = pd.factorize(rows.index)
+    assert np.array_equal(data.groups(), originals)
     assert list(map(len, data.rows())) == pytest.approx([280, 60, 60], abs=8)
     assert f"{rows.index.duplicated().sum()} of 400 examples repeat" in "".join(data.notes)
     apart = read(rows[[*"abcd", "kind"]], copies="apart")
-    assert straddling(apart, rows.index) > 0 and apart.groups() is None
+    assert straddling(apart, rows.index) > 0
+    assert apart.groups() is None
 
 
 def test_equal_arrays_and_images_stay_in_one_split(npz, tmp_path):
@@ -70,25 +81,24 @@ def test_equal_arrays_and_images_stay_in_one_split(npz, tmp_path):
     pixels = np.random.default_rng(0).integers(0, 256, (30, 4, 4), np.uint8)[origin]
     assert straddling(npz(x=pixels / 7, y=origin % 2), origin) == 0
     for index, image in enumerate(pixels):
-        (folder := tmp_path / "images" / str(index // 45)).mkdir(parents=True, exist_ok=True)
+        folder = tmp_path / "images" / str(index // 45)
+        folder.mkdir(parents=True, exist_ok=True)
         Image.fromarray(image).save(folder / f"{index:02}.png")
-    assert (
-        straddling(
-            prepare(ImageFolderConfig("image_folder", path=str(tmp_path / "images")), None), origin
-        )
-        == 0
-    )
+    images = prepare(ImageFolderConfig("image_folder", path=str(tmp_path / "images")), None)
+    assert straddling(images, origin) == 0
 
 
 def test_given_test_examples_that_were_trained_on_are_left_out_whatever_their_labels(npz):
-    x, y = np.random.default_rng(0).normal(size=(100, 5)), np.arange(100) % 2
+    x = np.random.default_rng(0).normal(size=(100, 5))
+    y = np.arange(100) % 2
     picked = np.r_[50:100, 60:100]
     data = npz(x_train=x[:60], y_train=y[:60], x_test=x[picked], y_test=y[picked])
     before = data.rows()
-    assert straddling(data, np.r_[:60, picked]) == 0 and list(map(len, before)) == [60, 40, 40]
+    assert straddling(data, np.r_[:60, picked]) == 0
+    assert list(map(len, before)) == [60, 40, 40]
     assert "left out 10 of 90 test examples" in data.notes[-1]
     relabelled = y[picked]
-    relabelled[before[2] - 60] = 0
+    relabelled[before.holdout - 60] = 0
     after = npz(x_train=x[:60], y_train=y[:60], x_test=x[picked], y_test=relabelled).rows()
     assert all(map(np.array_equal, before, after))
     with pytest.raises(
@@ -101,7 +111,8 @@ def test_rows_that_repeat_by_chance_count_on_their_own(read):
     random = np.random.default_rng(0)
     rows = pd.DataFrame(random.choice(list("xyz"), (400, 3)), columns=["a", "b", "kind"])
     data = read(rows)
-    assert data.groups() is None and "data.copies=together" in data.notes[-1]
+    assert data.groups() is None
+    assert "data.copies=together" in data.notes[-1]
     assert data.fingerprint == read(rows, copies="apart").fingerprint
     assert straddling(read(rows, copies="together"), rows["a"] + rows["b"]) == 0
 
@@ -110,7 +121,8 @@ def test_rows_that_repeat_by_chance_count_on_their_own(read):
 @pytest.mark.parametrize("spelling", ["{}", "P{:03}", "name {0:c}{0:c}"])
 def test_a_repeated_id_is_no_feature_and_its_rows_stay_together(read, visits, spelling, options):
     data = read(visits.assign(who=(visits["who"] + 0x4E00).map(spelling.format)), **options)
-    assert used(data) == list("abcd") and straddling(data, visits["who"]) == 0
+    assert used(data) == list("abcd")
+    assert straddling(data, visits["who"]) == 0
     assert np.array_equal(data.groups(), visits["who"])
     assert "who: each of its 40 groups of rows stays in one split" in data.notes[-1]
 
@@ -125,12 +137,14 @@ def test_an_id_is_known_by_its_name_or_its_codes_even_if_the_labels_vary(read, v
 
 def test_recordings_numbered_within_a_speaker_stay_together(read, visits):
     data = read(visits.assign(who=[f"phon_S{row // 10:02}_{row % 10}" for row in range(400)]))
-    assert straddling(data, visits["who"]) == 0 and "such as 'phon_s00'" in "".join(data.notes)
+    assert straddling(data, visits["who"]) == 0
+    assert "such as 'phon_s00'" in "".join(data.notes)
 
 
 def test_keep_makes_an_id_an_ordinary_column(read, visits):
     data = read(visits, keep=["who"])
-    assert "who" in used(data) and data.groups() is None
+    assert "who" in used(data)
+    assert data.groups() is None
 
 
 def test_a_doubt_about_groups_stops_the_run(read, visits, noise):
@@ -162,9 +176,8 @@ def test_ordinary_categories_and_easy_tables_run_untouched(read, noise):
     setosa_in_mm = (iris * 10).round().assign(kind=iris["kind"] == 0)
     for rows in (cities, mushrooms, iris, setosa_in_mm):
         data = read(rows)
-        assert used(data) == list(rows.columns.drop("kind")) and "each of its" not in "".join(
-            data.notes
-        )
+        assert used(data) == list(rows.columns.drop("kind"))
+        assert "each of its" not in "".join(data.notes)
 
 
 @pytest.mark.parametrize("how", ["csv", "parquet", "reset", "saved twice"])
@@ -226,12 +239,12 @@ def test_a_copy_of_a_quantity_or_in_an_array_stops_the_run(read, noise, npz):
     ],
 )
 def test_the_latest_rows_are_test_and_holdout(read, noise, form):
-    days = pd.date_range("2023-11-05", periods=200).repeat(2)[
-        np.random.default_rng(0).permutation(400)
-    ]
+    shuffled = np.random.default_rng(0).permutation(400)
+    days = pd.date_range("2023-11-05", periods=200).repeat(2)[shuffled]
     data = read(noise(400).assign(day=days.strftime(form)), time="day")
     train, test, holdout = (days[rows] for rows in data.rows())
-    assert train.max() < test.min() and test.max() < holdout.min()
+    assert train.max() < test.min()
+    assert test.max() < holdout.min()
     assert (len(train), len(test), len(holdout), used(data)) == (280, 60, 60, list("abcd"))
 
 
@@ -261,7 +274,8 @@ def test_time_and_group_together_part_no_group(read, visits):
     data = read(
         visits.assign(day=np.arange(400) + 8 * (np.arange(400) % 2)), time="day", group="who"
     )
-    assert straddling(data, visits["who"]) == 0 and "left out" in data.notes[-1]
+    assert straddling(data, visits["who"]) == 0
+    assert "left out" in data.notes[-1]
 
 
 def test_the_fingerprint_covers_the_holdouts_groups_and_times(read, noise, tmp_path):

@@ -29,13 +29,11 @@ def write_idx(folder, suffix=""):
     folder.mkdir(parents=True, exist_ok=True)
     for split, rows in (("train", slice(30)), ("t10k", slice(30, 40))):
         for part, array in (("images-idx3", PIXELS[rows]), ("labels-idx1", LABELS[rows])):
-            raw = (
-                struct.pack(f">{array.ndim + 1}I", 0x800 + array.ndim, *array.shape)
-                + array.tobytes()
-            )
-            (folder / f"{split}-{part}-ubyte{suffix}").write_bytes(
-                gzip.compress(raw) if suffix else raw
-            )
+            head = struct.pack(f">{array.ndim + 1}I", 0x800 + array.ndim, *array.shape)
+            contents = head + array.tobytes()
+            if suffix:
+                contents = gzip.compress(contents)
+            (folder / f"{split}-{part}-ubyte{suffix}").write_bytes(contents)
 
 
 @pytest.mark.parametrize(
@@ -45,13 +43,11 @@ def write_idx(folder, suffix=""):
 def test_idx_files(tmp_path, name, place, suffix):
     write_idx(tmp_path / place, suffix)
     data = prepare(VisionConfig(name, root=str(tmp_path)), None)
-    assert (data.shape, len(data.classes), list(map(len, data.rows()))) == (
-        (1, 28, 28),
-        4,
-        [30, 5, 5],
-    )
-    assert np.array_equal(data.arrays()[0], PIXELS.reshape(40, -1))
-    assert np.array_equal(data.arrays()[1], LABELS)
+    assert data.shape == (1, 28, 28)
+    assert len(data.classes) == 4
+    assert list(map(len, data.rows())) == [30, 5, 5]
+    assert np.array_equal(data.arrays().features, PIXELS.reshape(40, -1))
+    assert np.array_equal(data.arrays().labels, LABELS)
 
 
 @pytest.mark.parametrize("suffix", ["", ".gz"])
@@ -67,9 +63,8 @@ def test_a_failed_download_gives_the_ways_out(tmp_path, monkeypatch):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(
-            datasets.FashionMNIST, "mirrors", [f"http://127.0.0.1:{deaf.getsockname()[1]}/"]
-        )
+        _, port = deaf.getsockname()
+        monkeypatch.setattr(datasets.FashionMNIST, "mirrors", [f"http://127.0.0.1:{port}/"])
         monkeypatch.setattr(vision, "DEBIAN_FASHION_MNIST", tmp_path / "absent")
         with pytest.raises(
             DropsweepError, match=r"data\.root.*dataset-fashion-mnist.*data=fashion_sample"
@@ -78,10 +73,8 @@ def test_a_failed_download_gives_the_ways_out(tmp_path, monkeypatch):
 
 
 def test_cifar_batches_load_only_if_their_checksums_hold(tmp_path, monkeypatch):
-    folder, images = (
-        tmp_path / "cifar-10-batches-py",
-        np.random.default_rng(0).integers(0, 256, (6, 3072), np.uint8),
-    )
+    images = np.random.default_rng(0).integers(0, 256, (6, 3072), np.uint8)
+    folder = tmp_path / "cifar-10-batches-py"
     folder.mkdir()
 
     def write(name, content):
@@ -89,28 +82,26 @@ def test_cifar_batches_load_only_if_their_checksums_hold(tmp_path, monkeypatch):
         return [name, hashlib.md5((folder / name).read_bytes()).hexdigest()]
 
     batch = {"data": images, "labels": [0, 1, 2] * 2}
-    train, test, meta = (
-        write("data_batch_1", batch),
-        write("test_batch", batch),
-        write("batches.meta", {"label_names": "abc"}),
-    )
+    train = write("data_batch_1", batch)
+    test = write("test_batch", batch)
+    _, meta_checksum = write("batches.meta", {"label_names": "abc"})
     config = VisionConfig("cifar10", root=str(tmp_path))
     with pytest.raises(DropsweepError, match="checksums"):
         prepare(config, None)
     monkeypatch.setattr(datasets.CIFAR10, "train_list", [train])
     monkeypatch.setattr(datasets.CIFAR10, "test_list", [test])
-    monkeypatch.setitem(datasets.CIFAR10.meta, "md5", meta[1])
+    monkeypatch.setitem(datasets.CIFAR10.meta, "md5", meta_checksum)
     data = prepare(config, None)
     assert data.shape == (3, 32, 32)
-    assert np.array_equal(data.arrays()[0][:6], images)
+    assert np.array_equal(data.arrays().features[:6], images)
 
 
 def test_the_sample_divides_into_disjoint_splits_and_stratified_subsets():
     data = prepare(DataConfig("fashion_sample"), None)
     assert list(map(len, data.rows())) == [5000, 1000, 1000]
     assert len(set(np.concatenate(data.rows()))) == 7000
-    subset = prepare(DataConfig("fashion_sample", train_size=120), None).rows()[0]
-    assert np.bincount(data.arrays()[1][subset]).tolist() == [12] * 10
+    subset = prepare(DataConfig("fashion_sample", train_size=120), None).rows().train
+    assert np.bincount(data.arrays().labels[subset]).tolist() == [12] * 10
     with pytest.raises(DropsweepError, match="to 5000"):
         prepare(DataConfig("fashion_sample", train_size=5001), None).rows()
 
@@ -118,11 +109,11 @@ def test_the_sample_divides_into_disjoint_splits_and_stratified_subsets():
 def test_npz_tables_are_standardised_and_images_put_channels_first(npz):
     data = npz(X=PIXELS[:, 0] * 100.0, y=np.array(["a", "b"] * 20))
     assert data.classes == ("a", "b")
-    np.testing.assert_allclose(data.arrays()[0][data.rows()[0]].std(axis=0), 1, rtol=1e-4)
+    np.testing.assert_allclose(data.arrays().features[data.rows().train].std(axis=0), 1, rtol=1e-4)
     colour = np.stack([PIXELS, PIXELS // 2, PIXELS // 3], axis=-1)
     data = npz(x_train=colour[:30], y_train=LABELS[:30], x_test=colour[30:], y_test=LABELS[30:])
-    assert (data.shape, len(data.rows()[0])) == ((3, 28, 28), 30)
-    assert np.array_equal(data.arrays()[0][:, :784], PIXELS.reshape(40, -1))
+    assert (data.shape, len(data.rows().train)) == ((3, 28, 28), 30)
+    assert np.array_equal(data.arrays().features[:, :784], PIXELS.reshape(40, -1))
 
 
 @pytest.mark.parametrize(
@@ -141,9 +132,12 @@ def test_bad_npz_files(npz, arrays, message):
 
 def test_an_image_folder_of_mixed_sizes_and_modes_with_stray_files(tmp_path):
     greys = [
-        Image.new("L", (10, 50), 128), Image.new("RGB", (64, 64), (128,) * 3), Image.new("I;16", (9, 9), 128 * 256),
-        Image.new("RGBA", (5, 5), (0, 0, 0, 127)), Image.new("L", (8, 8), 128).convert("P"),
-    ]  # fmt: skip
+        Image.new("L", (10, 50), 128),
+        Image.new("RGB", (64, 64), (128,) * 3),
+        Image.new("I;16", (9, 9), 128 * 256),
+        Image.new("RGBA", (5, 5), (0, 0, 0, 127)),
+        Image.new("L", (8, 8), 128).convert("P"),
+    ]
     for name in ("cat", "dog"):
         (tmp_path / name).mkdir()
         for index, image in enumerate(greys):
@@ -153,7 +147,7 @@ def test_an_image_folder_of_mixed_sizes_and_modes_with_stray_files(tmp_path):
     config = ImageFolderConfig("image_folder", path=str(tmp_path), image_size=8, copies="apart")
     data = prepare(config, None)
     assert (data.shape, data.classes) == ((1, 8, 8), ("cat", "dog"))
-    assert np.unique(data.arrays()[0]).tolist() == [128]
+    assert np.unique(data.arrays().features).tolist() == [128]
     assert "Thumbs.db" in data.notes[-1]
     (tmp_path / "dog" / "torn.jpg").write_text("not an image")
     with pytest.raises(DropsweepError, match=r"torn\.jpg"):
@@ -173,10 +167,10 @@ def image_folder(root, *folders, mode="L", suffix="png"):
     [("train", "test"), ("Training", "Testing"), ("seg_train", "seg_test"), ("train set", "val2")],
 )
 def test_folders_of_splits_are_not_classes(tmp_path, train, test):
-    data = image_folder(
-        tmp_path,
-        *(f"{split}/{name}" for split in (train, test, "spare") for name in ("cat", "dog")),
-    )
+    folders = []
+    for split in (train, test, "spare"):
+        folders += [f"{split}/cat", f"{split}/dog"]
+    data = image_folder(tmp_path, *folders)
     assert list(map(len, data.rows())) == [10, 10, 0]
     assert data.notes[::2] == [
         "classes: cat, dog",
@@ -207,26 +201,22 @@ def test_a_random_dataset_is_drawn_the_same_each_time():
             ([random.random(), np.random.rand(), torch.rand(()).item()], label) for label in LABELS
         ]
 
-    assert (
-        len({prepare(DatasetConfig("dataset", train="noisy"), draw).fingerprint for _ in range(2)})
-        == 1
-    )
+    config = DatasetConfig("dataset", train="noisy")
+    assert prepare(config, draw).fingerprint == prepare(config, draw).fingerprint
 
 
 def test_datasets_of_tensors_or_pillow_images():
     pictures = [
         (Image.fromarray(pixels), int(label)) for pixels, label in zip(PIXELS, LABELS, strict=True)
     ]
-    assert prepare(DatasetConfig("dataset", train="pictures"), lambda node: pictures).shape == (
-        1,
-        28,
-        28,
-    )
+    data = prepare(DatasetConfig("dataset", train="pictures"), lambda node: pictures)
+    assert data.shape == (1, 28, 28)
     tensors = {
         node: torch.utils.data.TensorDataset(torch.rand(40, 6), torch.tensor(LABELS))
         for node in "ab"
     }
-    assert len(prepare(DatasetConfig("dataset", train="a", test="b"), tensors.get).rows()[0]) == 40
+    data = prepare(DatasetConfig("dataset", train="a", test="b"), tensors.get)
+    assert len(data.rows().train) == 40
     with pytest.raises(DropsweepError, match="one shape"):
         prepare(
             DatasetConfig("dataset", train="ragged"),
@@ -240,22 +230,24 @@ def test_one_hot_labels_are_classes(npz):
 
 def test_integers_can_be_had_unscaled_as_token_ids(npz, read):
     tokens = PIXELS[:, 0].astype(int) * 300
-    assert not npz(x=tokens / 1, y=LABELS).has_ids and not npz(x=-tokens, y=LABELS).has_ids
+    assert not npz(x=tokens / 1, y=LABELS).has_ids
+    assert not npz(x=-tokens, y=LABELS).has_ids
     for data in (npz(x=tokens, y=LABELS), read(pd.DataFrame(tokens).assign(kind=LABELS))):
-        assert data.has_ids and data.arrays()[0].dtype == np.float32
-        ids = replace(data, as_ids=True).arrays()[0]
-        assert ids.dtype == np.int64 and np.array_equal(ids, tokens)
+        assert data.has_ids
+        assert data.arrays().features.dtype == np.float32
+        ids = replace(data, as_ids=True).arrays().features
+        assert ids.dtype == np.int64
+        assert np.array_equal(ids, tokens)
 
 
 @pytest.mark.parametrize("bits", [8, 12, 16])
 def test_16_bit_images_are_scaled_by_the_bits_in_use(tmp_path, bits):
     for index, (pixels, label) in enumerate(zip(PIXELS, np.sort(LABELS), strict=True)):
         (tmp_path / str(label)).mkdir(exist_ok=True)
-        Image.fromarray(pixels.astype(np.uint16) << (bits - 8)).save(
-            tmp_path / str(label) / f"{index:02}.png"
-        )
+        image = Image.fromarray(pixels.astype(np.uint16) << (bits - 8))
+        image.save(tmp_path / str(label) / f"{index:02}.png")
     data = prepare(ImageFolderConfig("image_folder", path=str(tmp_path), image_size=28), None)
-    assert np.array_equal(data.arrays()[0], PIXELS.reshape(40, -1))
+    assert np.array_equal(data.arrays().features, PIXELS.reshape(40, -1))
     np.testing.assert_allclose(
         Encoder.load(data.inputs()).transform(tmp_path)[:, 0], PIXELS / 255, rtol=1e-6
     )
@@ -286,9 +278,8 @@ import sys
 from dropsweep.config.data_schema import DataConfig
 from dropsweep.data.sources import prepare
 data = prepare(DataConfig("fashion_sample"), None)
-print(len(data.rows()), data.groups(), data.inputs()["shape"], {"pandas", "sklearn", "torch"} & sys.modules.keys())
+heavy = {"pandas", "sklearn", "torch"} & sys.modules.keys()
+print(len(data.rows()), data.groups(), data.inputs()["shape"], heavy)
 """
-    assert (
-        subprocess.check_output([sys.executable, "-c", code], text=True)
-        == "3 None [1, 28, 28] set()\n"
-    )
+    output = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert output == "3 None [1, 28, 28] set()\n"

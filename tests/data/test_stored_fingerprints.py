@@ -1,4 +1,7 @@
-"""Stored sweeps resume only on the fingerprint and the rows that release 0.2.0 gave. Never update these values."""
+"""Stored sweeps resume only on the fingerprint and the rows that release 0.2.0 gave.
+
+Never update these values.
+"""
 
 import hashlib
 
@@ -10,9 +13,8 @@ from dropsweep.data.sources import prepare
 
 
 def identity(data):
-    return data.fingerprint, hashlib.md5(
-        repr([rows.tolist() for rows in data.rows()]).encode()
-    ).hexdigest()[:8]
+    splits = repr([rows.tolist() for rows in data.rows()])
+    return data.fingerprint, hashlib.md5(splits.encode()).hexdigest()[:8]
 
 
 def test_the_sample():
@@ -31,10 +33,8 @@ def test_the_sample():
     ],
 )
 def test_tables(read, name, stored):
-    assert (
-        identity(read(getattr(datasets, f"load_{name}")(as_frame=True).frame, target="target"))
-        == stored
-    )
+    frame = getattr(datasets, f"load_{name}")(as_frame=True).frame
+    assert identity(read(frame, target="target")) == stored
 
 
 def test_arrays(npz):

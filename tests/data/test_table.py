@@ -44,18 +44,16 @@ def test_a_file_as_users_save_it_reads_like_the_clean_one(read, frame, how):
 
 
 def test_parquet_reads_like_csv(read, frame):
-    assert (
-        read(frame.astype({"city": "category"}).to_parquet(), "table.parquet").fingerprint
-        == read(frame).fingerprint
-    )
+    parquet = frame.astype({"city": "category"}).to_parquet()
+    assert read(parquet, "table.parquet").fingerprint == read(frame).fingerprint
 
 
 def test_scaling_and_categories_come_from_the_training_rows_alone(read, frame, tmp_path):
-    frame.assign(price=1e6, city="Lima")[["kind", "city", "age", "price"]].to_csv(
-        tmp_path / "test.csv", index=False
-    )
+    unlike_training = frame.assign(price=1e6, city="Lima")[["kind", "city", "age", "price"]]
+    unlike_training.to_csv(tmp_path / "test.csv", index=False)
     data = read(frame, test_path=str(tmp_path / "test.csv"), holdout=0)
-    (features, _), (train, test, _) = data.arrays(), data.rows()
+    features = data.arrays().features
+    train, test, _ = data.rows()
     assert (len(train), len(test)) == (60, 60)
     np.testing.assert_allclose(
         features[train, 0],
@@ -70,24 +68,23 @@ def test_a_test_file_may_lack_just_the_dropped_columns(read, frame, tmp_path):
     frame.drop(columns="city").to_csv(tmp_path / "test.csv", index=False)
     options = {"test_path": str(tmp_path / "test.csv"), "drop": ["CITY", "Age"], "copies": "apart"}
     data = read(frame.assign(Age=frame["age"] + 1), **options)
-    features = data.arrays()[0]
-    assert list(data.inputs()["encoding"]) == ["price", "age"] and np.array_equal(
-        features[:60], features[60:]
-    )
+    features = data.arrays().features
+    assert list(data.inputs()["encoding"]) == ["price", "age"]
+    assert np.array_equal(features[:60], features[60:])
 
 
 def test_the_split_is_stratified_and_each_column_is_described(read, frame):
     data = read(
         frame.assign(age=frame["age"].astype(str).mask(frame.index % 7 == 0, "N/A")), holdout=0
     )
-    assert np.bincount(data.arrays()[1][data.rows()[1]]).tolist() == [12, 6]
+    assert np.bincount(data.arrays().labels[data.rows().test]).tolist() == [12, 6]
     assert data.notes == [
         "classes: no, yes",
         "numeric, standardised: price",
         "numeric, standardised, empty cells filled and flagged: age",
         "categorical, one-hot: city (3)",
     ]
-    assert data.arrays()[0][:, 2].tolist() == (frame.index % 7 == 0).tolist()
+    assert data.arrays().features[:, 2].tolist() == (frame.index % 7 == 0).tolist()
 
 
 @pytest.mark.parametrize(
@@ -102,7 +99,7 @@ def test_an_id_column_is_named_and_left_out(read, frame, ids):
 @pytest.mark.parametrize("gap", ["NA", "-", ""])
 def test_a_gap_among_class_numbers_is_no_class(read, frame, gap):
     data = read(frame.assign(kind=[*["0", "1"] * 25, *[gap] * 10]))
-    assert (data.classes, len(data.arrays()[1])) == (("0", "1"), 50)
+    assert (data.classes, len(data.arrays().labels)) == (("0", "1"), 50)
     assert "skipped 10 rows without a kind, the first at row 51" in data.notes
 
 
@@ -113,11 +110,8 @@ def test_a_quoted_value_may_span_lines(read, frame):
 
 def with_stray_quotes(frame, column, rows):
     cells = frame[column].astype(str)
-    return (
-        frame.assign(**{column: cells.mask(frame.index.isin(rows), "@" + cells)})
-        .to_csv(index=False)
-        .replace("@", '"')
-    )
+    marked = cells.mask(frame.index.isin(rows), "@" + cells)
+    return frame.assign(**{column: marked}).to_csv(index=False).replace("@", '"')
 
 
 @pytest.mark.parametrize(
@@ -175,20 +169,16 @@ def test_a_refusal_names_its_cause(read, frame, spoil, options, message):
 
 
 def test_the_options_that_refusals_offer_work(read, frame):
-    assert (
-        read(frame.to_csv(index=False).encode("utf-16"), "wide.csv", encoding="utf-16").fingerprint
-        == read(frame).fingerprint
-    )
+    utf16 = frame.to_csv(index=False).encode("utf-16")
+    assert read(utf16, "wide.csv", encoding="utf-16").fingerprint == read(frame).fingerprint
     assert read(frame.assign(kind=["NA", "EU"] * 30), categorical=["kind"]).classes == ("EU", "NA")
     ambiguous = frame.assign(price=["1,234", "999"] * 30)
     assert read(ambiguous, decimal="point").inputs()["encoding"]["price"]["mean"] > 999
     assert read(ambiguous, decimal="comma").inputs()["encoding"]["price"]["mean"] < 999
-    assert (
-        read(frame.assign(age=["old", *frame["age"][1:]]), numeric=["age"]).arrays()[0][0, 1] == 0
-    )
-    assert list(read(frame, drop=["city"], categorical=["age"]).inputs()["encoding"]["age"]) == [
-        "categories"
-    ]
+    lenient = read(frame.assign(age=["old", *frame["age"][1:]]), numeric=["age"])
+    assert lenient.arrays().features[0, 1] == 0
+    encoding = read(frame, drop=["city"], categorical=["age"]).inputs()["encoding"]
+    assert list(encoding["age"]) == ["categories"]
 
 
 def test_the_cache_notices_a_change_and_mends_itself(read, frame, tmp_path):
@@ -197,7 +187,7 @@ def test_the_cache_notices_a_change_and_mends_itself(read, frame, tmp_path):
     stored = (first.folder / "features.npy").stat().st_mtime_ns
     assert (prepare(config, None).folder / "features.npy").stat().st_mtime_ns == stored
     (first.folder / "features.npy").write_bytes(b"torn")
-    assert prepare(config, None).arrays()[0].shape == (60, 5)
+    assert prepare(config, None).arrays().features.shape == (60, 5)
     assert read(frame.assign(age=frame["age"].to_numpy()[::-1])).fingerprint != first.fingerprint
     assert not first.folder.exists()
 
@@ -205,7 +195,8 @@ def test_the_cache_notices_a_change_and_mends_itself(read, frame, tmp_path):
 @pytest.mark.parametrize("name", ["t.csv.gz", "t.csv.bz2", "t.csv.xz", "t.zip", "t.xlsx"])
 def test_compressed_files_and_workbooks(read, frame, tmp_path, name):
     path = tmp_path / name
-    frame.to_excel(path, index=False) if name.endswith("xlsx") else frame.to_csv(path, index=False)
+    write = frame.to_excel if name.endswith("xlsx") else frame.to_csv
+    write(path, index=False)
     whole = path.read_bytes()
     assert read(whole, name).fingerprint == read(frame).fingerprint
     with pytest.raises(DropsweepError, match=f"Cannot read .*{name}"):
@@ -217,7 +208,8 @@ def test_the_sheet_that_names_the_target_is_read(read, frame, tmp_path):
         pd.DataFrame({"About": ["these data"]}).to_excel(book, sheet_name="Read me")
         frame.to_excel(book, sheet_name="Sales", index=False, startrow=2)
     data = read((tmp_path / "book.xlsx").read_bytes(), "book.xlsx")
-    assert data.fingerprint == read(frame).fingerprint and "the sheet 'Sales'" in data.notes[-1]
+    assert data.fingerprint == read(frame).fingerprint
+    assert "the sheet 'Sales'" in data.notes[-1]
 
 
 def test_the_size_limit_counts_unpacked_bytes(read):
@@ -267,10 +259,8 @@ def test_columns_of_bytes_or_lists_are_named_and_left_out(read, frame):
 @pytest.mark.parametrize("negative", ["{}-", "({})", "\u2212{}"])
 def test_negative_numbers_as_accountants_write_them(read, frame, negative):
     written = frame.assign(price=frame["price"].map(negative.format))
-    assert (
-        read(written, "written.csv").fingerprint
-        == read(frame.assign(price=-frame["price"])).fingerprint
-    )
+    plain = frame.assign(price=-frame["price"])
+    assert read(written, "written.csv").fingerprint == read(plain).fingerprint
 
 
 @pytest.mark.parametrize("days", [4, 60])
@@ -282,8 +272,6 @@ def test_text_dates_are_left_out_whether_or_not_they_repeat(read, frame, form, d
         when=pd.date_range("2024-01-20", periods=days).repeat(60 // days).strftime(form)
     )
     data = read(dated, "dated.csv")
-    assert (
-        data.fingerprint == read(frame).fingerprint
-        and "when: left out, as it holds dates" in data.notes[-1]
-    )
+    assert data.fingerprint == read(frame).fingerprint
+    assert "when: left out, as it holds dates" in data.notes[-1]
     assert "when" in read(dated, keep=["when"]).inputs()["encoding"]

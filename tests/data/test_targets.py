@@ -8,8 +8,9 @@ from dropsweep.data.encoders import Encoder
 from dropsweep.data.sources import prepare
 
 RANDOM = np.random.default_rng(0)
+PRICES = RANDOM.normal(2e5, 5e4, 2000).round(2)
 TARGETS = {
-    "prices": (RANDOM.normal(2e5, 5e4, 2000).round(2), "regression"),
+    "prices": (PRICES, "regression"),
     "diabetes": (load_diabetes().target.astype(int), "regression"),
     "ages": (RANDOM.integers(18, 70, 2000), "regression"),
     "counts": (RANDOM.geometric(0.15, 2000), "regression"),
@@ -24,10 +25,11 @@ TARGETS = {
 def test_the_task_follows_the_target(read, noise, name):
     values, task = TARGETS[name]
     data = read(noise(len(values)).assign(kind=values))
-    assert data.task == task and "data.task=" in data.notes[0]
+    assert data.task == task
+    assert "data.task=" in data.notes[0]
     assert data.n_outputs == (1 if task == "regression" else len(set(values)))
     np.testing.assert_allclose(
-        Encoder.load(data.inputs()).inverse(data.arrays()[1]), values, rtol=1e-5
+        Encoder.load(data.inputs()).inverse(data.arrays().labels), values, rtol=1e-5
     )
 
 
@@ -36,17 +38,18 @@ def test_the_user_may_name_the_task(npz):
     thousand = np.r_[np.arange(2990) % 1000, [0] * 10]
     assert len(npz({"task": "classification"}, x=x, y=thousand).classes) == 1000
     assert npz(x=x, y=thousand).task == "regression"
-    as_numbers, as_classes = (
-        npz({"task": task}, x=x, y=thousand % 5) for task in ("regression", "auto")
-    )
-    assert as_numbers.classes == () and as_numbers.fingerprint != as_classes.fingerprint
+    as_numbers = npz({"task": "regression"}, x=x, y=thousand % 5)
+    as_classes = npz({"task": "auto"}, x=x, y=thousand % 5)
+    assert as_numbers.classes == ()
+    assert as_numbers.fingerprint != as_classes.fingerprint
 
 
 def test_a_quantity_is_scaled_by_the_training_split(read, noise):
-    prices = TARGETS["prices"][0][:200]
+    prices = PRICES[:200]
     written = [f"${price:,.2f}" for price in prices]
     data = read(noise(202).assign(kind=[*written, "NA", "none"]), train_size=140)
-    targets, train = data.arrays()[1], data.rows()[0]
+    targets = data.arrays().labels
+    train = data.rows().train
     assert (targets.dtype, len(targets)) == (np.float32, 200)
     np.testing.assert_allclose(
         targets, (prices - prices[train].mean()) / prices[train].std(), atol=1e-5
@@ -54,7 +57,7 @@ def test_a_quantity_is_scaled_by_the_training_split(read, noise):
 
 
 def test_text_among_quantities_stops_the_run_or_is_skipped_on_request(read, noise):
-    rows = noise(61).assign(kind=["about 3", *TARGETS["prices"][0][:60]])
+    rows = noise(61).assign(kind=["about 3", *PRICES[:60]])
     with pytest.raises(DropsweepError, match=r"row 1 has 'about 3'.*data\.numeric"):
         read(rows)
     assert read(rows, numeric=["kind"]).fingerprint == read(rows[1:], "clean.csv").fingerprint
@@ -85,13 +88,13 @@ def test_which_spellings_are_classes(read, noise, labels, options, classes):
 
 def test_a_rare_class_is_trained_on_and_named(read, frame):
     data = read(frame.assign(kind=["rare", "rare", *frame["kind"][2:]]))
-    assert data.rows()[0][:2].tolist() == [0, 1]
-    assert "not scored" in data.notes[-1] and "'rare' (2)" in data.notes[-1]
+    assert data.rows().train[:2].tolist() == [0, 1]
+    assert "not scored" in data.notes[-1]
+    assert "'rare' (2)" in data.notes[-1]
 
 
 def test_labels_that_differ_between_the_files_are_shown_side_by_side(read, noise, tmp_path):
-    noise(30, seed=1).assign(kind=lambda rows: rows["kind"] + ".").to_csv(
-        tmp_path / "test.csv", index=False
-    )
+    with_full_stops = noise(30, seed=1).assign(kind=lambda rows: rows["kind"] + ".")
+    with_full_stops.to_csv(tmp_path / "test.csv", index=False)
     with pytest.raises(DropsweepError, match=r"training: 'no', 'yes'\n  test: +'no\.', 'yes\.'"):
         read(noise(60), test_path=str(tmp_path / "test.csv"))

@@ -1,4 +1,4 @@
-"""Encoders are fitted on the training split, stored as inputs.json, and then applied to any examples."""
+"""Encoders are fitted on the training split, stored as inputs.json, and applied to any examples."""
 
 import os
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from dropsweep.data.encoders.arrays import ArrayEncoder, PixelEncoder
-from dropsweep.data.encoders.examples import Examples
+from dropsweep.data.encoders.examples import NewExamples
 from dropsweep.data.encoders.scaling import are_ids
 from dropsweep.data.encoders.table import TableEncoder
 from dropsweep.data.encoders.target import TargetEncoder
@@ -19,74 +19,96 @@ FeatureEncoder = TableEncoder | ArrayEncoder | PixelEncoder
 
 @dataclass(frozen=True)
 class Encoder:
+    """From the user's examples to a model's input, and from its output back to the user's terms.
+
+    Attributes:
+        features: Reads and encodes the examples.
+        target: Knows the classes, or the scale of a regression's target.
+        as_ids: Whether the model takes the features unscaled, as token IDs.
+
+    Example:
+        >>> columns = {"age": {"mean": 30.0, "scale": 10.0, "missing_flag": False}}
+        >>> encoder = Encoder.load({"shape": [1], "classes": ["no", "yes"], "encoding": columns})
+        >>> encoder.transform([{"age": 20}, {"age": 50}]).tolist()
+        [[-1.0], [2.0]]
+        >>> encoder.inverse(np.array([1, 0])).tolist()
+        ['yes', 'no']
+    """
+
     features: FeatureEncoder
     target: TargetEncoder
     as_ids: bool = False
 
     @classmethod
     def load(cls, inputs: dict[str, Any]) -> Self:
-        """From the contents of an inputs.json. Only `shape`, `classes` and `encoding` are required."""
+        """From the contents of an inputs.json, which needs `shape`, `classes` and `encoding`."""
         try:
-            shape, encoding, reading = (
-                tuple(inputs["shape"]),
-                inputs["encoding"],
-                dict(inputs.get("reading", {})),
-            )
-            features: FeatureEncoder
-            if not encoding:
-                features = PixelEncoder(shape, reading)
-            elif isinstance(encoding.get("mean"), list):
-                features = ArrayEncoder(shape, reading, encoding["mean"], encoding["scale"])
-            else:
-                features = TableEncoder.load(encoding, reading)
-            return cls(features, TargetEncoder.load(inputs), bool(inputs.get("as_ids")))
+            features = _load_feature_encoder(inputs)
+            target = TargetEncoder.load(inputs)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DropsweepError(
                 f"inputs.json is damaged, or from a newer dropsweep ({error!r})."
             ) from error
+        return cls(features, target, as_ids=bool(inputs.get("as_ids")))
 
     def inputs(self) -> dict[str, Any]:
-        features = {
+        """The contents of an inputs.json."""
+        return {
             "shape": self.shape,
             "encoding": self.features.encoding(),
             "reading": self.features.reading,
+            **self.target.inputs(),
+            "as_ids": self.as_ids,
         }
-        return features | self.target.inputs() | {"as_ids": self.as_ids}
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """That of one encoded example."""
         return self.features.shape
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """None for regression."""
+        """The names of the classes. Regression has none."""
         return tuple(self.target.classes)
 
-    def read(self, source: Any, **options: Any) -> Examples:
+    def read(self, source: Any, **options: Any) -> NewExamples:
         """Every example of a path, a DataFrame or an array, in order.
 
-        The options say how this file is saved, if not like the training data: `decimal`, `encoding` and `header`
-        for a table, `features` for an .npz file, and `max_gib`.
+        The options say how this file is saved, if not like the training data: `decimal`,
+        `encoding` and `header` for a table, `features` for an .npz file, and `max_gib`.
         """
         if isinstance(source, str | os.PathLike):
             source = Path(source).expanduser()
             if not source.exists():
                 raise DropsweepError(f"There is no file or folder at {source}.")
-        return self.features.read(
-            source, {key: value for key, value in options.items() if value is not None}
-        )
+        stated = {key: value for key, value in options.items() if value is not None}
+        return self.features.read(source, stated)
 
     def transform(self, source: Any) -> np.ndarray:
-        """The model's input, of shape (N, *shape), for `Examples` or for anything that `read` takes."""
-        values = (source if isinstance(source, Examples) else self.read(source)).values
-        if self.as_ids:
-            if not are_ids(ids := np.asarray(values)):
-                raise DropsweepError(
-                    "This model takes token IDs: whole numbers from 0 up, with none missing."
-                )
-            return ids.astype(np.int64)
-        return self.features.transform(values)
+        """The model's input, of shape (N, *shape), for anything that `read` takes or gives."""
+        examples = source if isinstance(source, NewExamples) else self.read(source)
+        if not self.as_ids:
+            return self.features.transform(examples.values)
+        ids = np.asarray(examples.values)
+        if not are_ids(ids):
+            raise DropsweepError(
+                "This model takes token IDs: whole numbers from 0 up, with none missing."
+            )
+        return ids.astype(np.int64)
 
     def inverse(self, outputs: np.ndarray) -> np.ndarray:
-        """The user's own labels for class numbers, or values in the user's units for a regression's outputs."""
+        """The user's own labels for class numbers, or a regression's values in the user's units."""
         return self.target.inverse(outputs)
+
+
+def _load_feature_encoder(inputs: dict[str, Any]) -> FeatureEncoder:
+    """inputs.json does not name the kind of encoder, but the form of its `encoding` shows it."""
+    shape = tuple(inputs["shape"])
+    encoding = inputs["encoding"]
+    reading = dict(inputs.get("reading", {}))
+    if not encoding:
+        return PixelEncoder(shape, reading)
+    # A table may have a column called "mean", but its entry is not a list.
+    if isinstance(encoding.get("mean"), list):
+        return ArrayEncoder(shape, reading, mean=encoding["mean"], scale=encoding["scale"])
+    return TableEncoder.load(encoding, reading)

@@ -7,30 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from dropsweep.data.encoders.examples import Examples
+from dropsweep.data.encoders.examples import NewExamples
 from dropsweep.data.encoders.scaling import are_ids, fit_scale, scaled
 from dropsweep.data.memory import check_size
 from dropsweep.data.readers.arrays import as_examples, read_features
-from dropsweep.data.readers.images import MAX_BITS, files_under, is_image, read_images
+from dropsweep.data.readers.images import MAX_BITS, WHITE, files_under, is_image, read_images
 from dropsweep.errors import DropsweepError
 
-
-def _read_array(source: Any, shape: tuple[int, ...], reading: dict[str, Any]) -> np.ndarray:
-    what = str(source) if isinstance(source, Path) else "the examples"
-    if isinstance(source, Path):
-        source = read_features(source, reading.get("features", "x"), reading.get("max_gib"))
-    try:
-        array = np.asarray(source)
-    except ValueError as error:
-        raise DropsweepError(f"The examples must have one shape, {shape}.") from error
-    for batch in (array, array[None]):  # many examples, or a single one
-        if batch.ndim == 2 and batch.shape[1] == math.prod(shape):
-            batch = batch.reshape(len(batch), *shape)
-        if batch.ndim and (examples := as_examples(batch, what)).shape[1:] == shape:
-            return examples
-    raise DropsweepError(
-        f"The model takes examples of shape {shape}, but the shape of {what} is {array.shape}."
-    )
+_MODE_BY_CHANNELS = {1: "L", 3: "RGB"}  # as Pillow calls them
 
 
 @dataclass(frozen=True)
@@ -38,22 +22,22 @@ class ArrayEncoder:
     """Standardises each column, or each channel."""
 
     shape: tuple[int, ...]
-    reading: dict[str, Any]
+    reading: dict[str, Any]  # how the training data was saved
     mean: list[float]
     scale: list[float]
 
     @classmethod
     def fit(cls, features: np.ndarray, is_train: np.ndarray, reading: dict[str, Any]) -> Self:
-        means, scales = zip(
-            *(fit_scale(part[is_train]) for part in features.swapaxes(0, 1)), strict=True
-        )
-        return cls(features.shape[1:], reading, list(means), list(scales))
+        fitted = [fit_scale(column[is_train]) for column in features.swapaxes(0, 1)]
+        means = [each.mean for each in fitted]
+        scales = [each.scale for each in fitted]
+        return cls(shape=features.shape[1:], reading=reading, mean=means, scale=scales)
 
     def encoding(self) -> dict[str, Any]:
         return {"mean": self.mean, "scale": self.scale}
 
-    def read(self, source: Any, options: dict[str, Any]) -> Examples:
-        return Examples(_read_array(source, self.shape, self.reading | options))
+    def read(self, source: Any, options: dict[str, Any]) -> NewExamples:
+        return NewExamples(_read_array(source, self.shape, self.reading | options))
 
     def transform(self, features: np.ndarray) -> np.ndarray:
         encoded = np.empty(features.shape, np.float32)
@@ -67,43 +51,78 @@ class PixelEncoder:
     """Divides 8-bit images by 255."""
 
     shape: tuple[int, ...]
-    reading: dict[str, Any]
+    reading: dict[str, Any]  # how the training data was saved
 
     def encoding(self) -> dict[str, Any]:
         return {}
 
-    def read(self, source: Any, options: dict[str, Any]) -> Examples:
+    def read(self, source: Any, options: dict[str, Any]) -> NewExamples:
         reading = self.reading | options
         if isinstance(source, Path) and (source.is_dir() or is_image(source)):
             return self._read_files(source, reading)
         pixels = _read_array(source, self.shape, reading)
-        if pixels.dtype != np.uint8 and not (are_ids(pixels) and 1 < pixels.max() < 256):
+        if not _are_8_bit(pixels):
             raise DropsweepError(
-                f"The model takes 8-bit pixels, but these are {pixels.dtype} from {pixels.min():g} to "
-                f"{pixels.max():g}. Give them as uint8, from 0 to 255."
+                f"The model takes 8-bit pixels, but these are {pixels.dtype} from "
+                f"{pixels.min():g} to {pixels.max():g}. Give them as uint8, from 0 to 255."
             )
-        return Examples(pixels)
+        return NewExamples(pixels)
 
-    def _read_files(self, source: Path, reading: dict[str, Any]) -> Examples:
+    def transform(self, pixels: np.ndarray) -> np.ndarray:
+        return np.divide(pixels, WHITE, dtype=np.float32, order="C")
+
+    def _read_files(self, source: Path, reading: dict[str, Any]) -> NewExamples:
         found = files_under(source) if source.is_dir() else [source]
-        files = list(filter(is_image, found))
+        files = [file for file in found if is_image(file)]
         channels, height, width = self.shape
         if not files:
             raise DropsweepError(f"{source} holds no images.")
-        if channels not in (1, 3):
+        if channels not in _MODE_BY_CHANNELS:
             raise DropsweepError(
                 f"The model takes {channels} channels. Give the images as an .npy or .npz file."
             )
-        check_size(
-            len(files) * math.prod(self.shape), f"{len(files):,} images", reading.get("max_gib")
-        )
-        pixels = read_images(
-            files, (width, height), "RGB" if channels == 3 else "L", reading.get("bits", MAX_BITS)
-        )[0]
-        notes = [f"skipped {len(found) - len(files):,} files that are not images"] * (
-            len(files) < len(found)
-        )
-        return Examples(pixels, list(map(str, files)), notes)
+        n_bytes = len(files) * math.prod(self.shape)
+        check_size(n_bytes, f"{len(files):,} images", reading.get("max_gib"))
 
-    def transform(self, pixels: np.ndarray) -> np.ndarray:
-        return np.divide(pixels, 255, dtype=np.float32, order="C")
+        mode = _MODE_BY_CHANNELS[channels]
+        bits = reading.get("bits", MAX_BITS)
+        images = read_images(files, width=width, height=height, mode=mode, bits=bits)
+        notes = []
+        n_skipped = len(found) - len(files)
+        if n_skipped:
+            notes.append(f"skipped {n_skipped:,} files that are not images")
+        return NewExamples(images.pixels, files=[str(file) for file in files], notes=notes)
+
+
+def _are_8_bit(pixels: np.ndarray) -> bool:
+    """Other types than uint8 will do, unless the values seem to be scaled to [0, 1] already."""
+    if pixels.dtype == np.uint8:
+        return True
+    return are_ids(pixels) and 1 < pixels.max() <= WHITE
+
+
+def _read_array(source: Any, shape: tuple[int, ...], reading: dict[str, Any]) -> np.ndarray:
+    """Examples of this shape, from a file or from anything that NumPy takes for an array."""
+    what = "the examples"
+    if isinstance(source, Path):
+        what = str(source)
+        name = reading.get("features", "x")
+        source = read_features(source, name, reading.get("max_gib"))
+    try:
+        array = np.asarray(source)
+    except ValueError as error:
+        raise DropsweepError(f"The examples must have one shape, {shape}.") from error
+
+    # The array holds many examples, or else it is a single one.
+    for batch in (array, array[None]):
+        if batch.ndim == 0:
+            continue
+        are_flattened = batch.ndim == 2 and batch.shape[1] == math.prod(shape)
+        if are_flattened:
+            batch = batch.reshape(len(batch), *shape)
+        examples = as_examples(batch, what)
+        if examples.shape[1:] == shape:
+            return examples
+    raise DropsweepError(
+        f"The model takes examples of shape {shape}, but the shape of {what} is {array.shape}."
+    )

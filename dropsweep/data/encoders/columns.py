@@ -8,12 +8,15 @@ import pandas as pd
 
 from dropsweep.data.encoders.scaling import fit_scale, scaled
 from dropsweep.data.readers.numbers import MISSING_LABELS
+from dropsweep.data.readers.text import recoded
 
 MAX_CATEGORIES = 100
 
 
 @dataclass(frozen=True)
 class NumberColumn:
+    """Standardised. If training rows had empty cells, a second feature flags those."""
+
     mean: float
     scale: float
     missing_flag: bool
@@ -21,17 +24,21 @@ class NumberColumn:
     @classmethod
     def fit(cls, values: pd.Series, is_train: np.ndarray) -> Self:
         training = values.to_numpy()[is_train]
-        return cls(*fit_scale(training), bool(np.isnan(training).any()))
+        mean, scale = fit_scale(training)
+        return cls(mean, scale, missing_flag=bool(np.isnan(training).any()))
 
     @property
     def width(self) -> int:
-        return 1 + self.missing_flag
+        return 2 if self.missing_flag else 1
 
     @property
     def how(self) -> str:
-        return "numeric, standardised" + ", empty cells filled and flagged" * self.missing_flag
+        if self.missing_flag:
+            return "numeric, standardised, empty cells filled and flagged"
+        return "numeric, standardised"
 
     def fill(self, zeros: np.ndarray, values: pd.Series) -> None:
+        """Write the encoded values into `zeros`, which has `width` columns."""
         zeros[:, 0] = scaled(values.to_numpy(), self.mean, self.scale)
         if self.missing_flag:
             zeros[:, 1] = values.isna()
@@ -46,15 +53,12 @@ class CategoryColumn:
 
     @classmethod
     def fit(cls, values: pd.Series, is_train: np.ndarray) -> Self:
-        counts = (
-            values[is_train]
-            .value_counts(sort=False)
-            .sort_index()
-            .sort_values(ascending=False, kind="stable")
-        )
-        return cls(
-            sorted(counts.index[(counts > 0) & ~counts.index.isin(MISSING_LABELS)][:MAX_CATEGORIES])
-        )
+        # Among equally common categories, those first in the alphabet are kept.
+        counts = values[is_train].value_counts(sort=False).sort_index()
+        counts = counts.sort_values(ascending=False, kind="stable")
+        is_usable = (counts > 0) & ~counts.index.isin(MISSING_LABELS)
+        commonest = counts.index[is_usable][:MAX_CATEGORIES]
+        return cls(sorted(commonest))
 
     @property
     def width(self) -> int:
@@ -62,18 +66,28 @@ class CategoryColumn:
 
     def places(self, values: pd.Series) -> np.ndarray:
         """Each value's category number, or -1."""
-        known, spellings = pd.Index(self.categories, dtype="str"), values.cat.categories
+        known = pd.Index(self.categories, dtype="str")
+        spellings = values.cat.categories
         places = known.get_indexer(spellings)
+
         # A code like 7 comes back from pandas or a spreadsheet as 7.0, and 007 as 7.
-        codes = pd.Series(range(self.width), pd.to_numeric(known, errors="coerce").astype(float))
-        codes = codes[codes.index.notna() & ~codes.index.duplicated(keep=False)]
-        if len(codes) and (unseen := places < 0).any():
-            places[unseen] = codes.reindex(
-                pd.to_numeric(spellings[unseen], errors="coerce"), fill_value=-1
-            )
-        return np.append(places, -1)[values.cat.codes]
+        place_of_number = _places_by_number(known)
+        is_unknown = places < 0
+        if len(place_of_number) and is_unknown.any():
+            numbers = pd.to_numeric(spellings[is_unknown], errors="coerce")
+            places[is_unknown] = place_of_number.reindex(numbers, fill_value=-1)
+        return recoded(values.cat.codes, places)
 
     def fill(self, zeros: np.ndarray, values: pd.Series) -> None:
+        """Write the encoded values into `zeros`, which has `width` columns."""
         places = self.places(values)
         rows = np.flatnonzero(places >= 0)
         zeros[rows, places[rows]] = 1
+
+
+def _places_by_number(categories: pd.Index) -> pd.Series:
+    """The places of the categories that are numbers, by those. Two like 7 and 07 have none."""
+    numbers = pd.to_numeric(categories, errors="coerce").astype(float)
+    places = pd.Series(range(len(categories)), index=numbers)
+    is_unambiguous = numbers.notna() & ~numbers.duplicated(keep=False)
+    return places[is_unambiguous]

@@ -8,37 +8,42 @@ import numpy as np
 import pandas as pd
 
 from dropsweep.data.encoders.columns import CategoryColumn, NumberColumn
-from dropsweep.data.encoders.examples import Examples
-from dropsweep.data.readers.delimited import Request
+from dropsweep.data.encoders.examples import NewExamples
+from dropsweep.data.readers.delimited import TableRequest
 from dropsweep.data.readers.names import find_columns
 from dropsweep.data.readers.numbers import MISSING_LABELS, NumberStyle, read_numbers
-from dropsweep.data.readers.tables import Table, read_table, table_of
-from dropsweep.data.readers.text import as_categories
+from dropsweep.data.readers.tables import Table, read_table, table_of, typed_columns
 from dropsweep.data.wording import listed
 from dropsweep.errors import DropsweepError
+
+_WANTED_BY = "The model's inputs"  # who asks for a column, in messages
 
 
 @dataclass(frozen=True)
 class TableEncoder:
+    """Encodes each column that the model uses, in the order in which it takes them."""
+
     columns: dict[str, NumberColumn | CategoryColumn]
     reading: dict[str, Any]  # how the training file was saved
 
     @classmethod
     def fit(cls, values: pd.DataFrame, is_train: np.ndarray, reading: dict[str, Any]) -> Self:
-        columns = {
-            name: (CategoryColumn if column.dtype == "category" else NumberColumn).fit(
-                column, is_train
-            )
-            for name, column in values.items()
-        }
+        columns: dict[str, NumberColumn | CategoryColumn] = {}
+        for name, column in values.items():
+            if column.dtype == "category":
+                columns[name] = CategoryColumn.fit(column, is_train)
+            else:
+                columns[name] = NumberColumn.fit(column, is_train)
         return cls(columns, reading)
 
     @classmethod
     def load(cls, encoding: dict[str, Any], reading: dict[str, Any]) -> Self:
-        columns = {
-            name: CategoryColumn(**entry) if "categories" in entry else NumberColumn(**entry)
-            for name, entry in encoding.items()
-        }
+        columns: dict[str, NumberColumn | CategoryColumn] = {}
+        for name, entry in encoding.items():
+            if "categories" in entry:
+                columns[name] = CategoryColumn(**entry)
+            else:
+                columns[name] = NumberColumn(**entry)
         return cls(columns, reading)
 
     def encoding(self) -> dict[str, Any]:
@@ -46,104 +51,129 @@ class TableEncoder:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (sum(column.width for column in self.columns.values()),)
+        width = sum(column.width for column in self.columns.values())
+        return (width,)
 
     def describe(self) -> list[str]:
-        names: dict[str, list[str]] = {}
+        """A note for each way of encoding, which lists the columns that are encoded so."""
+        by_way: dict[str, list[str]] = {}
         for name, column in self.columns.items():
-            names.setdefault(column.how, []).append(
-                name + f" ({column.width})" * isinstance(column, CategoryColumn)
-            )
-        return [f"{how}: {listed(group)}" for how, group in names.items()]
+            shown = name
+            if isinstance(column, CategoryColumn):
+                shown = f"{name} ({column.width})"
+            by_way.setdefault(column.how, []).append(shown)
+        return [f"{how}: {listed(names)}" for how, names in by_way.items()]
 
     def transform(self, values: pd.DataFrame) -> np.ndarray:
-        features, start = np.zeros((len(values), *self.shape), np.float32), 0
+        features = np.zeros((len(values), *self.shape), np.float32)
+        start = 0
         for name, column in self.columns.items():
-            column.fill(features[:, start : start + column.width], values[name])
-            start += column.width
+            stop = start + column.width
+            column.fill(features[:, start:stop], values[name])
+            start = stop
         return features
 
-    def read(self, source: Any, options: dict[str, Any]) -> Examples:
-        table = self._read_table(source, self.reading | options)
+    def read(self, source: Any, options: dict[str, Any]) -> NewExamples:
+        """The columns that the model uses, from a file or from anything that makes a DataFrame."""
+        reading = self.reading | options
+        if isinstance(source, Path):
+            table = self._read_file(source, reading)
+            what = str(source)
+        else:
+            table = self._read_rows(source, reading)
+            what = "the table"
+
         names = list(self.columns)
-        what = source if isinstance(source, Path) else "the table"
-        cells = table.cells[
-            find_columns(names, list(table.cells), "The model's inputs", what)
-        ].set_axis(names, axis=1)
+        its_names = find_columns(names, list(table.cells), _WANTED_BY, what)
+        cells = table.cells[its_names].set_axis(names, axis=1)
+
         numeric = [name for name in names if isinstance(self.columns[name], NumberColumn)]
-        # The training file's decimal mark says little about a file that another program wrote.
-        usual = self.reading.get("decimal")
-        alike = table.delimiter in (None, self.reading.get("delimiter"))
-        style = NumberStyle(
-            options.get("decimal"), usual if alike else None, doubt_points=usual == "comma"
-        )
-        numbers = read_numbers(
-            cells[numeric], style, self.reading.get("lenient", []), required=True
-        )[0]
-        values = {
-            name: numbers[name] if name in numbers else as_categories(cells[name]) for name in names
-        }
-        return Examples(
-            pd.DataFrame(values, copy=False), notes=table.notes + self._note_unseen(values)
-        )
+        style = self._number_style(table.delimiter, stated=options.get("decimal"))
+        lenient = self.reading.get("lenient", [])
+        numbers = read_numbers(cells[numeric], style, lenient=lenient, required=True)
+        values = typed_columns(cells, numbers.columns)
+        return NewExamples(values, notes=table.notes + self._note_unknown_values(values))
 
-    def _note_unseen(self, values: dict[str, pd.Series]) -> list[str]:
-        notes = []
-        for name, column in self.columns.items():
-            if isinstance(column, CategoryColumn):
-                unseen = values[name][column.places(values[name]) < 0].dropna()
-                if len(unseen := unseen[~unseen.isin(MISSING_LABELS)]):
-                    notes.append(
-                        f"{name}: {len(unseen):,} rows have a value that the model does not know, such as "
-                        f"{unseen.iloc[0]!r}; it counts as none of the categories"
-                    )
-        return notes
-
-    def _read_table(self, source: Any, reading: dict[str, Any]) -> Table:
-        names, header = list(self.columns), reading.get("header", True)
-        if isinstance(source, Path) and source.suffix.lower() not in (".npy", ".npz"):
-            # Text in another encoding is hardly ever valid UTF-8, but UTF-8 is often valid, and wrong, in another.
-            encodings = ("utf-8", reading.get("encoding", "utf-8"))
-            request = Request(
-                names,
-                "The model's inputs",
-                header,
-                encodings,
-                reading.get("max_gib"),
-                every_row=True,
-            )
-            table = read_table(source, request)
-        elif isinstance(source, Path):
+    def _read_file(self, path: Path, reading: dict[str, Any]) -> Table:
+        names = list(self.columns)
+        if path.suffix.lower() in (".npy", ".npz"):
             raise DropsweepError(
                 f"The model was trained on a table with the columns {listed(names)}. Give it one."
             )
-        else:
-            try:
-                frame = pd.DataFrame(source)
-            except (ValueError, TypeError) as error:
-                raise DropsweepError(f"Cannot make a table of these rows: {error}") from error
-            named = any(isinstance(name, str) for name in frame.columns)
-            header = named or (
-                isinstance(source, pd.DataFrame) and set(names) <= set(map(str, frame.columns))
-            )
-            header = header and (named or reading.get("header", True))
-            table = table_of(frame, names if header else None)
-        if not header:
-            table.cells.columns = self._names_by_position(table.cells.shape[1])
+        # UTF-8 is tried first. Text in another encoding is hardly ever valid UTF-8, but UTF-8 is
+        # often valid, and wrong, in another.
+        encodings = ("utf-8", reading.get("encoding", "utf-8"))
+        request = TableRequest(
+            wanted=names,
+            key=_WANTED_BY,
+            header=reading.get("header", True),
+            encodings=encodings,
+            max_gib=reading.get("max_gib"),
+            every_row=True,
+        )
+        table = read_table(path, request)
+        if not request.header:
+            self._name_by_position(table)
         return table
 
-    def _names_by_position(self, count: int) -> list[str]:
-        """The training file's columns, those less the target, or just the ones that the model uses."""
-        every = self.reading.get("columns", list(self.columns))
-        layouts = [
-            every,
-            [name for name in every if name != self.reading.get("target")],
-            list(self.columns),
-        ]
+    def _read_rows(self, rows: Any, reading: dict[str, Any]) -> Table:
+        try:
+            frame = pd.DataFrame(rows)
+        except (ValueError, TypeError) as error:
+            raise DropsweepError(f"Cannot make a table of these rows: {error}") from error
+        if self._has_names(rows, frame, reading):
+            return table_of(frame, only=list(self.columns))
+        table = table_of(frame, only=None)
+        self._name_by_position(table)
+        return table
+
+    def _has_names(self, rows: Any, frame: pd.DataFrame, reading: dict[str, Any]) -> bool:
+        """Whether the labels of the `frame` that was made of `rows` are names, not positions."""
+        if any(isinstance(label, str) for label in frame.columns):
+            return True
+        # Numbers are names only in the user's own DataFrame, and only if the training file's
+        # header had those numbers.
+        if not isinstance(rows, pd.DataFrame) or not reading.get("header", True):
+            return False
+        labels = {str(label) for label in frame.columns}
+        return labels.issuperset(self.columns)
+
+    def _name_by_position(self, table: Table) -> None:
+        """Name the columns after the layout that has as many."""
+        used = list(self.columns)
+        as_in_training = self.reading.get("columns", used)
+        less_the_target = [name for name in as_in_training if name != self.reading.get("target")]
+        layouts = [as_in_training, less_the_target, used]
+
+        width = len(table.cells.columns)
         for layout in layouts:
-            if len(layout) == count:
-                return layout
-        expected = " or ".join(map(str, sorted({len(layout) for layout in layouts})))
+            if len(layout) == width:
+                table.cells.columns = layout
+                return
+        widths = sorted({len(layout) for layout in layouts})
+        expected = " or ".join(map(str, widths))
         raise DropsweepError(
-            f"These rows have {count} columns and no names; expected {expected}, as in training."
+            f"These rows have {width} columns and no names; expected {expected}, as in training."
         )
+
+    def _number_style(self, delimiter: str | None, stated: str | None) -> NumberStyle:
+        trained_with = self.reading.get("decimal")
+        # The training file's decimal mark says little about a file that another program wrote.
+        is_saved_alike = delimiter in (None, self.reading.get("delimiter"))
+        usual = trained_with if is_saved_alike else None
+        return NumberStyle(stated=stated, usual=usual, doubt_points=trained_with == "comma")
+
+    def _note_unknown_values(self, values: pd.DataFrame) -> list[str]:
+        notes = []
+        for name, column in self.columns.items():
+            if not isinstance(column, CategoryColumn):
+                continue
+            cells = values[name]
+            unplaced = cells[column.places(cells) < 0].dropna()
+            unknown = unplaced[~unplaced.isin(MISSING_LABELS)]
+            if len(unknown):
+                notes.append(
+                    f"{name}: {len(unknown):,} rows have a value that the model does not know, "
+                    f"such as {unknown.iloc[0]!r}; it counts as none of the categories"
+                )
+        return notes

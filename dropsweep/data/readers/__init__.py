@@ -1,1 +1,4 @@
-"""From bytes to columns, arrays and pixels. The same readers serve training data and new examples."""
+"""From bytes to columns, arrays and pixels.
+
+The same readers serve training data and new examples.
+"""

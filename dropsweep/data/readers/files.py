@@ -6,7 +6,6 @@ import lzma
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,12 +19,17 @@ from dropsweep.data.wording import listed
 from dropsweep.errors import DropsweepError
 
 MEMORY_PER_FILE_BYTE = 4
+_PIECE_BYTES = 2**24
+
+
+def _is_clutter(name: str) -> bool:
+    """Whether an entry of a zip file is a folder, or something that macOS added."""
+    return name.endswith(("/", ".DS_Store")) or name.startswith("__MACOSX")
 
 
 def _open_zip(path: Path) -> IO[bytes]:
     with zipfile.ZipFile(path) as archive:
-        names = [name for name in archive.namelist() if not name.endswith(("/", ".DS_Store"))]
-        names = [name for name in names if not name.startswith("__MACOSX")]
+        names = [name for name in archive.namelist() if not _is_clutter(name)]
         if len(names) != 1:
             raise DropsweepError(
                 f"{path} must hold one table, but holds: {listed(names)}. Unpack the one you mean."
@@ -43,23 +47,13 @@ _OPENERS: dict[str, Callable[[Path], Any]] = {
 
 
 def read_utf8(path: Path, encodings: tuple[str, ...], max_gib: float | None) -> bytes:
-    check_size(path.stat().st_size * MEMORY_PER_FILE_BYTE, f"Reading {path}", max_gib)
-    if opener := _OPENERS.get(path.suffix.lower()):
-        pieces: list[bytes] = []
-        with opener(path) as file:
-            while piece := file.read(1 << 24):  # in pieces, as a small file may unpack to any size
-                pieces.append(piece)
-                check_size(
-                    sum(map(len, pieces)) * MEMORY_PER_FILE_BYTE,
-                    f"Reading the start of {path}",
-                    max_gib,
-                )
-        raw = b"".join(pieces)
-    else:
-        raw = path.read_bytes()
+    """A file's text as UTF-8. It is taken to be in the first of the encodings that fits."""
+    raw = _read_unpacked(path, max_gib)
     for encoding in encodings:
         with suppress(UnicodeError, LookupError):
-            if "\0" not in (text := raw.decode(encoding))[:4]:  # as UTF-16 would begin
+            text = raw.decode(encoding)
+            # UTF-16 can pass for another encoding, but then there are zeros at its start.
+            if "\0" not in text[:4]:
                 return raw if encoding == "utf-8" else text.encode()
     raise DropsweepError(
         f"{path} is not {encodings[-1]} text. Save it as UTF-8, or name its encoding, "
@@ -67,26 +61,55 @@ def read_utf8(path: Path, encodings: tuple[str, ...], max_gib: float | None) -> 
     )
 
 
+def _read_unpacked(path: Path, max_gib: float | None) -> bytes:
+    check_size(path.stat().st_size * MEMORY_PER_FILE_BYTE, f"Reading {path}", max_gib)
+    opener = _OPENERS.get(path.suffix.lower())
+    if opener is None:
+        return path.read_bytes()
+
+    # A small file may unpack to any size, so the size is checked after each piece.
+    pieces = []
+    n_bytes = 0
+    with opener(path) as file:
+        while piece := file.read(_PIECE_BYTES):
+            pieces.append(piece)
+            n_bytes += len(piece)
+            check_size(n_bytes * MEMORY_PER_FILE_BYTE, f"Reading the start of {path}", max_gib)
+    return b"".join(pieces)
+
+
 def read_workbook(path: Path, wanted: list[str], max_gib: float | None, notes: list[str]) -> bytes:
-    """The first sheet that names a wanted column, as CSV, so that its header is found as in any other table."""
+    """The first sheet that names a wanted column, or else the first of all.
+
+    It is given as CSV, so that its header is found as in any other table.
+    """
     with zipfile.ZipFile(path) as archive:
-        check_size(
-            sum(part.file_size for part in archive.infolist()) * MEMORY_PER_FILE_BYTE,
-            str(path),
-            max_gib,
-        )
+        unpacked_size = sum(part.file_size for part in archive.infolist())
+    check_size(unpacked_size * MEMORY_PER_FILE_BYTE, str(path), max_gib)
+
     with pd.ExcelFile(path, engine="openpyxl") as book:
-        parse = partial(pd.read_excel, book, header=None, dtype=object, na_filter=False)
-        sheet, names = book.sheet_names[0], set(map(same_name, wanted))
-        if len(book.sheet_names) > 1:
-            tops = (
-                (name, parse(sheet_name=name, nrows=HEADER_WITHIN).to_numpy(str).flat)
-                for name in book.sheet_names
-            )
-            sheet = next(
-                (name for name, top in tops if names.intersection(map(same_name, top))), sheet
-            )
+        sheets = book.sheet_names
+        sheet = sheets[0]
+        if len(sheets) > 1:
+            sheet = _choose_sheet(book, wanted)
             notes.append(
-                f"read the sheet '{sheet}' of {listed(book.sheet_names)}; put another first to read that"
+                f"read the sheet '{sheet}' of {listed(sheets)}; put another first to read that"
             )
-        return parse(sheet_name=sheet).to_csv(header=False, index=False).encode()
+        cells = _read_sheet(book, sheet)
+        return cells.to_csv(header=False, index=False).encode()
+
+
+def _choose_sheet(book: pd.ExcelFile, wanted: list[str]) -> str:
+    wanted_names = set(map(same_name, wanted))
+    for sheet in book.sheet_names:
+        top = _read_sheet(book, sheet, n_rows=HEADER_WITHIN).to_numpy(str)
+        if wanted_names.intersection(map(same_name, top.flat)):
+            return sheet
+    return book.sheet_names[0]
+
+
+def _read_sheet(book: pd.ExcelFile, sheet: str, n_rows: int | None = None) -> pd.DataFrame:
+    """The cells as they are, with no row taken for a header and no word for a gap."""
+    return pd.read_excel(
+        book, sheet_name=sheet, nrows=n_rows, header=None, dtype=object, na_filter=False
+    )

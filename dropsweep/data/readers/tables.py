@@ -1,4 +1,4 @@
-"""A table in any accepted form as a frame of cells, with the clutter of a spreadsheet's export removed."""
+"""A table in any accepted form as a frame of cells, less the clutter of a spreadsheet's export."""
 
 import csv
 import lzma
@@ -14,130 +14,191 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from dropsweep.data.memory import check_size
-from dropsweep.data.readers.delimited import Request, read_delimited
+from dropsweep.data.readers.delimited import RawTable, TableRequest, read_delimited
 from dropsweep.data.readers.files import read_utf8, read_workbook
 from dropsweep.data.readers.names import same_name
+from dropsweep.data.readers.text import as_categories
 from dropsweep.errors import DropsweepError
 
-# What the libraries raise for a damaged, locked or foreign file. openpyxl's are KeyError and SyntaxError.
+# What the libraries raise for a damaged, locked or foreign file.
 _UNREADABLE = (
-    *(pa.ArrowException, csv.Error, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
-    *(OSError, EOFError, KeyError, SyntaxError, RuntimeError),
+    pa.ArrowException,
+    csv.Error,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    OSError,
+    EOFError,
+    RuntimeError,
+    KeyError,  # from openpyxl
+    SyntaxError,  # from openpyxl
 )
+_MEMORY_PER_PARQUET_CELL = 20  # bytes
+_WORKBOOK_DELIMITER = "cells"
 
 
 @dataclass
 class Table:
-    cells: (
-        pd.DataFrame
-    )  # indexed by the row's number under the header. Text is stripped, and empty text is NaN
+    """A table whose cells are tidied, but not yet taken for numbers or categories.
+
+    Attributes:
+        cells: Indexed by the row's number under the header, from 1. Text is stripped, and empty
+            text is NaN.
+        notes: How the table was read, for the user.
+        delimiter: That of a text file, or "cells" for a workbook. Other tables have none.
+    """
+
+    cells: pd.DataFrame
     notes: list[str]
-    delimiter: str | None = None  # of a text file
+    delimiter: str | None = None
 
 
-def read_table(path: Path, request: Request) -> Table:
+def read_table(path: Path, request: TableRequest) -> Table:
+    """Read a text file, which may be compressed, or a workbook, or a Parquet file."""
     notes: list[str] = []
-    suffix, delimiter = path.suffix.lower(), None
-    if suffix in (".xls", ".ods"):
-        raise DropsweepError(
-            f"{path} is a kind of workbook that dropsweep cannot read. Save it as .xlsx or CSV."
-        )
     try:
-        if suffix in (".parquet", ".pq"):
-            file = pyarrow.parquet.ParquetFile(path)
-            check_size(
-                file.metadata.num_rows * file.metadata.num_columns * 20,
-                f"Reading {path}",
-                request.max_gib,
-            )
-            table = file.read()
-            table = (
-                table
-                if request.header
-                else table.rename_columns(list(map(str, range(table.num_columns))))
-            )
-        elif suffix in (".xlsx", ".xlsm"):
-            sheet = read_workbook(
-                path, request.wanted if request.header else [], request.max_gib, notes
-            )
-            table, delimiter = read_delimited(sheet, path, request, notes)[0], "cells"
-        else:
-            table, delimiter = read_delimited(
-                read_utf8(path, request.encodings, request.max_gib), path, request, notes
-            )
+        raw = _read_raw(path, request, notes)
     except _UNREADABLE as error:
         raise DropsweepError(f"Cannot read {path} as a table: {error}") from error
 
     only = request.wanted if request.every_row and request.header else None
-    cells = _cells(table, only, str(path), notes)
-    if delimiter and request.header and cells.shape[1] > 1:
+    cells = _cells(raw.table, only, what=str(path), notes=notes)
+    if raw.delimiter and request.header and len(cells.columns) > 1:
         cells = _without_repeated_headers(cells)
-    if (empty := cells.isna().all(axis=1)).any():
+
+    is_empty = cells.isna().all(axis=1)
+    if is_empty.any():
         if request.every_row:
             notes.append(
-                f"{empty.sum():,} rows have no value that the model uses, the first at row {empty.idxmax()}"
+                f"{is_empty.sum():,} rows have no value that the model uses, the first at row "
+                f"{is_empty.idxmax()}"
             )
         else:
-            cells = cells[~empty]
+            cells = cells[~is_empty]
     if not len(cells):
         raise DropsweepError(f"{path} has no rows under its header.")
-    return Table(cells, notes, delimiter)
+    return Table(cells, notes, raw.delimiter)
 
 
 def table_of(frame: pd.DataFrame, only: list[str] | None) -> Table:
-    """A DataFrame's cells, as if it had been saved and read."""
-    if only and (
-        levels := [name for name in frame.index.names if name in only and name not in frame]
-    ):
-        frame = frame.reset_index(levels)
-    arrays = []
-    for _, column in frame.items():
-        try:
-            arrays.append(pa.array(column, from_pandas=True))
-        except (pa.ArrowException, OverflowError):  # objects of several types
-            arrays.append(pa.array(column.astype("str")))
+    """A DataFrame's cells, as if it had been saved and read. `only` may name those wanted."""
+    if only:
+        in_the_index = [name for name in frame.index.names if name in only and name not in frame]
+        if in_the_index:
+            frame = frame.reset_index(in_the_index)
+    arrays = [_as_arrow(column) for _, column in frame.items()]
+    names = [str(name) for name in frame.columns]
     notes: list[str] = []
-    return Table(
-        _cells(pa.table(arrays, names=list(map(str, frame.columns))), only, "The table", notes),
-        notes,
-    )
+    cells = _cells(pa.table(arrays, names=names), only, what="The table", notes=notes)
+    return Table(cells, notes)
+
+
+def typed_columns(cells: pd.DataFrame, numbers: dict[str, pd.Series]) -> pd.DataFrame:
+    """Each column as floats if `numbers` has it, and otherwise as categories."""
+    columns = {}
+    for name in cells:
+        columns[name] = numbers[name] if name in numbers else as_categories(cells[name])
+    return pd.DataFrame(columns, copy=False)
+
+
+def _read_raw(path: Path, request: TableRequest, notes: list[str]) -> RawTable:
+    suffix = path.suffix.lower()
+    if suffix in (".xls", ".ods"):
+        raise DropsweepError(
+            f"{path} is a kind of workbook that dropsweep cannot read. Save it as .xlsx or CSV."
+        )
+    if suffix in (".parquet", ".pq"):
+        return RawTable(_read_parquet(path, request), delimiter=None)
+    if suffix in (".xlsx", ".xlsm"):
+        wanted = request.wanted if request.header else []
+        sheet = read_workbook(path, wanted, request.max_gib, notes)
+        as_csv = read_delimited(sheet, path, request, notes)
+        return RawTable(as_csv.table, delimiter=_WORKBOOK_DELIMITER)
+    utf8 = read_utf8(path, request.encodings, request.max_gib)
+    return read_delimited(utf8, path, request, notes)
+
+
+def _read_parquet(path: Path, request: TableRequest) -> pa.Table:
+    file = pyarrow.parquet.ParquetFile(path)
+    n_cells = file.metadata.num_rows * file.metadata.num_columns
+    check_size(n_cells * _MEMORY_PER_PARQUET_CELL, f"Reading {path}", request.max_gib)
+    table = file.read()
+    if request.header:
+        return table
+    positions = [str(index) for index in range(table.num_columns)]
+    return table.rename_columns(positions)
+
+
+def _as_arrow(column: pd.Series) -> pa.Array:
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        # The column holds objects of several types.
+        return pa.array(column.astype("str"))
 
 
 def _cells(table: pa.Table, only: list[str] | None, what: str, notes: list[str]) -> pd.DataFrame:
+    columns = _tidy_columns(table, only, what, notes)
+    row_numbers = pd.RangeIndex(1, len(table) + 1)
+    if not columns:
+        return pd.DataFrame(index=row_numbers)
+    cells = pa.table(columns).to_pandas(split_blocks=True)
+    return cells.set_axis(row_numbers)
+
+
+def _tidy_columns(
+    table: pa.Table, only: list[str] | None, what: str, notes: list[str]
+) -> dict[str, pa.ChunkedArray]:
+    """The usable columns by their tidied names. One without a name is called by its position."""
     wanted = set(map(same_name, only or ()))
     columns: dict[str, pa.ChunkedArray] = {}
-    for position, (name, values) in enumerate(
-        zip(table.column_names, table.columns, strict=True), 1
-    ):
-        label = " ".join(name.split()) or f"column {position}"
-        if only and same_name(label) not in wanted:
+    for index, written_name in enumerate(table.column_names):
+        name = " ".join(written_name.split())
+        is_named = bool(name)
+        if not is_named:
+            name = f"column {index + 1}"
+        if only and same_name(name) not in wanted:
             continue
-        if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
-            try:
-                values = pc.utf8_trim_whitespace(values.cast(pa.large_string()))
-            except pa.ArrowException:
-                notes.append(f"{label}: left out, as it holds bytes, lists or records")
-                continue
-            if pc.any(empty := pc.equal(values, "")).as_py():
-                values = pc.if_else(empty, None, values)
-        if values.null_count < len(values):
-            if label in columns and columns[label].null_count < len(values):
-                raise DropsweepError(f"{what} has two columns named '{label}'. Rename one.")
-            columns[label] = values
-        elif name.strip() or only:
-            columns.setdefault(label, values)
-    cells = (
-        pa.table(columns).to_pandas(split_blocks=True)
-        if columns
-        else pd.DataFrame(index=range(len(table)))
-    )
-    return cells.set_axis(pd.RangeIndex(1, len(table) + 1))
+
+        values = _tidy_values(table.column(index))
+        if values is None:
+            notes.append(f"{name}: left out, as it holds bytes, lists or records")
+        elif _has_a_value(values):
+            if name in columns and _has_a_value(columns[name]):
+                raise DropsweepError(f"{what} has two columns named '{name}'. Rename one.")
+            columns[name] = values
+        elif is_named or only:
+            # An empty column gives way to a namesake that has values.
+            columns.setdefault(name, values)
+    return columns
+
+
+def _tidy_values(values: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """Numbers as they are, and anything else as stripped text. None if it cannot be text."""
+    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+        return values
+    try:
+        text = pc.utf8_trim_whitespace(values.cast(pa.large_string()))
+    except pa.ArrowException:
+        return None
+    is_empty = pc.equal(text, "")
+    if pc.any(is_empty).as_py():
+        return pc.if_else(is_empty, None, text)
+    return text
+
+
+def _has_a_value(values: pa.ChunkedArray) -> bool:
+    return values.null_count < len(values)
 
 
 def _without_repeated_headers(cells: pd.DataFrame) -> pd.DataFrame:
-    repeats = np.ones(len(cells), bool)
+    """A file that was joined from several has the header of each among its rows."""
+    is_header = np.ones(len(cells), bool)
     for name, column in cells.items():
-        repeats &= ((column == name) | (column.isna() & name.startswith("column "))).to_numpy()
-        if not repeats.any():
+        matches = column == name
+        if name.startswith("column "):  # The header had no name for it.
+            matches |= column.isna()
+        is_header &= matches.to_numpy()
+        if not is_header.any():
             return cells
-    return cells[~repeats]
+    return cells[~is_header]
