@@ -73,7 +73,8 @@ def read_delimited(utf8: bytes, path: Path, request: TableRequest, notes: list[s
             table = table.slice(1)
 
     for row in ragged:
-        # A line without a delimiter is a remark, such as a footer. Only new rows may not have one.
+        # A line without a delimiter is a remark, such as a footer. Among new rows, though,
+        # it may be a row that needs its prediction.
         if row.actual_columns > 1 or request.every_row:
             raise _wrong_width(row, header, path)
     if ragged:
@@ -173,9 +174,7 @@ def _require_closed_quotes(utf8: bytes, path: Path, header: Header) -> None:
 
 
 def _wrong_width(row: pyarrow.csv.InvalidRow, header: Header, path: Path) -> DropsweepError:
+    mismatch = f"{row.actual_columns} fields, and the table has {header.width}"
     shown = row.text[:80]
     advice = f"Complete or remove the row, or quote any value that holds {header.delimiter!r}"
-    return DropsweepError(
-        f"Line {row.number} of {path} has {row.actual_columns} fields, and the table has "
-        f"{header.width}: {shown!r}. {advice}."
-    )
+    return DropsweepError(f"Line {row.number} of {path} has {mismatch}: {shown!r}. {advice}.")
