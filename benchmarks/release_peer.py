@@ -1,6 +1,7 @@
 """A peer for throughput.py: the training loop of dropsweep 0.2.0.
 
-A checkout of that release must be first on PYTHONPATH.
+A checkout of that release must be first on PYTHONPATH. The imports below name its modules, so
+they must stay as they are when today's modules move.
 """
 
 import math
@@ -9,13 +10,13 @@ import stock
 import torch
 from cases import serve
 from dropsweep.models.stand_ins import use_stand_ins
+from dropsweep.training.batches import Split, Splits
+from dropsweep.training.device import configure_torch
+from dropsweep.training.loop import train
 from torch import nn
 
 from dropsweep.config.schema import AdamConfig, SGDConfig
 from dropsweep.models import CNN, MLP, Dropout
-from dropsweep.trainers.builtin.batches import Split, Splits
-from dropsweep.trainers.builtin.loop import train
-from dropsweep.trainers.device import configure_torch
 
 OPTIMIZER_CONFIGS = {"sgd": SGDConfig, "adam": AdamConfig}
 
