@@ -1,7 +1,7 @@
-"""Do the verdict's 95% intervals cover the change on new data, and does it recommend only what is real?
+"""Do the verdict's 95% intervals cover the change on new data, and is what it recommends real?
 
-Trains small networks with and without dropout on many seeds and scores them on a large pool, whose mean change is
-the truth. Then draws holdouts and seeds from the pool, as sweeps would.
+Trains small networks with and without dropout on many seeds and scores them on a large pool, whose
+mean change is the truth. Then draws holdouts and seeds from the pool, as sweeps would.
 
     python benchmarks/interval_coverage.py [CASE ...] [--draws N]
 """
@@ -10,56 +10,68 @@ import argparse
 import gzip
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import sklearn
 import torch
 from sklearn import datasets
 from torch.nn import functional
 
-from dropsweep.core.scores import SCORES
-from dropsweep.core.trial import Phase, Role, State
-from dropsweep.core.winner import METRICS, decide
-from dropsweep.verdict.confirmation import Comparison, Measure
+from dropsweep.core.decision import Decision
+from dropsweep.core.measures import Metrics
+from dropsweep.core.rule import WinnerRule
+from dropsweep.core.scores import ACCURACY, AUC, BALANCED_ACCURACY, R2, Score
+from dropsweep.core.trial import Phase, Record, Role, State
+from dropsweep.core.winner import decide
+from dropsweep.verdict.confirmation import Aspect, Comparison
 from dropsweep.verdict.intervals import Change, Runs, loss_change, score_change
 from dropsweep.verdict.recommendation import recommend
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
-POOL, POOL_SEEDS, SEEDS = 50_000, 20, 5
-HOLDOUTS = (90, 500, 5000)
-RATES = [
-    (0, 0, 0),
-    (0, 0.7, 0.6),
-    (0.2, 0.3, 0.3),
-    (0, 0.1, 0.1),
-]  # the reference, then three candidates
-CANDIDATES = (Role.WINNER, Role.BEST_LOSS, Role.EARLY_STOP)  # to the rule, only three names
+N_EXAMPLES = 60_000
+POOL_SIZE = 50_000
+POOL_SEEDS = 20
+CONFIRM_SEEDS = 5
+HOLDOUT_SIZES = (90, 500, 5000)
+LEARNING_RATE = 3e-3
+BATCH_SIZE = 100
+# The rates at each of three sites. To the rule, the candidates' roles are only three names.
+RATES = {
+    Role.REFERENCE: (0, 0, 0),
+    Role.WINNER: (0, 0.7, 0.6),
+    Role.BEST_LOSS: (0.2, 0.3, 0.3),
+    Role.EARLY_STOP: (0, 0.1, 0.1),
+}
+CANDIDATES = [role for role in RATES if role != Role.REFERENCE]
 PLANTED = 0.2  # of the reference's loss
 
-Data = tuple[np.ndarray, np.ndarray]
+Data = tuple[np.ndarray, np.ndarray]  # features and targets
+Sweep = dict[Role, Comparison]  # by candidate
 
 
 def fashion(positive: int | None = None) -> Data:
-    """At half the resolution; with `positive`, that class against the other nine."""
-    pixels, labels = (
-        np.frombuffer(
-            gzip.decompress((FASHION / f"train-{name}-ubyte.gz").read_bytes()),
-            np.uint8,
-            offset=offset,
-        )
-        for name, offset in (("images-idx3", 16), ("labels-idx1", 8))
-    )
-    x = pixels.reshape(-1, 14, 2, 14, 2).mean((2, 4)).reshape(-1, 196)
-    return x, (labels if positive is None else labels == positive).astype(np.int64)
+    """At half the resolution. With `positive`, that class against the other nine."""
+    pixels = read_idx("train-images-idx3-ubyte.gz", header_size=16)
+    labels = read_idx("train-labels-idx1-ubyte.gz", header_size=8)
+    halved = pixels.reshape(-1, 14, 2, 14, 2).mean(axis=(2, 4))
+    if positive is not None:
+        labels = labels == positive
+    return halved.reshape(-1, 14 * 14), labels.astype(np.int64)
+
+
+def read_idx(name: str, header_size: int) -> np.ndarray:
+    content = gzip.decompress((FASHION / name).read_bytes())
+    return np.frombuffer(content, np.uint8, offset=header_size)
 
 
 def table(weights: list[float], seed: int, noise: float) -> Data:
     return datasets.make_classification(
-        60_000,
-        30,
+        n_samples=N_EXAMPLES,
+        n_features=30,
         n_informative=8,
         n_classes=len(weights),
         weights=weights,
@@ -68,39 +80,57 @@ def table(weights: list[float], seed: int, noise: float) -> Data:
     )
 
 
+def regression() -> Data:
+    return datasets.make_friedman1(n_samples=N_EXAMPLES, n_features=20, noise=2, random_state=0)
+
+
 @dataclass(frozen=True)
 class Case:
     data: Callable[[], Data]
-    score: str
+    score: Score
     train_size: int
     epochs: int
 
 
 CASES = {
-    "images": Case(fashion, "accuracy", 1000, 50),
-    "images-10%": Case(lambda: fashion(6), "auc", 1000, 30),
-    "table": Case(lambda: table([0.5, 0.5], 0, 0.1), "accuracy", 600, 50),
-    "table-5%": Case(lambda: table([0.95, 0.05], 1, 0.01), "auc", 1500, 25),
-    "regression": Case(
-        lambda: datasets.make_friedman1(60_000, 20, noise=2, random_state=0), "r2", 400, 80
+    "images": Case(fashion, ACCURACY, train_size=1000, epochs=50),
+    "images-10%": Case(partial(fashion, positive=6), AUC, train_size=1000, epochs=30),
+    "table": Case(
+        partial(table, [0.5, 0.5], seed=0, noise=0.1), ACCURACY, train_size=600, epochs=50
     ),
+    "table-5%": Case(
+        partial(table, [0.95, 0.05], seed=1, noise=0.01), AUC, train_size=1500, epochs=25
+    ),
+    "regression": Case(regression, R2, train_size=400, epochs=80),
     # The method was settled on the cases above, before these were first run.
-    "images-short": Case(fashion, "accuracy", 3000, 6),
-    "coats-10%": Case(lambda: fashion(4), "auc", 600, 40),
-    "three-uneven": Case(lambda: table([0.75, 0.17, 0.08], 2, 0.03), "balanced_accuracy", 1000, 30),
-    "table-8%": Case(lambda: table([0.92, 0.08], 3, 0.0), "auc", 800, 20),
+    "images-short": Case(fashion, ACCURACY, train_size=3000, epochs=6),
+    "coats-10%": Case(partial(fashion, positive=4), AUC, train_size=600, epochs=40),
+    "three-uneven": Case(
+        partial(table, [0.75, 0.17, 0.08], seed=2, noise=0.03),
+        BALANCED_ACCURACY,
+        train_size=1000,
+        epochs=30,
+    ),
+    "table-8%": Case(
+        partial(table, [0.92, 0.08], seed=3, noise=0.0), AUC, train_size=800, epochs=20
+    ),
 }
 
 
 @dataclass(frozen=True)
-class Pool:
-    """Arrays by setting, seed and, where they have one, example."""
+class Trained:
+    """One setting's results, by seed and then by the pool's example."""
 
-    score: str
-    targets: np.ndarray
     outputs: np.ndarray
     losses: np.ndarray
-    train_losses: np.ndarray
+    train_losses: np.ndarray  # by seed alone
+
+
+@dataclass(frozen=True)
+class Pool:
+    score: Score
+    targets: np.ndarray
+    settings: dict[Role, Trained]
 
 
 def losses_of(outputs: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
@@ -110,172 +140,237 @@ def losses_of(outputs: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return functional.cross_entropy(outputs.transpose(1, 2), y, reduction="none")
 
 
-def train(x: torch.Tensor, y: torch.Tensor, rates: tuple[float, ...], case: Case) -> torch.Tensor:
-    """Every seed's outputs on every example. The seeds train side by side, from weights that all rates share."""
-    shared = torch.Generator().manual_seed(0)
-    widths = [x.shape[1], 64, 64, 1 if y.is_floating_point() else int(y.max()) + 1]
-    weights = [
-        torch.randn(POOL_SEEDS, a, b, generator=shared).div(a**0.5).requires_grad_()
-        for a, b in pairwise(widths)
-    ]
-    biases = [torch.zeros(POOL_SEEDS, 1, width, requires_grad=True) for width in widths[1:]]
+class Networks:
+    """One for each of the pool's seeds, computed side by side."""
 
-    def forward(values: torch.Tensor, training: bool) -> torch.Tensor:
-        for depth, (weight, bias, rate) in enumerate(zip(weights, biases, rates, strict=True)):
-            values = (
-                functional.dropout(values.relu() if depth else values, rate, training) @ weight
-                + bias
-            )
+    def __init__(self, widths: list[int], rates: tuple[float, ...], generator: torch.Generator):
+        self.rates = rates
+        self.weights = []
+        self.biases = []
+        for n_in, n_out in pairwise(widths):
+            weight = torch.randn(POOL_SEEDS, n_in, n_out, generator=generator) / n_in**0.5
+            self.weights.append(weight.requires_grad_())
+            self.biases.append(torch.zeros(POOL_SEEDS, 1, n_out, requires_grad=True))
+
+    def __call__(self, values: torch.Tensor, training: bool) -> torch.Tensor:
+        for depth, rate in enumerate(self.rates):
+            if depth > 0:
+                values = values.relu()
+            values = functional.dropout(values, rate, training)
+            values = values @ self.weights[depth] + self.biases[depth]
         return values
 
-    optimizer = torch.optim.Adam([*weights, *biases], 3e-3)
+
+def train(x: torch.Tensor, y: torch.Tensor, rates: tuple[float, ...], case: Case) -> torch.Tensor:
+    """Every seed's outputs on every example. All rates share their first weights and batches."""
+    generator = torch.Generator().manual_seed(0)
+    n_outputs = 1 if y.is_floating_point() else int(y.max()) + 1
+    networks = Networks([x.shape[1], 64, 64, n_outputs], rates, generator)
+    optimizer = torch.optim.Adam([*networks.weights, *networks.biases], LEARNING_RATE)
+
     for epoch in range(case.epochs):
-        optimizer.param_groups[0]["lr"] = 3e-3 * (1 - epoch / case.epochs)
-        for batch in (
-            torch.rand(POOL_SEEDS, case.train_size, generator=shared).argsort().split(100, 1)
-        ):
+        optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - epoch / case.epochs)
+        orders = torch.rand(POOL_SEEDS, case.train_size, generator=generator).argsort()
+        for batch in orders.split(BATCH_SIZE, dim=1):
             optimizer.zero_grad()
-            losses_of(forward(x[batch], True), y[batch]).mean(1).sum().backward()
+            losses = losses_of(networks(x[batch], training=True), y[batch])
+            losses.mean(dim=1).sum().backward()
             optimizer.step()
     with torch.no_grad():
-        return torch.cat([forward(part, False) for part in x.split(1000)], 1)
+        return torch.cat([networks(part, training=False) for part in x.split(1000)], dim=1)
 
 
 def make_pool(case: Case) -> Pool:
+    """The first examples are trained on, and those after them are the pool."""
     torch.manual_seed(0)
-    features, targets = (array[: case.train_size + POOL] for array in case.data())
-    if SCORES[case.score].for_regression:
+    n_train = case.train_size
+    features, targets = case.data()
+    features = features[: n_train + POOL_SIZE]
+    targets = targets[: n_train + POOL_SIZE]
+    if case.score.for_regression:
         targets = ((targets - targets.mean()) / targets.std()).astype(np.float32)
-    x, y = (
-        torch.tensor((features - features.mean(0)) / features.std(), dtype=torch.float32),
-        torch.tensor(targets),
-    )
-    outputs = [train(x, y, rates, case) for rates in RATES]
-    losses, cut = np.stack([losses_of(each, y) for each in outputs]), case.train_size
-    return Pool(
-        case.score,
-        targets[cut:],
-        np.stack(outputs)[:, :, cut:],
-        losses[..., cut:],
-        losses[..., :cut].mean(2),
-    )
+    standardised = (features - features.mean(axis=0)) / features.std()
+    x = torch.tensor(standardised, dtype=torch.float32)
+    y = torch.tensor(targets)
+
+    settings = {}
+    for role, rates in RATES.items():
+        outputs = train(x, y, rates, case)
+        losses = losses_of(outputs, y).numpy()
+        settings[role] = Trained(
+            outputs=outputs.numpy()[:, n_train:],
+            losses=losses[:, n_train:],
+            train_losses=losses[:, :n_train].mean(axis=1),
+        )
+    return Pool(case.score, targets[n_train:], settings)
 
 
-def draw(pool: Pool, size: int, random: np.random.Generator) -> list[Comparison]:
-    """One sweep's confirmation."""
-    seeds, examples = (
-        random.integers(POOL_SEEDS, size=(SEEDS, 1)),
-        random.integers(len(pool.targets), size=size),
-    )
-    score, targets = SCORES[pool.score], pool.targets[examples]
-    losses = pool.losses[:, seeds, examples].astype(np.float64)
-    scores = np.array(
-        [
-            [score.by_example(run, targets) for run in runs]
-            for runs in pool.outputs[:, seeds, examples]
-        ]
-    )
-    classes, train_losses = (
-        None if score.for_regression else targets,
-        pool.train_losses[:, seeds[:, 0]],
-    )
-    comparisons = []
-    for number, role in enumerate(CANDIDATES, 1):
-        pair, changes = (0, number), {}
-        for measure, less in ((Measure.GAP, train_losses), (Measure.LOSS, 0 * train_losses)):
-            runs = (Runs(losses[side].mean(1) - less[side], losses[side]) for side in pair)
-            changes[measure] = loss_change(*runs, None, cross_entropy=classes is not None)
-        if np.isfinite(scores).all():  # AUC has no value on a holdout without a positive
-            changes[Measure.SCORE] = score_change(
-                *(Runs(scores[side].mean(1), scores[side]) for side in pair), None
-            )
-        comparisons.append(Comparison((role,), changes, set(Measure), classes, 0, False))
-    return comparisons
+def draw(pool: Pool, size: int, random: np.random.Generator) -> Sweep:
+    """One sweep's confirmation, on a holdout of this size."""
+    seeds = random.integers(POOL_SEEDS, size=CONFIRM_SEEDS)
+    examples = random.integers(len(pool.targets), size=size)
+    classes = None if pool.score.for_regression else pool.targets[examples]
+    reference = runs_of(pool, Role.REFERENCE, seeds, examples)
+
+    sweep = {}
+    for role in CANDIDATES:
+        candidate = runs_of(pool, role, seeds, examples)
+        sweep[role] = Comparison(
+            roles=(role,),
+            changes=changes_between(reference, candidate, cross_entropy=classes is not None),
+            on_holdout=set(Aspect),
+            classes=classes,
+            broken_seeds=0,
+            diverged=False,
+        )
+    return sweep
 
 
-def true_changes(pool: Pool) -> dict[Measure, np.ndarray]:
-    losses = pool.losses.mean((1, 2), dtype=np.float64)
-    scores = np.array(
-        [
-            np.mean([SCORES[pool.score].measure(run, pool.targets) for run in runs])
-            for runs in pool.outputs
-        ]
-    )
-    levels = {
-        Measure.GAP: losses - pool.train_losses.mean(1),
-        Measure.LOSS: losses,
-        Measure.SCORE: scores,
+def runs_of(pool: Pool, role: Role, seeds: np.ndarray, examples: np.ndarray) -> dict[Aspect, Runs]:
+    trained = pool.settings[role]
+    drawn = np.ix_(seeds, examples)
+    targets = pool.targets[examples]
+    losses = trained.losses[drawn].astype(np.float64)
+    scores = np.array([pool.score.by_example(run, targets) for run in trained.outputs[drawn]])
+    mean_losses = losses.mean(axis=1)
+    return {
+        Aspect.GAP: Runs(mean_losses - trained.train_losses[seeds], losses),
+        Aspect.LOSS: Runs(mean_losses, losses),
+        Aspect.SCORE: Runs(scores.mean(axis=1), scores),
     }
-    return {measure: level[1:] - level[0] for measure, level in levels.items()}
 
 
-def coverage_and_width(changes: list[Change], truth: float) -> tuple[float, float]:
-    """The width is the mean, over that of the central 95% of the errors that the estimates really made."""
+def changes_between(
+    reference: dict[Aspect, Runs], candidate: dict[Aspect, Runs], cross_entropy: bool
+) -> dict[Aspect, Change]:
+    changes = {}
+    for aspect in (Aspect.GAP, Aspect.LOSS):
+        changes[aspect] = loss_change(reference[aspect], candidate[aspect], None, cross_entropy)
+    # AUC has no value on a holdout without a positive.
+    if np.isfinite(reference[Aspect.SCORE].by_seed).all():
+        changes[Aspect.SCORE] = score_change(reference[Aspect.SCORE], candidate[Aspect.SCORE], None)
+    return changes
+
+
+def true_changes(pool: Pool) -> dict[Role, dict[Aspect, float]]:
+    reference = true_levels(pool, Role.REFERENCE)
+    truths = {}
+    for role in CANDIDATES:
+        levels = true_levels(pool, role)
+        truths[role] = {aspect: levels[aspect] - reference[aspect] for aspect in Aspect}
+    return truths
+
+
+def true_levels(pool: Pool, role: Role) -> dict[Aspect, float]:
+    trained = pool.settings[role]
+    loss = trained.losses.mean(dtype=np.float64)
+    scores = [pool.score.measure(run, pool.targets) for run in trained.outputs]
+    return {
+        Aspect.GAP: loss - trained.train_losses.mean(),
+        Aspect.LOSS: loss,
+        Aspect.SCORE: np.mean(scores),
+    }
+
+
+class Coverage(NamedTuple):
+    share: float  # of the intervals that hold the truth
+    width: float  # their mean, over that of the central 95% of the errors that were really made
+
+
+def coverage_of(changes: list[Change], truth: float) -> Coverage:
     low, high = np.array([change.interval() for change in changes]).T
-    needed = np.ptp(np.quantile([change.mean for change in changes], [0.025, 0.975]))
-    return np.mean((low <= truth) & (truth <= high)), np.mean(high - low) / needed
+    estimates = [change.mean for change in changes]
+    needed_width = np.ptp(np.quantile(estimates, [0.025, 0.975]))
+    is_covered = (low <= truth) & (truth <= high)
+    return Coverage(share=is_covered.mean(), width=np.mean(high - low) / needed_width)
 
 
-def recommended(sweeps: list[list[Comparison]], shifts: np.ndarray) -> float:
-    """The share of sweeps that recommend a change once each candidate's loss is shifted. No score holds one back."""
-    rows = pd.DataFrame(
-        {"phase": [Phase.REFERENCE, Phase.SEARCH], "dropout1": [0, 0.5], "trial": [0, 1]}
+def coverage_cell(
+    sweeps: list[Sweep], aspect: Aspect, truths: dict[Role, dict[Aspect, float]]
+) -> str:
+    coverages = []
+    for role in CANDIDATES:
+        measured = [sweep[role] for sweep in sweeps if aspect in sweep[role].changes]
+        changes = [comparison.changes[aspect] for comparison in measured]
+        coverages.append(coverage_of(changes, truths[role][aspect]))
+    shares = [coverage.share for coverage in coverages]
+    widths = [coverage.width for coverage in coverages]
+    return f"{np.mean(shares):.1%} ({min(shares):.1%}), {np.mean(widths):.2f}"
+
+
+def stand_in_decision() -> Decision:
+    """`recommend` needs a search with an answer, though only the comparisons decide here."""
+    metrics = Metrics(gap=1.0, test_loss=1.0, test_score=1.0)
+    reference = Record(
+        sweep="",
+        number=0,
+        phase=Phase.REFERENCE,
+        state=State.COMPLETE,
+        seed=0,
+        values={"model.dropout1": 0.0},
+        metrics=metrics,
     )
-    (decision,) = decide(
-        rows.assign(
-            sweep="", state=State.COMPLETE, seed=0, role=None, **dict.fromkeys(METRICS, 1.0)
-        )
-    )
-
-    def shifted(comparison: Comparison, shift: float) -> Comparison:
-        change = comparison.changes[Measure.LOSS]
-        return replace(
-            comparison, changes={Measure.LOSS: replace(change, candidate=change.candidate + shift)}
-        )
-
-    return np.mean(
-        [
-            recommend(decision, list(map(shifted, sweep, shifts))).name in CANDIDATES
-            for sweep in sweeps
-        ]
-    )
+    searched = replace(reference, number=1, phase=Phase.SEARCH, values={"model.dropout1": 0.5})
+    return decide([reference, searched], WinnerRule())
 
 
-def measure_pool(name: str, pool: Pool, draws: int) -> None:
-    truths, random = true_changes(pool), np.random.default_rng(1)
-    for size in HOLDOUTS:
-        sweeps, cells = [draw(pool, size, random) for _ in range(draws)], []
-        for measure, truth in truths.items():
-            by_candidate = (
-                [each.changes[measure] for each in same if measure in each.changes]
-                for same in zip(*sweeps, strict=True)
-            )
-            covered, width = np.array(list(map(coverage_and_width, by_candidate, truth))).T
-            cells.append(f"{covered.mean():.1%} ({covered.min():.1%}), {width.mean():.2f}")
-        planted = np.array([0, -PLANTED * pool.losses[0].mean(), 0])
-        rates = [
-            f"{recommended(sweeps, effect - truths[Measure.LOSS]):.1%}" for effect in (0, planted)
-        ]
-        print("|", " | ".join([name, pool.score, str(size), *cells, *rates]), "|", flush=True)
+def share_recommended(sweeps: list[Sweep], shifts: dict[Role, float]) -> float:
+    """The share of sweeps that recommend a change, once each candidate's loss is shifted."""
+    decision = stand_in_decision()
+    n_recommended = 0
+    for sweep in sweeps:
+        comparisons = [with_shifted_loss(sweep[role], shifts[role]) for role in CANDIDATES]
+        if recommend(decision, comparisons).name in CANDIDATES:
+            n_recommended += 1
+    return n_recommended / len(sweeps)
+
+
+def with_shifted_loss(comparison: Comparison, shift: float) -> Comparison:
+    """It keeps the loss alone, so that no score holds a candidate back."""
+    change = comparison.changes[Aspect.LOSS]
+    shifted = replace(change, candidate=change.candidate + shift)
+    return replace(comparison, changes={Aspect.LOSS: shifted})
+
+
+def print_rows(name: str, pool: Pool, draws: int) -> None:
+    random = np.random.default_rng(1)
+    truths = true_changes(pool)
+    # The shifts that leave no candidate a true gain, and those that leave just one.
+    to_no_effect = {role: -truths[role][Aspect.LOSS] for role in CANDIDATES}
+    to_one_gain = dict(to_no_effect)
+    to_one_gain[Role.BEST_LOSS] -= PLANTED * pool.settings[Role.REFERENCE].losses.mean()
+
+    for size in HOLDOUT_SIZES:
+        sweeps = [draw(pool, size, random) for _ in range(draws)]
+        cells = [name, pool.score.name, str(size)]
+        cells += [coverage_cell(sweeps, aspect, truths) for aspect in Aspect]
+        for shifts in (to_no_effect, to_one_gain):
+            cells.append(f"{share_recommended(sweeps, shifts):.1%}")
+        print_row(cells)
+
+
+def print_row(cells: list[str]) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "cases", nargs="*", metavar="CASE", help=", ".join(CASES).replace("%", "%%")
-    )
+    names = ", ".join(CASES).replace("%", "%%")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=names)
     parser.add_argument("--draws", type=int, default=400)
     options = parser.parse_args()
     sklearn.set_config(skip_parameter_validation=True)
+
     print(
-        "Coverage over the three candidates (that of the worst), then width over the width needed.\n"
+        "Coverage over the three candidates (that of the worst), "
+        "then width over the width needed.\n"
     )
-    print(
-        f"| case | score | holdout | gap | loss | score | recommends, no effect | one gain of {PLANTED:.0%} |"
-    )
-    print("|---" * 8 + "|")
+    header = ["case", "score", "holdout", *Aspect]
+    header += ["recommends, no effect", f"one gain of {PLANTED:.0%}"]
+    print_row(header)
+    print("|---" * len(header) + "|")
     for name in options.cases or CASES:
-        measure_pool(name, make_pool(CASES[name]), options.draws)
+        print_rows(name, make_pool(CASES[name]), options.draws)
 
 
 if __name__ == "__main__":

@@ -4,14 +4,17 @@
     python benchmarks/search_design.py samplers --workers 2 16 64
     python benchmarks/search_design.py pruners
 
-A replay uses the product's own search, rounds, pruning and winner rule; only training is replaced, by a table.
-An answer is judged by the table's noise-free values, so that a lucky row gains nothing.
+A replay uses the product's own planner, search, pruning and winner rule. Only training is
+replaced, by a table. An answer is judged by the table's noise-free values, so that a lucky row
+gains nothing.
 """
 
 import argparse
 import heapq
 import warnings
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 import optuna
@@ -20,183 +23,208 @@ from optuna import samplers
 from optuna.distributions import FloatDistribution
 from search_tables import TABLES, TOP, Table, train, write_files
 
-from dropsweep.config.planning import default_points
-from dropsweep.core.columns import column_of
-from dropsweep.core.objectives import OBJECTIVES
-from dropsweep.core.space import REFERENCE_SEEDS, Space
-from dropsweep.core.trial import Record
-from dropsweep.core.winner import decide_records
+from dropsweep.config.sizing import default_points
+from dropsweep.core.measures import Metrics
+from dropsweep.core.objectives import SMALLEST_GAP
+from dropsweep.core.setting import Point, Setting
+from dropsweep.core.space import Space
+from dropsweep.core.trial import EpochRecord, Phase, Record, State
+from dropsweep.planner.dispatcher import Dispatcher
+from dropsweep.planner.history import History
+from dropsweep.planner.plan import Plan
 from dropsweep.search.choice import search_with
 from dropsweep.search.designs import opening_design
-from dropsweep.search.interface import Outcome
 from dropsweep.search.pruning import make_pruning
-from dropsweep.search.rounds import Rounds
-from dropsweep.search.sampled import SampledSearch
+from dropsweep.search.sampled import Feedback, SampledSearch
 from dropsweep.search.samplers import GPThenTPE
 
-GAP = OBJECTIVES["gap"]
-OWN_RATES = {"model.dropout0": 0.0, "model.dropout1": 0.2}  # and 0.5 at the others
+OWN_RATES = {"model.dropout0": 0.0, "model.dropout1": 0.2}
+OTHER_OWN_RATE = 0.5
 JITTER = 0.1  # of a trial's time
+
+
+class NeverWaiting:
+    """A search that starts a point on every free worker, and does not go in rounds."""
+
+    learns = False
+
+    def __init__(self, search):
+        self.propose = search.propose
 
 
 class StockTPE(SampledSearch):
     """The stock sweeper's sampler, told the gap plus a penalty below the floor."""
 
-    def __init__(self, seed, space, own):
-        sampler = samplers.TPESampler(seed=seed, multivariate=False, constant_liar=False)
-        super().__init__(sampler, space, GAP, [])
-
-    def _observe_reference(self, decision):
+    def tell_of_reference(self, decision):
         pass
 
-    def _score(self, outcome):
-        return [
-            outcome.means["gap"] + 10 * max(0, self.floor.shortfall(outcome.means["test_score"]))
-        ], {}
+    def feedback(self, outcome):
+        shortfall = self.scoring.floor.shortfall(outcome.metrics.test_score)
+        return Feedback([outcome.metrics.gap + 10 * max(0, shortfall)], constraints={})
 
 
-def optuna_gp(seed, space, own):
-    return SampledSearch(GPThenTPE(seed), space, GAP, [own, *opening_design(space)])
+def stock_search(seed, space, own):
+    sampler = samplers.TPESampler(seed=seed, multivariate=False, constant_liar=False)
+    return NeverWaiting(StockTPE(sampler, space, SMALLEST_GAP, opening=[]))
 
 
-def default(seed, space, own):
-    return search_with(GPThenTPE(seed), space, GAP, [own])
+def random_search(seed, space, own):
+    return search_with(samplers.RandomSampler(seed), space, SMALLEST_GAP, opening=[])
 
 
-# By name: the search, its points, its pruner, and whether many workers go in rounds.
+def optuna_gp_search(seed, space, own):
+    opening = [own, *opening_design(space)]
+    return NeverWaiting(SampledSearch(GPThenTPE(seed), space, SMALLEST_GAP, opening))
+
+
+def default_search(seed, space, own):
+    return search_with(GPThenTPE(seed), space, SMALLEST_GAP, opening=[own])
+
+
+@dataclass(frozen=True)
+class Contender:
+    make_search: Callable
+    n_points: int | None  # None: as many as the workers call for
+    pruner: str = "floor"
+
+
 SEARCHES = {
-    "stock": (StockTPE, 30, "none", False),
-    "random": (
-        lambda seed, space, own: search_with(samplers.RandomSampler(seed), space, GAP, []),
-        16,
-        "floor",
-        False,
-    ),
-    "optuna_gp": (optuna_gp, 16, "floor", False),
-    "default": (default, None, "floor", True),
+    "stock": Contender(stock_search, 30, pruner="none"),
+    "random": Contender(random_search, 16),
+    "optuna_gp": Contender(optuna_gp_search, 16),
+    "default": Contender(default_search, None),
 }
+
+
+@dataclass(frozen=True, order=True)
+class Running:
+    end_time: float
+    record: Record = field(compare=False)
 
 
 class Replay:
     """One search. Time is counted in whole trials."""
 
-    def __init__(self, table, seed, workers, make, n_points, pruner, has_rounds):
-        self.table, self.random, n_points = (
-            table,
-            np.random.default_rng(seed),
-            n_points or default_points(workers),
-        )
-        self.pruning = make_pruning(pruner, table.tolerance)
-        space = Space(
-            dict.fromkeys(table.sites, FloatDistribution(0, TOP)), [0], [{}], None, table.sites
-        )
-        search, rounds = (
-            make(seed, space, {site: OWN_RATES.get(site, 0.5) for site in table.sites}),
-            Rounds(n_points),
-        )
-        self.records, self.running, self.unpruned, self.clock, self._decision = (
-            [],
-            [],
-            [],
-            0.0,
-            None,
-        )
-        tried, references, ended = set(), REFERENCE_SEEDS, 0
-        while ended < n_points:
-            is_free = len(self.running) < workers and len(tried) < n_points
-            if is_free and references:
-                references -= 1
-                self._start("reference", dict.fromkeys(table.sites, 0.0), references)
-            elif is_free and not (has_rounds and rounds.must_wait(len(tried) - ended)):
-                point = search.propose(self.decision, tried)
-                tried.add(space.key(point))
-                self._start("search", point, 0)
-            elif (record := self._end()).phase == "search":
-                ended += 1
-                search.observe(self.decision, space.point_of(record.row), Outcome.of([record]))
+    def __init__(self, table, seed, workers, contender):
+        self.table = table
+        self.workers = workers
+        self.random = np.random.default_rng(seed)
+        self.pruning = make_pruning(contender.pruner, table.rule.tolerance)
+        self.clock = 0.0
+        self.running = []
+        self.pruned_metrics = []  # what the pruned trials would have ended with
 
-    @property
-    def decision(self):
-        if self._decision is None:
-            self._decision = decide_records(self.records, {}, self.table.rows[0])
-        return self._decision
-
-    def _start(self, phase, point, seed):
-        number = len(self.records) + len(self.running)
-        cells, curve = self.table.train(list(point.values()), self.random)
-        cells |= {column_of(site): rate for site, rate in point.items()}
-        row = self.table.rows[0] | cells | {"trial": number, "phase": phase, "seed": seed}
-        record = Record(row, [{"test_score": score} for score in curve.tolist()])
-        rule = (
-            self.pruning.rule(number, len(curve), self.decision.floor)
-            if phase == "search"
-            else None
+        keys = table.site_keys
+        space = Space(dict.fromkeys(keys, FloatDistribution(0, TOP)), site_keys=keys, seeds=[0])
+        own = Point({key: OWN_RATES.get(key, OTHER_OWN_RATE) for key in keys})
+        search = contender.make_search(seed, space, own)
+        plan = Plan(
+            n_points=contender.n_points or default_points(workers),
+            search_seeds=space.seeds,
+            n_confirm_seeds=0,
+            baselines=[Setting(dict.fromkeys(keys, 0.0))],
+            saves_models=False,
         )
-        if stop := next(
-            (epoch for epoch in range(1, len(curve)) if rule and rule(record.history[:epoch])), None
-        ):
-            self.unpruned.append(row)
-            cut = {"state": "pruned", "gap": None, "test_score": curve[stop - 1]}
-            record = replace(record, row=row | cut, history=record.history[:stop])
-        length = len(record.history) / len(curve) * self.random.uniform(1 - JITTER, 1 + JITTER)
-        heapq.heappush(self.running, (self.clock + length, number, record))
+        self.history = History(space, table.rule)
+        self.dispatcher = Dispatcher(plan, self.history, lambda _: search, setting_at=Setting)
 
-    def _end(self):
-        self.clock, _, record = heapq.heappop(self.running)
-        self.records.append(record)
-        self.pruning.observe(record)
-        self._decision = None
+    def run(self):
+        while not self.dispatcher.agenda().is_search_over:
+            has_free_worker = len(self.running) < self.workers
+            trial = self.dispatcher.start_next() if has_free_worker else None
+            if trial is None:
+                self._end_earliest()
+            else:
+                self._start(trial)
+        return self._figures()
+
+    def _start(self, trial):
+        run = self.table.train(self.table.rates_of(trial.setting), self.random)
+        curve = []
+        for number, score in enumerate(run.scores.tolist(), start=1):
+            curve.append(EpochRecord(number, Metrics(test_score=score)))
+        record = Record(
+            sweep="replay",
+            number=len(self.history.started),
+            phase=trial.phase,
+            state=State.COMPLETE,
+            seed=trial.seed,
+            values=trial.setting,
+            metrics=run.metrics,
+            curve=curve,
+        )
+        if trial.phase == Phase.SEARCH:
+            record = self._after_pruning(record)
+        duration = len(record.curve) / len(curve) * self.random.uniform(1 - JITTER, 1 + JITTER)
+        heapq.heappush(self.running, Running(self.clock + duration, record))
+
+    def _after_pruning(self, record):
+        n_epochs = len(record.curve)
+        stops = self.pruning.rule(record.number, n_epochs, self.history.decision.floor)
+        if stops is None:
+            return record
+        for n_done in range(1, n_epochs):
+            so_far = record.curve[:n_done]
+            if stops(so_far):
+                self.pruned_metrics.append(record.metrics)
+                last = replace(so_far[-1].metrics, test_loss=record.metrics.test_loss)
+                return replace(record, state=State.PRUNED, metrics=last, curve=so_far)
         return record
 
-    def figures(self):
-        decision, table = self.decision, self.table
-        answer, lowest = (
-            table.truth([point[column_of(site)] for site in table.sites])
-            for point in (
-                decision.answer,
-                decision.answer if decision.best_loss is None else decision.best_loss,
-            )
-        )
-        searched, floor = (
-            [record for record in self.records if record.phase == "search"],
-            decision.floor,
-        )
+    def _end_earliest(self):
+        ended = heapq.heappop(self.running)
+        self.clock = ended.end_time
+        self.history.add(ended.record)
+        self.history.end(ended.record.trial)
+        self.pruning.observe(ended.record)
+
+    def _truth_of(self, summary):
+        return self.table.truth(self.table.rates_of(summary.setting))
+
+    def _figures(self):
+        decision = self.history.decision
+        floor = decision.floor
+        answer = self._truth_of(decision.answer)
+        lowest_loss = self._truth_of(decision.best_loss or decision.answer)
+        searched = decision.records_in(Phase.SEARCH)
+        eligible = [each for each in self.pruned_metrics if not floor.excludes(each.test_score)]
+        mean_epochs = np.mean([len(record.curve) for record in searched])
         return {
             "points": len(searched),
-            "gap": 1000 * answer[0],
-            "score": 100 * answer[2],
+            "gap": 1000 * answer.gap,
+            "score": 100 * answer.test_score,
             "floor": 100 * floor.level,
-            "best_loss": 1000 * lowest[1],
-            "below": np.mean([floor.excludes(record.row["test_score"]) for record in searched]),
+            "best_loss": 1000 * lowest_loss.test_loss,
+            "below": np.mean([floor.excludes(record.metrics.test_score) for record in searched]),
             "time": self.clock,
-            "epochs": np.mean([len(record.history) for record in searched]) / len(table.curves[0]),
-            "discarded": any(
-                not floor.excludes(row["test_score"]) and row["gap"] < decision.answer["gap"]
-                for row in self.unpruned
-            ),
+            "epochs": mean_epochs / len(self.table.curves[0]),
+            "discarded": any(each.gap < decision.answer.metrics.gap for each in eligible),
         }
+
+
+def contenders_for(options):
+    if options.what == "pruners":
+        pruners = ("none", "floor", "median", "hyperband")
+        return {name: Contender(default_search, 16, pruner=name) for name in pruners}
+
+    contenders = {}
+    for name in options.samplers:
+        usual = SEARCHES[name]
+        sizes = options.points if name == "default" else [usual.n_points]
+        for n_points in sizes:
+            contenders[f"{name} {n_points or ''}"] = replace(usual, n_points=n_points)
+    return contenders
 
 
 def compare(options):
-    if options.what == "samplers":
-        searches = {
-            f"{name} {points or ''}": (make, points, *rest)
-            for name, (make, usual, *rest) in SEARCHES.items()
-            if name in options.samplers
-            for points in (options.points if name == "default" else [usual])
-        }
-    else:
-        searches = {
-            name: (default, 16, name, True) for name in ("none", "floor", "median", "hyperband")
-        }
+    contenders = contenders_for(options)
     for name in options.tables:
         table = Table(name)
-        runs = pd.DataFrame([
-            {"workers": workers, "what": label} | Replay(table, seed, workers, *search).figures()
-            for workers in options.workers
-            for label, search in searches.items()
-            for seed in range(options.seeds)
-        ]).groupby(["workers", "what"], sort=False)  # fmt: skip
+        rows = []
+        for workers, label, seed in product(options.workers, contenders, range(options.seeds)):
+            figures = Replay(table, seed, workers, contenders[label]).run()
+            rows.append({"workers": workers, "what": label, **figures})
+        runs = pd.DataFrame(rows).groupby(["workers", "what"], sort=False)
         errors = runs[["gap", "score", "best_loss"]].sem().add_prefix("+-")
         print(f"\n{name}: gap and best_loss x1000; below is the share of points under the floor")
         print(runs.mean().join(errors).round(2).to_string(), flush=True)

@@ -1,7 +1,9 @@
-"""Tables of real runs at scattered rates, and smooth surfaces through them on which a search can be replayed."""
+"""Tables of real runs at scattered rates, and smooth surfaces through them, for replays."""
 
+from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,25 +11,35 @@ from scipy.stats import qmc
 from sklearn import datasets
 
 import dropsweep
-from dropsweep.core.columns import column_of
+from dropsweep.core.measures import GAP, TEST_LOSS, TEST_SCORE, Metrics
+from dropsweep.core.rule import WinnerRule
+from dropsweep.storage.folder import Folder
 
 HOME = Path("outputs/benchmarks/tables")
-TOP = 0.9
-MEASURES = ["gap", "test_loss", "test_score"]
-ALIKE = 20
+TOP = 0.9  # the highest rate
+MEASURES = [GAP, TEST_LOSS, TEST_SCORE]
+SCORE_COLUMN = MEASURES.index(TEST_SCORE)
+ALIKE = 20  # runs with the nearest scores, whose noise a replayed trial may take
 SAMPLE = ["experiment=quickstart"]
 DEEP = [*SAMPLE, "model.hidden=[200,100,50]", "data.train_size=2000"]
 CSV = ["data=csv", "data.target=y"]
-# By name: the overrides, the sites and the number of points.
+
+
+class Design(NamedTuple):
+    overrides: list[str]
+    site_numbers: list[int]
+    n_points: int
+
+
 TABLES = {
-    "quickstart": (SAMPLE, [1, 2], 64),
-    "regression": ([*CSV, f"data.path={HOME}/regression.csv"], [1, 2], 64),
-    "three_sites": ([*SAMPLE, "epochs=40", "seed=3"], [0, 1, 2], 96),
-    "adam": ([*SAMPLE, "optimizer=adam", "epochs=30", "seed=1"], [1, 2], 56),
-    "fashion_mnist": (["data.holdout=0"], [1, 2], 44),
-    "four_sites": ([*DEEP, "seed=4"], [0, 1, 2, 3], 128),
-    "three_layers": ([*DEEP, "seed=2"], [1, 2], 64),
-    "uneven": ([*CSV, f"data.path={HOME}/uneven.csv"], [0, 1, 2], 96),
+    "quickstart": Design(SAMPLE, [1, 2], 64),
+    "regression": Design([*CSV, f"data.path={HOME}/regression.csv"], [1, 2], 64),
+    "three_sites": Design([*SAMPLE, "epochs=40", "seed=3"], [0, 1, 2], 96),
+    "adam": Design([*SAMPLE, "optimizer=adam", "epochs=30", "seed=1"], [1, 2], 56),
+    "fashion_mnist": Design(["data.holdout=0"], [1, 2], 44),
+    "four_sites": Design([*DEEP, "seed=4"], [0, 1, 2, 3], 128),
+    "three_layers": Design([*DEEP, "seed=2"], [1, 2], 64),
+    "uneven": Design([*CSV, f"data.path={HOME}/uneven.csv"], [0, 1, 2], 96),
 }
 
 
@@ -40,76 +52,105 @@ def write_files():
         ),
     }
     for name, (inputs, targets) in made_up.items():
-        pd.DataFrame(inputs.round(4)).add_prefix("x").assign(y=targets).to_csv(
-            HOME / f"{name}.csv", index=False
-        )
+        table = pd.DataFrame(inputs.round(4)).add_prefix("x").assign(y=targets)
+        table.to_csv(HOME / f"{name}.csv", index=False)
 
 
-def train(name, more):
-    """Rates add up, so with more sites the points lean to the light ones, where the floor runs."""
-    overrides, sites, count = TABLES[name]
-    shares = qmc.Halton(len(sites), seed=0).random(count) ** (len(sites) / 2)
+def train(name, more_overrides):
+    design = TABLES[name]
+    n_sites = len(design.site_numbers)
+    # Rates add up, so with more sites the points lean to light ones, where the floor runs.
+    shares = qmc.Halton(n_sites, seed=0).random(design.n_points) ** (n_sites / 2)
     shares = np.clip(1.1 * shares - 0.05, 0, 1)  # some on the edges
     pairs = str(np.round(TOP * shares, 3).tolist()).replace(" ", "")
-    names = ",".join(f"dropout{site}" for site in sites)
+    names = ",".join(f"dropout{number}" for number in design.site_numbers)
     grid = ["sweep=grid", f"sweep.sites=[{names}]", f"sweep.pairs={pairs}", "confirm.seeds=0"]
-    dropsweep.run_sweep([*overrides, *grid, *more], HOME / name)
+    dropsweep.run_sweep([*design.overrides, *grid, *more_overrides], HOME / name)
 
 
 def _terms(rates, degree):
+    """Every product of up to `degree` rates, for each row of rates."""
     stretched = -np.log(1 - 0.8 * np.atleast_2d(rates))
     factors = np.column_stack([np.ones(len(stretched)), stretched])
-    return factors[:, list(combinations_with_replacement(range(factors.shape[1]), degree))].prod(2)
+    products = list(combinations_with_replacement(range(factors.shape[1]), degree))
+    return factors[:, products].prod(2)
+
+
+@dataclass(frozen=True)
+class Polynomial:
+    degree: int
+    coefficients: np.ndarray
+    residuals: np.ndarray
+    left_out_error: float
+
+
+def _fit(rates, squashed, weights, degree):
+    """By weighted least squares."""
+    terms = _terms(rates, degree)
+    weighted = weights * terms
+    ridge = 1e-4 * np.eye(terms.shape[1])
+    solver = np.linalg.solve(weighted.T @ weighted + ridge, terms.T) * weights.T**2
+    freedom = 1 - np.einsum("ij,ji->i", terms, solver)[:, None]
+    residuals = squashed - terms @ solver @ squashed
+    left_out_error = np.log(np.abs(weights * residuals / freedom).mean(0)).sum()
+    return Polynomial(degree, solver @ squashed, residuals / np.sqrt(freedom), left_out_error)
+
+
+class Run(NamedTuple):
+    metrics: Metrics
+    scores: np.ndarray  # after each epoch
 
 
 class Table:
     """The truth is a polynomial through the runs, and so of another kind than any sampler's model.
 
-    A replayed trial is the truth plus the residuals of a run with a like score, so its noise is that of real runs.
+    A replayed trial is the truth plus the residuals of a run with a like score. So its noise is
+    that of real runs.
     """
 
     def __init__(self, name):
-        results, history = dropsweep.load_results(HOME / name), dropsweep.load_history(HOME / name)
-        self.sites = [f"model.dropout{site}" for site in TABLES[name][1]]
-        rows = results[results["state"] == "complete"]
-        self.rows, self.tolerance = rows.to_dict("records"), rows["objective.tolerance"].iloc[0]
-        self.curves = [
-            history.loc[history["trial"] == trial, "test_score"].to_numpy()
-            for trial in rows["trial"]
-        ]
-        self.rates, values = (
-            rows[list(map(column_of, self.sites))].to_numpy(),
-            rows[MEASURES].to_numpy(float),
-        )
-        # A few collapsed models must not bend the surface near the floor: they are squashed, and count for less.
-        self.centre = values[np.argmax(values[:, 2])]
-        self.unit = np.array([10 * np.ptp(values[:, 0]), 0.2 * self.centre[1], 4 * self.tolerance])
-        squashed = np.arcsinh((values - self.centre) / self.unit)
-        weights = 1 / (1 + squashed[:, 2:] ** 2)
-        fits = [self._fit(squashed, weights, degree) for degree in (2, 3, 4)]
-        self.degree, self.coefficients, self.residuals, _ = min(fits, key=lambda fit: fit[-1])
-        self.scores = np.array([self.truth(rates)[2] for rates in self.rates])
+        records = [record for record in Folder(HOME / name).records() if record.is_complete]
+        records.sort(key=lambda record: record.number)
+        self.site_keys = [f"model.dropout{number}" for number in TABLES[name].site_numbers]
+        self.rule = WinnerRule.stated_in(records)
+        self.rates = np.array([self.rates_of(record.setting) for record in records])
+        self.curves = [_scores_of(record) for record in records]
+        values = np.array([_values_of(record.metrics) for record in records])
 
-    def _fit(self, squashed, weights, degree):
-        terms = _terms(self.rates, degree)
-        solver = np.linalg.solve(
-            (weights * terms).T @ (weights * terms) + 1e-4 * np.eye(terms.shape[1]), terms.T
-        )
-        solver *= weights.T**2
-        free = 1 - np.einsum("ij,ji->i", terms, solver)[:, None]
-        residuals = squashed - terms @ solver @ squashed
-        left_out = np.log(np.abs(weights * residuals / free).mean(0)).sum()
-        return degree, solver @ squashed, residuals / np.sqrt(free), left_out
+        # A few collapsed models must not bend the surface near the floor.
+        # So they are squashed, and count for less.
+        best = max(records, key=lambda record: record.metrics.test_score).metrics
+        gaps = [record.metrics.gap for record in records]
+        self.centre = np.array(_values_of(best))
+        self.unit = np.array([10 * np.ptp(gaps), 0.2 * best.test_loss, 4 * self.rule.tolerance])
+        squashed = np.arcsinh((values - self.centre) / self.unit)
+        weights = 1 / (1 + squashed[:, [SCORE_COLUMN]] ** 2)
+
+        fits = [_fit(self.rates, squashed, weights, degree) for degree in (2, 3, 4)]
+        self.polynomial = min(fits, key=lambda fit: fit.left_out_error)
+        self.true_scores = np.array([self.truth(rates).test_score for rates in self.rates])
+
+    def rates_of(self, setting):
+        return [float(setting[key]) for key in self.site_keys]
 
     def truth(self, rates, noise=0):
-        """The gap, the test loss and the score."""
-        return self.centre + self.unit * np.sinh(
-            _terms(rates, self.degree)[0] @ self.coefficients + noise
-        )
+        (terms,) = _terms(rates, self.polynomial.degree)
+        squashed = terms @ self.polynomial.coefficients + noise
+        gap, test_loss, test_score = (self.centre + self.unit * np.sinh(squashed)).tolist()
+        return Metrics(gap=gap, test_loss=test_loss, test_score=test_score)
 
     def train(self, rates, random):
-        """Cells and the score after each epoch."""
-        alike = np.argsort(np.abs(self.scores - self.truth(rates)[2]))[:ALIKE]
-        values = self.truth(rates, random.choice([-1, 1]) * self.residuals[random.choice(alike)])
-        curve = self.curves[np.square(self.rates - rates).sum(1).argmin()]
-        return dict(zip(MEASURES, values.tolist(), strict=True)), curve - curve[-1] + values[2]
+        distances = np.abs(self.true_scores - self.truth(rates).test_score)
+        alike = np.argsort(distances)[:ALIKE]
+        noise = random.choice([-1, 1]) * self.polynomial.residuals[random.choice(alike)]
+        metrics = self.truth(rates, noise)
+        nearest_curve = self.curves[np.square(self.rates - rates).sum(1).argmin()]
+        return Run(metrics, scores=nearest_curve - nearest_curve[-1] + metrics.test_score)
+
+
+def _values_of(metrics):
+    return [metrics[measure] for measure in MEASURES]
+
+
+def _scores_of(record):
+    return np.array([epoch.metrics.test_score for epoch in record.curve])

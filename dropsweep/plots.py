@@ -1,75 +1,93 @@
-"""The report's figures for notebooks. Each takes frames of one sweep and condition, and returns a Figure.
+"""The report's figures, for notebooks.
 
-`tolerance` and `objective` default to the sweep's own.
+Each takes frames of one sweep and condition, and returns a Matplotlib figure. `tolerance` and
+`objective` default to the sweep's own.
 """
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from dropsweep.core.columns import column_of
-from dropsweep.core.winner import Decision
+from dropsweep.core.decision import Decision
+from dropsweep.core.winner import decide_each_condition
 from dropsweep.errors import DropsweepError
-from dropsweep.report import figures, maps
+from dropsweep.report.figures import curves
+from dropsweep.report.figures.effects import effects
+from dropsweep.report.figures.rate_map import rate_map
+from dropsweep.report.figures.search_progress import search_progress as progress_figure
+from dropsweep.report.figures.slices import Slicer
+from dropsweep.report.figures.tradeoff import tradeoff as tradeoff_figure
+from dropsweep.storage import columns
 from dropsweep.storage.manifest import NO_DROPOUT
-from dropsweep.storage.migrations import current_cells
-from dropsweep.verdict.selection import decisions_of
+from dropsweep.storage.reading import records_of_frame
 from dropsweep.verdict.surface import Surface
 
 __all__ = ["effect", "gap_map", "learning_curves", "search_progress", "tradeoff", "training"]
 
 
-def _only_decision(
-    results: pd.DataFrame, tolerance: float | None, objective: str | None
-) -> Decision:
-    decisions = decisions_of(results, tolerance, objective)
-    if len(decisions) != 1:
-        raise DropsweepError(
-            f"A plot shows one sweep under one data.* condition, but the frame has {len(decisions)}. Filter it first."
-        )
-    return decisions[0]
-
-
 def gap_map(
     results: pd.DataFrame, tolerance: float | None = None, objective: str | None = None
 ) -> Figure:
-    """The gap and the loss over the searched rates, with the floor and the trials."""
+    """The gap and the loss over the searched rates, with the floor and the trials.
+
+    Example:
+        >>> results = dropsweep.load_results("outputs/mine")
+        >>> dropsweep.plots.gap_map(results).savefig("gap_map.png")
+    """
     decision = _only_decision(results, tolerance, objective)
-    surface = Surface(decision)
-    if len(surface.sites) > 1:
-        return maps.rate_map(decision, surface, decision.best_loss, NO_DROPOUT)
     if not decision.sites:
         raise DropsweepError("The frame has no column with a dropout rate.")
-    return maps.effects(
-        decision, surface, decision.best_loss, NO_DROPOUT, surface.sites or decision.sites
-    )
+
+    surface = Surface(decision)
+    slicer = Slicer(surface, around=decision.best_loss)
+    if len(surface.site_axes) > 1:
+        return rate_map(slicer, NO_DROPOUT)
+    return effects(slicer, surface.site_axes or decision.site_keys, NO_DROPOUT)
 
 
 def tradeoff(
     results: pd.DataFrame, tolerance: float | None = None, objective: str | None = None
 ) -> Figure:
-    """Gap against score, with the floor and the Pareto front."""
-    return figures.tradeoff(_only_decision(results, tolerance, objective), NO_DROPOUT)
+    """Gap against score, with the floor and the Pareto front.
+
+    Example:
+        >>> results = dropsweep.load_results("outputs/mine")
+        >>> dropsweep.plots.tradeoff(results, tolerance=0.02)
+    """
+    decision = _only_decision(results, tolerance, objective)
+    return tradeoff_figure(decision, NO_DROPOUT)
 
 
 def search_progress(
     results: pd.DataFrame, tolerance: float | None = None, objective: str | None = None
 ) -> Figure:
-    """The objective by trial, and the best so far."""
-    return figures.search_progress(_only_decision(results, tolerance, objective), NO_DROPOUT)
+    """The objective by trial, and the best so far.
+
+    Example:
+        >>> results = dropsweep.load_results("outputs/mine")
+        >>> dropsweep.plots.search_progress(results, objective="test_loss")
+    """
+    decision = _only_decision(results, tolerance, objective)
+    return progress_figure(decision, NO_DROPOUT)
 
 
 def effect(
     results: pd.DataFrame, key: str, tolerance: float | None = None, objective: str | None = None
 ) -> Figure:
-    """The gap and the loss against one swept setting, such as "optimizer.lr"."""
+    """The gap and the loss against one swept setting, named by its key or its column.
+
+    Example:
+        >>> results = dropsweep.load_results("outputs/mine")
+        >>> dropsweep.plots.effect(results, "optimizer.lr")
+    """
     decision = _only_decision(results, tolerance, objective)
-    if column_of(key) not in decision.settings:
-        raise DropsweepError(
-            f"'{key}' is not a setting of this sweep. It has: {', '.join(decision.settings)}."
-        )
-    return maps.effects(
-        decision, Surface(decision), decision.best_loss, NO_DROPOUT, [column_of(key)]
-    )
+    # A key may be given as it was typed in an override.
+    full_key = columns.key_of_column(key.lstrip("+"))
+    if full_key not in decision.keys:
+        listed = ", ".join(map(columns.column_of, decision.keys))
+        raise DropsweepError(f"'{key}' is not a setting of this sweep. It has: {listed}.")
+
+    slicer = Slicer(Surface(decision), around=decision.best_loss)
+    return effects(slicer, [full_key], NO_DROPOUT)
 
 
 def learning_curves(
@@ -78,18 +96,41 @@ def learning_curves(
     tolerance: float | None = None,
     objective: str | None = None,
 ) -> Figure:
-    """The losses by epoch of the winner and of the trial with the lowest loss, beside the reference's."""
+    """The losses by epoch of the reference, the winner and the trial with the lowest loss.
+
+    Example:
+        >>> sweep = dropsweep.load("outputs/mine")
+        >>> dropsweep.plots.learning_curves(sweep.results, sweep.history)
+    """
     decision = _only_decision(results, tolerance, objective)
-    return figures.learning_curves(
-        decision, history[history["sweep"] == decision.sweep], NO_DROPOUT
-    )
+    sweep = decision.records[0].sweep
+    epochs = history[history[columns.SWEEP] == sweep]
+    return curves.learning_curves(decision, epochs, NO_DROPOUT)
 
 
 def training(history: pd.DataFrame, trial: int = 0) -> Figure:
-    """One trial's train loss, test loss and accuracy or score by epoch."""
-    epochs = current_cells(history[history["trial"] == trial])
-    if epochs["sweep"].nunique() != 1:
+    """One trial's train loss, test loss and accuracy or score by epoch.
+
+    Example:
+        >>> history = dropsweep.load_history("outputs/mine")
+        >>> dropsweep.plots.training(history, trial=3)
+    """
+    epochs = history[history[columns.TRIAL] == trial]
+    n_sweeps = epochs[columns.SWEEP].nunique()
+    if n_sweeps != 1:
         raise DropsweepError(
-            f"Trial {trial} must be in exactly one sweep of the frame; it is in {epochs['sweep'].nunique()}."
+            f"Trial {trial} must be in exactly one sweep of the frame; it is in {n_sweeps}."
         )
-    return figures.training(epochs)
+    return curves.training(epochs)
+
+
+def _only_decision(
+    results: pd.DataFrame, tolerance: float | None, objective: str | None
+) -> Decision:
+    decisions = decide_each_condition(records_of_frame(results), tolerance, objective)
+    if len(decisions) != 1:
+        raise DropsweepError(
+            "A plot shows one sweep under one data.* condition, "
+            f"but the frame has {len(decisions)}. Filter it first."
+        )
+    return decisions[0]

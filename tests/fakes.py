@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dropsweep.core.trial import Examples, State, TrialResult
+from dropsweep.core.measures import Metrics
+from dropsweep.core.trial import EpochRecord, Examples, State, TrialResult
 from dropsweep.storage.manifest import DataFacts
 from dropsweep.trainers.interface import Checked
 
@@ -45,33 +46,36 @@ class FakeTrainer:
 
     def train(self, config, request):
         self.trained.append(config)
-        random = np.random.default_rng(
-            zlib.crc32(repr((config.seed, config.sites, config.optimizer.lr)).encode())
-        )
-        train_loss, test_loss, score = np.array(self.outcome(config)) + random.normal(0, 0.0005, 3)
+        what_matters = repr((config.seed, config.sites, config.optimizer.lr))
+        random = np.random.default_rng(zlib.crc32(what_matters.encode()))
+        noisy = np.array(self.outcome(config)) + random.normal(0, 0.0005, 3)
+        train_loss, test_loss, score = noisy.tolist()
+
+        metrics = Metrics(test_loss=test_loss, test_score=score)
         for epoch in range(1, config.epochs + 1):
-            cells = {"test_loss": test_loss, "test_score": score}
-            if request.after_epoch({"epoch": epoch, **cells}) and epoch < config.epochs:
-                return TrialResult(State.PRUNED, cells)
-        metrics = cells | {
-            "train_loss": train_loss,
-            "gap": test_loss - train_loss,
-            "train_score": 0.99,
-        }
-        result = TrialResult(
-            State.COMPLETE, {name: float(value) for name, value in metrics.items()}
+            if request.after_epoch(EpochRecord(epoch, metrics)) and epoch < config.epochs:
+                return TrialResult(State.PRUNED, metrics)
+
+        metrics = replace(
+            metrics, train_loss=train_loss, gap=test_loss - train_loss, train_score=0.99
         )
+        result = TrialResult(State.COMPLETE, metrics)
         if request.scores_holdout:
-            noise = EXAMPLES + random.normal(0, 0.02, len(EXAMPLES))
-            result.examples = Examples(test_loss + noise, score - noise / 10)
-            result.metrics |= {
-                "holdout_loss": result.examples.loss.mean(),
-                "holdout_score": result.examples.score.mean(),
-            }
+            result = _with_holdout(result, random)
         if request.keeps_weights:
-            result.weights, result.inputs = repr((config.sites, config.seed)).encode(), {}
+            result = replace(result, weights=repr((config.sites, config.seed)).encode(), inputs={})
+        at_best_epoch = replace(result, best_epoch=config.epochs)
+        if config.checkpoint == "best":
+            return at_best_epoch
         if request.also_at_best_epoch:
-            result.at_best_epoch = replace(
-                result, metrics=result.metrics | {"best_epoch": config.epochs}
-            )
+            return replace(result, at_best_epoch=at_best_epoch)
         return result
+
+
+def _with_holdout(result, random):
+    noise = EXAMPLES + random.normal(0, 0.02, len(EXAMPLES))
+    examples = Examples(result.metrics.test_loss + noise, result.metrics.test_score - noise / 10)
+    metrics = replace(
+        result.metrics, holdout_loss=examples.loss.mean(), holdout_score=examples.score.mean()
+    )
+    return replace(result, metrics=metrics, examples=examples)

@@ -27,8 +27,8 @@ from joblib.externals.loky import get_reusable_executor
 
 from dropsweep.cli.main import status_of
 from dropsweep.config import usercode
-from dropsweep.core.columns import RESULTS
 from dropsweep.report import page
+from dropsweep.storage.columns import RESULTS
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "dropsweep"]
@@ -55,13 +55,16 @@ def _checked(done, ok):
 
 @contextmanager
 def _as_a_new_command(environment, folder):
-    """Afterwards, forget what a command leaves in its process: the user's files may differ next time."""
+    """Afterwards, forget what a command leaves in its process: the user's files may change."""
     root = logging.getLogger()
     with (
-        mock.patch.dict(os.environ, environment), mock.patch.object(sys, "argv", ["dropsweep"]),
-        mock.patch.object(sys, "path", [*sys.path]), mock.patch.object(root, "handlers", []),
-        mock.patch.object(root, "level", root.level), chdir(folder),
-    ):  # fmt: skip
+        mock.patch.dict(os.environ, environment),
+        mock.patch.object(sys, "argv", ["dropsweep"]),
+        mock.patch.object(sys, "path", [*sys.path]),
+        mock.patch.object(root, "handlers", []),
+        mock.patch.object(root, "level", root.level),
+        chdir(folder),
+    ):
         try:
             yield
         finally:
@@ -74,7 +77,9 @@ def _as_a_new_command(environment, folder):
 
 class Cli:
     def __init__(self, folder):
-        self.folder, self.out, self.started = folder, folder / "out", []
+        self.folder = folder
+        self.out = folder / "out"
+        self.started = []
 
     def run(self, *arguments, ok=True, figures=False, **environment):
         """In this process, which saves its imports. Workers are real processes all the same.
@@ -83,7 +88,8 @@ class Cli:
         """
         is_drawn = figures or "-m" not in arguments
         drawing = nullcontext() if is_drawn else mock.patch.object(page, "_plots", lambda *_: ())
-        stdout, stderr = StringIO(), StringIO()
+        stdout = StringIO()
+        stderr = StringIO()
         with (
             _as_a_new_command(environment, self.folder),
             drawing,
@@ -108,16 +114,24 @@ class Cli:
     def spawn(self, *arguments, ok=True, **environment):
         """In a process of its own, for what only that can show."""
         done = subprocess.run(
-            [*COMMAND, *arguments], cwd=self.folder, capture_output=True, text=True, timeout=300,
+            [*COMMAND, *arguments],
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            timeout=300,
             env=os.environ | environment,
-        )  # fmt: skip
+        )
         return _checked(done, ok)
 
     def start(self, *arguments):
         process = subprocess.Popen(
-            [*COMMAND, *arguments], cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True,
+            [*COMMAND, *arguments],
+            cwd=self.folder,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
             start_new_session=True,
-        )  # fmt: skip
+        )
         self.started.append(process)
         return process
 

@@ -17,6 +17,7 @@ LAYERS = [
     "models",
     "trainers",
     "search",
+    "planner",
     "executors",
     "verdict",
     "report",
@@ -27,49 +28,67 @@ LAYERS = [
 ]
 
 
+def module_name(file):
+    parts = file.relative_to(ROOT).with_suffix("").parts
+    return ".".join(parts).removesuffix(".__init__")
+
+
 def imports_of(file):
-    nodes = list(ast.walk(ast.parse(file.read_text())))
-    names = [
-        f"{node.module}.{each.name}"
-        for node in nodes
-        if isinstance(node, ast.ImportFrom)
-        for each in node.names
-    ]
-    return names + [
-        alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names
-    ]
+    names = []
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+        elif isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+    return names
 
 
-IMPORTS = {
-    ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): imports_of(
-        file
-    )
-    for file in (ROOT / "dropsweep").rglob("*.py")
-    if not (file.parent.name == "dropsweep" and file.name.startswith("__"))
-}
+def layer_of(name):
+    return name.split(".")[1]
 
 
-@pytest.mark.parametrize("layer", sorted({module.split(".")[1] for module in IMPORTS}))
+PACKAGE = ROOT / "dropsweep"
+ENTRY_FILES = {PACKAGE / "__init__.py", PACKAGE / "__main__.py"}
+FILES = set(PACKAGE.rglob("*.py")) - ENTRY_FILES
+IMPORTS = {module_name(file): imports_of(file) for file in FILES}
+
+
+def imports_of_layer(layer):
+    names = set()
+    for module, imported in IMPORTS.items():
+        if layer_of(module) == layer:
+            names.update(imported)
+    return names
+
+
+def test_every_layer_has_its_place():
+    assert {layer_of(module) for module in IMPORTS} == set(LAYERS)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
 def test_a_layer_imports_only_those_before_it(layer):
-    names = {
-        name for module, names in IMPORTS.items() if module.split(".")[1] == layer for name in names
-    }
-    assert {name.split(".")[1] for name in names if name.startswith("dropsweep.")} <= {
-        *LAYERS[: LAYERS.index(layer) + 1]
-    }
-    libraries = {name.split(".")[0] for name in names}
-    assert layer != "core" or not libraries & {"torch", "hydra", "omegaconf", "pathlib"}
-    assert layer == "search" or not any(
-        name.startswith(("optuna.samplers", "optuna.pruners")) for name in names
-    )
+    ours = [name for name in imports_of_layer(layer) if name.startswith("dropsweep.")]
+    allowed = LAYERS[: LAYERS.index(layer) + 1]
+    assert {layer_of(name) for name in ours} <= set(allowed)
+
+
+@pytest.mark.parametrize("layer", ["core", "planner"])
+def test_the_rules_know_no_files_frames_or_frameworks(layer):
+    libraries = {name.split(".")[0] for name in imports_of_layer(layer)}
+    assert not libraries & {"torch", "hydra", "omegaconf", "pandas", "pathlib"}
+
+
+@pytest.mark.parametrize("layer", [layer for layer in LAYERS if layer != "search"])
+def test_only_the_search_knows_optunas_samplers_and_pruners(layer):
+    for name in imports_of_layer(layer):
+        assert not name.startswith(("optuna.samplers", "optuna.pruners"))
 
 
 def test_no_modules_import_each_other_in_a_circle():
     def module_of(name):
         return name if name in IMPORTS else name.rpartition(".")[0]
 
-    graph = {
-        module: {module_of(name) for name in names} & IMPORTS.keys()
-        for module, names in IMPORTS.items()
-    }
+    graph = {}
+    for module, names in IMPORTS.items():
+        graph[module] = {module_of(name) for name in names} & IMPORTS.keys()
     assert len(list(TopologicalSorter(graph).static_order())) == len(IMPORTS)

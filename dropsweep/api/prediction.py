@@ -15,8 +15,7 @@ from dropsweep.config.data_schema import DATA_NAMES
 from dropsweep.data.encoders import Encoder
 from dropsweep.data.sources import prepare
 from dropsweep.errors import DropsweepError
-from dropsweep.storage.exports import StoredModel
-from dropsweep.storage.manifest import load_manifest
+from dropsweep.storage.model_to_use import ModelToUse
 from dropsweep.system.redaction import describe_error
 from dropsweep.system.terminal import show
 from dropsweep.trainers.builtin.building import build_model
@@ -26,67 +25,83 @@ BATCH = 1024
 VALUES_AT_ONCE = 2**22  # one-hot columns can make the encoded rows far larger than their file
 
 
-def predict(stored: StoredModel, rows: Any, reading: dict[str, Any]) -> pd.DataFrame:
-    inputs, data = (
-        stored.inputs or _inputs_from_training_data(stored),
-        stored.config.get("data", {}),
-    )
-    if "reading" not in inputs and "numeric" in data:  # format 1 kept these in the config alone
-        inputs = inputs | {"reading": {"lenient": data["numeric"]}}
-        reading = {key: data[key] for key in ("decimal", "encoding")} | {
-            k: v for k, v in reading.items() if v is not None
-        }
+def predict(stored: ModelToUse, rows: Any, reading: dict[str, Any]) -> pd.DataFrame:
+    """`reading` says how a file of rows is saved. Its values are None where it does not say."""
+    inputs = stored.inputs or _inputs_from_training_data(stored)
     encoder = Encoder.load(inputs)
-    examples = encoder.read(rows, **reading)
+    stated = {name: value for name, value in reading.items() if value is not None}
+    examples = encoder.read(rows, **(inputs.get("file_options", {}) | stated))
     for note in examples.notes:
         show(note, file=sys.stderr)
-    model, classes = _model(stored, encoder), encoder.classes
-    outputs = np.empty((len(examples), len(classes) or 1), np.float32)
-    at_once = max(BATCH, VALUES_AT_ONCE // math.prod(encoder.shape))
-    for start in range(0, len(examples), at_once):
-        features = torch.tensor(encoder.transform(examples[start : start + at_once]))
-        with torch.no_grad():
-            parts = [
-                as_outputs(model(batch), not classes)[:, : outputs.shape[1]]
-                for batch in features.split(BATCH)
-            ]
-        outputs[start : start + at_once] = torch.cat(parts).float().numpy()
-    columns: dict[str, Any] = {
-        "prediction": encoder.inverse(outputs.argmax(1) if classes else outputs[:, 0])
-    }
-    probabilities = torch.from_numpy(outputs).double().softmax(1).numpy().T
-    columns |= {
-        f"probability_{name}": column for name, column in zip(classes, probabilities, strict=False)
-    }
+
+    outputs = _outputs(_load_model(stored, encoder), encoder, examples)
+    table = {}
     if examples.files is not None:
-        columns = {"file": examples.files} | columns
-    return pd.DataFrame(columns, index=rows.index if isinstance(rows, pd.DataFrame) else None)
+        table["file"] = examples.files
+    table.update(_predictions(outputs, encoder))
+    index = rows.index if isinstance(rows, pd.DataFrame) else None
+    return pd.DataFrame(table, index=index)
 
 
-def _inputs_from_training_data(stored: StoredModel) -> dict[str, Any]:
-    """Format 1 kept no encoders for a single run, so they are fitted again."""
-    node, manifest = stored.config["data"], load_manifest(stored.weights.parents[2])
-    schema = next(schema for schema, names in DATA_NAMES.items() if node["name"] in names)
-    data = prepare(schema(**node), usercode.instantiate)
-    if manifest is None or data.fingerprint != manifest.data[0].fingerprint:
+def _n_outputs(encoder: Encoder) -> int:
+    return len(encoder.classes) or 1
+
+
+@torch.no_grad()
+def _outputs(model: nn.Module, encoder: Encoder, examples: Any) -> np.ndarray:
+    """A row for each example: a logit for each class, or one number."""
+    n_outputs = _n_outputs(encoder)
+    is_regression = not encoder.classes
+    outputs = np.empty((len(examples), n_outputs), np.float32)
+    n_at_once = max(BATCH, VALUES_AT_ONCE // math.prod(encoder.shape))
+    for start in range(0, len(examples), n_at_once):
+        part = slice(start, start + n_at_once)
+        features = torch.tensor(encoder.transform(examples[part]))
+        batches = [as_outputs(model(batch), is_regression) for batch in features.split(BATCH)]
+        # A user's model may have more outputs than the data has classes.
+        outputs[part] = torch.cat(batches)[:, :n_outputs].float().numpy()
+    return outputs
+
+
+def _predictions(outputs: np.ndarray, encoder: Encoder) -> dict[str, Any]:
+    """The table's columns."""
+    if not encoder.classes:
+        return {"prediction": encoder.inverse(outputs[:, 0])}
+    predictions = {"prediction": encoder.inverse(outputs.argmax(1))}
+    probabilities = torch.from_numpy(outputs).double().softmax(1).numpy()
+    for index, name in enumerate(encoder.classes):
+        predictions[f"probability_{name}"] = probabilities[:, index]
+    return predictions
+
+
+def _inputs_from_training_data(stored: ModelToUse) -> dict[str, Any]:
+    """Where no encoders were stored with the weights, they are fitted again."""
+    data_config = stored.config["data"]
+    (schema,) = [schema for schema, names in DATA_NAMES.items() if data_config["name"] in names]
+    data = prepare(schema(**data_config), usercode.instantiate)
+    if stored.manifest is None or data.fingerprint != stored.manifest.data[0].fingerprint:
         raise DropsweepError(
-            "This run stored no inputs.json, and its training data now reads differently. Run it again."
+            "This run stored no inputs.json, and its training data now reads differently. "
+            "Run it again."
         )
     return data.inputs()
 
 
-def _model(stored: StoredModel, encoder: Encoder) -> nn.Module:
+def _load_model(stored: ModelToUse, encoder: Encoder) -> nn.Module:
+    model_config = stored.config["model"]
     try:
-        model = build_model(stored.config["model"], encoder.shape, len(encoder.classes) or 1, 0)
-        model.load_state_dict(torch.load(stored.weights, weights_only=True, map_location="cpu"))
+        model = build_model(model_config, encoder.shape, _n_outputs(encoder), seed=0)
+        weights = torch.load(stored.weights_file, weights_only=True, map_location="cpu")
+        model.load_state_dict(weights)
     except DropsweepError:
         raise
     except pickle.UnpicklingError as error:
         raise DropsweepError(
-            f"{stored.weights} holds more than tensors, or is damaged, so it was not loaded."
+            f"{stored.weights_file} holds more than tensors, or is damaged, so it was not loaded."
         ) from error
     except Exception as error:
         raise DropsweepError(
-            f"{stored.weights} does not fit {stored.config['model']['_target_']}: {describe_error(error)}"
+            f"{stored.weights_file} does not fit {model_config['_target_']}: "
+            f"{describe_error(error)}"
         ) from error
     return model.eval()

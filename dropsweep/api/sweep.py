@@ -16,24 +16,49 @@ from dropsweep.storage.reading import load_history, load_results
 
 
 class Sweep:
+    """The folder of a sweep or of a single run, as `load` gives it.
+
+    Example:
+        >>> sweep = dropsweep.load("outputs/mine")
+        >>> sweep.verdict["params"]
+        >>> sweep.predict("new_rows.csv")
+    """
+
     def __init__(self, folder: Path, allow: Sequence[str]) -> None:
-        self.folder, self.allow = folder, list(map(str, allow))
+        self.folder = folder
+        self.allow = [str(file) for file in allow]
 
     def __repr__(self) -> str:
         return f"dropsweep.load({str(self.folder)!r})"
 
     @cached_property
     def results(self) -> pd.DataFrame:
+        """A row for each trial, as `load_results` gives them.
+
+        Example:
+            >>> dropsweep.load("outputs/mine").results.query("phase == 'search'")
+        """
         return load_results(self.folder)
 
     @cached_property
     def history(self) -> pd.DataFrame:
+        """A row for each trial and epoch, as `load_history` gives them.
+
+        Example:
+            >>> dropsweep.load("outputs/mine").history.groupby("trial")["test_loss"].min()
+        """
         return load_history(self.folder)
 
     @cached_property
     def verdict(self) -> dict[str, Any]:
-        """As in verdict.json. It is worked out from the tables, so a sweep that has no such file has one too."""
-        from dropsweep.verdict.findings import analyse, verdict_of
+        """As in verdict.json. It is worked out from the tables, so that file need not be there.
+
+        Example:
+            >>> dropsweep.load("outputs/mine").verdict["recommendation"]
+            'best_loss'
+        """
+        from dropsweep.verdict.analysis import analyse
+        from dropsweep.verdict.verdict_file import verdict_of
 
         analysis = analyse(self.folder / layout.RESULTS_FILE)[-1]
         if not analysis.findings:
@@ -43,22 +68,39 @@ class Sweep:
         return verdict_of(analysis)
 
     def predict(self, rows: Any, condition: int | None = None, **reading: Any) -> pd.DataFrame:
-        """`prediction` and `probability_CLASS` for each row of a DataFrame, an array or a file, in order.
+        """`prediction` and `probability_CLASS` for each row of a DataFrame, an array or a file.
 
-        `condition` counts from 1, in a sweep that has several. `reading` says how a file is saved.
+        The rows keep their order. `condition` counts from 1, in a sweep that has several.
+        `reading` says how a file is saved.
+
+        Example:
+            >>> sweep = dropsweep.load("outputs/mine")
+            >>> sweep.predict("new_rows.csv", decimal="comma")["prediction"]
         """
         from dropsweep.api.prediction import predict
-        from dropsweep.storage.exports import model_to_use
+        from dropsweep.storage.model_to_use import model_to_use
 
         with usercode.allowing(self.allow):
-            return predict(model_to_use(Folder(self.folder), condition), rows, reading)
+            model = model_to_use(Folder(self.folder), condition)
+            return predict(model, rows, reading)
 
 
 def load(folder: str | os.PathLike[str], allow: Sequence[str] = ()) -> Sweep:
-    """Opening a folder runs none of its author's code. `allow` names the files that `predict` may import."""
+    """Open the folder of a sweep or of a single run. That runs none of its author's code.
+
+    `allow` names the files that `predict` may import, for a model of the user's own.
+
+    Example:
+        >>> sweep = dropsweep.load("outputs/mine", allow=["my_model.py"])
+        >>> sweep.results.head()
+    """
     path = Path(folder).expanduser()
-    if not any((path / name).exists() for name in (layout.RESULTS_FILE, layout.WEIGHTS_FILE)):
+    has_table = (path / layout.RESULTS_FILE).exists()
+    has_model = (path / layout.WEIGHTS_FILE).exists()
+    if not has_table and not has_model:
         raise DropsweepError(
             f"{path} is not the folder of a run or a sweep: it has no {layout.RESULTS_FILE}."
         )
-    return Sweep(path, [allow] if isinstance(allow, str | os.PathLike) else allow)
+    if isinstance(allow, str | os.PathLike):
+        allow = [allow]
+    return Sweep(path, allow)

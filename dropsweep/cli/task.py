@@ -33,7 +33,7 @@ class StockSweep(Callback):
 
 
 def _add_sites_to_search(config: DictConfig) -> None:
-    from dropsweep.config.planning import overrides_for_stock_search
+    from dropsweep.config.sweep_command import overrides_for_stock_search
 
     try:
         config_loader = GlobalHydra.instance().config_loader()

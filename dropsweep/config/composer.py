@@ -7,7 +7,7 @@ A trial's other values, such as `model.dropout1=0.3`, are then set on a copy.
 import copy
 import os
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -30,7 +30,6 @@ from dropsweep.config.overrides import (
 from dropsweep.config.schema import Config, flatten
 from dropsweep.config.signatures import fit_to_signature
 from dropsweep.config.validate import require_values, validate
-from dropsweep.core.trial import Point
 from dropsweep.errors import DropsweepError
 
 # The overrides that choose an option of a group, such as ("model=cnn", "optimizer=adam").
@@ -40,22 +39,27 @@ _GroupChoices = tuple[str, ...]
 class Composer:
     """Makes the config of any trial of one command.
 
-    The `values` that its methods take are those that set one trial apart from the others. Their
-    keys are spelled as in the command, so they may start with `+`.
+    The `values` that its methods take are those that set one trial apart from the others.
 
     Attributes:
         hydra_config: The `hydra` node of the command's config.
         fixed: The overrides that every trial shares.
         compose: Has Hydra compose a config from a list of overrides.
+        spellings: How the command typed each swept key, which may be with a `+`.
         implied: The keys seen so far whose value came only from a default in a signature.
     """
 
     def __init__(
-        self, hydra_config: Any, fixed: list[str], compose: Callable[[list[str]], DictConfig]
+        self,
+        hydra_config: Any,
+        fixed: list[str],
+        compose: Callable[[list[str]], DictConfig],
+        spellings: Mapping[str, str],
     ) -> None:
         self.hydra_config = hydra_config
         self.fixed = fixed
         self.compose = compose
+        self.spellings = spellings
         self.implied: set[str] = set()
         self._groups = set(hydra_config.runtime.choices)
         self._pickled_configs: dict[_GroupChoices, bytes] = {}
@@ -68,12 +72,20 @@ class Composer:
             hydra_config,
             fixed=typed_overrides(hydra_config),
             compose=lambda overrides: copy.deepcopy(composed),
+            spellings={},
         )
 
-    def config(self, values: Point) -> Config:
+    def also_fixing(self, override: str) -> Self:
+        return type(self)(self.hydra_config, [*self.fixed, override], self.compose, self.spellings)
+
+    def as_typed(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The values with their keys as the command spells them, for use in an override."""
+        return {self.spellings.get(key, key): value for key, value in values.items()}
+
+    def config(self, values: Mapping[str, Any]) -> Config:
         """The checked and resolved config of the trial that has these values."""
         composed = self._composed(values)
-        overrides = with_values(self.fixed, values)
+        overrides = with_values(self.fixed, dict(values))
         typed_keys = {key_of(override) for override in overrides}
 
         require_values(composed)
@@ -82,12 +94,12 @@ class Composer:
         _refuse_keys_without_effect(typed_keys, config, composed)
         return self._with_absolute_paths(config)
 
-    def unresolved(self, values: Point) -> dict[str, Any]:
+    def unresolved(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Every key's value before interpolation, and before any check."""
         composed = self._composed(values)
         return flatten(OmegaConf.to_container(composed))
 
-    def tied(self, values: Point) -> dict[str, str]:
+    def tied(self, values: Mapping[str, Any]) -> dict[str, str]:
         """The keys that follow another key, each with its interpolation, such as `${epochs}`."""
         choices = self._group_choices(values)
         if choices not in self._interpolations:
@@ -95,26 +107,25 @@ class Composer:
             self._interpolations[choices] = _interpolations_in(unresolved)
 
         # A key that the trial sets itself no longer follows another.
-        set_by_trial = {key_of(key) for key in values}
         interpolations = self._interpolations[choices]
-        return {key: text for key, text in interpolations.items() if key not in set_by_trial}
+        return {key: text for key, text in interpolations.items() if key not in values}
 
     def is_group(self, key: str) -> bool:
         """Whether the key chooses an option of a config group, as `optimizer` does."""
-        return key.lstrip("+") in self._groups
+        return key in self._groups
 
-    def _group_values(self, values: Point) -> Point:
+    def _group_values(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in values.items() if self.is_group(key)}
 
-    def _group_choices(self, values: Point) -> _GroupChoices:
-        return tuple(as_overrides(self._group_values(values)))
+    def _group_choices(self, values: Mapping[str, Any]) -> _GroupChoices:
+        return tuple(as_overrides(self.as_typed(self._group_values(values))))
 
-    def _composed(self, values: Point) -> DictConfig:
+    def _composed(self, values: Mapping[str, Any]) -> DictConfig:
         """A config with these values, which the caller may change."""
         composed = self._copy_for(self._group_choices(values))
         for key, value in values.items():
             if not self.is_group(key):
-                _set_value(composed, key, value)
+                _set_value(composed, self.spellings.get(key, key), value)
         return composed
 
     def _copy_for(self, choices: _GroupChoices) -> DictConfig:
@@ -144,7 +155,7 @@ class Composer:
 
 
 def _set_value(composed: DictConfig, key: str, value: Any) -> None:
-    """Do what the override `key=value` would have done."""
+    """Do what the override `key=value` would have done. The key may start with `+`."""
     if isinstance(value, str):
         value = _parsed(value)
     may_be_new = key.startswith("+") or is_open_key(key)

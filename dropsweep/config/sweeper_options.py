@@ -11,8 +11,8 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from dropsweep.config import usercode
 from dropsweep.config.overrides import escaped
 from dropsweep.config.ranges import MAX_TRIALS, categorical
-from dropsweep.core.columns import column_of, is_setting
-from dropsweep.core.space import size
+from dropsweep.core.distributions import size
+from dropsweep.core.setting import is_setting
 from dropsweep.errors import DropsweepError
 from dropsweep.system.redaction import describe_error, remember_url
 
@@ -97,7 +97,7 @@ def _suggested_by(name: str, master: DictConfig) -> dict[str, BaseDistribution]:
 
 
 def _require_searchable(name: str, key: str, distribution: BaseDistribution) -> None:
-    if not is_setting(column_of(key)):
+    if not is_setting(key):
         raise DropsweepError(
             f"{name} suggests '{key}'. It may suggest model.*, optimizer.*, trainer.* and epochs."
         )

@@ -1,1 +1,1 @@
-"""The model of the domain that every other part shares. No files, Hydra or torch."""
+"""The model of the domain that every other part shares. No files, Hydra, pandas or torch."""

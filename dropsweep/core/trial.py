@@ -1,15 +1,18 @@
-"""A trial is one training. It is asked for as a `Trial`, ends as a `TrialResult` and is stored as a `Record`."""
+"""A trial is one training.
 
-from collections.abc import Callable
+It is asked for as a `Trial`, ends as a `TrialResult` and is stored as a `Record`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-Point = dict[str, Any]  # values by config key, spelled as in an override
-Row = dict[str, Any]  # cells by column
-StopRule = Callable[[list[Row]], bool]  # sees the epochs so far, and says whether to prune
+from dropsweep.core.measures import Metrics
+from dropsweep.core.setting import Setting
 
 
 class Phase(StrEnum):
@@ -35,18 +38,62 @@ class Role(StrEnum):
     EARLY_STOP = "early_stop"
 
 
+class TrialKey(NamedTuple):
+    """Trials with equal keys do the same work, so a sweep needs only one of them."""
+
+    phase: Phase
+    setting: Setting
+    seed: int
+    stops_early: bool
+    replay_of: int | None
+
+
 @dataclass(frozen=True)
 class Trial:
     phase: Phase
-    point: Point
+    setting: Setting
     seed: int
     role: Role | None = None
-    replay_of: int | None = None  # the finished trial whose weights are wanted again
+    # A replay trains this finished trial again, for files that are gone. It gets no new row.
+    replay_of: int | None = None
+
+    @property
+    def stops_early(self) -> bool:
+        return self.role == Role.EARLY_STOP
+
+    @property
+    def is_replay(self) -> bool:
+        return self.replay_of is not None
+
+    @property
+    def is_reference(self) -> bool:
+        """Whether every site is off, in the search or in confirmation."""
+        return self.phase == Phase.REFERENCE or self.role in (Role.REFERENCE, Role.EARLY_STOP)
+
+    @property
+    def key(self) -> TrialKey:
+        """It leaves out the role, as one training serves a setting that has two."""
+        return TrialKey(self.phase, self.setting, self.seed, self.stops_early, self.replay_of)
+
+
+@dataclass(frozen=True)
+class EpochRecord:
+    """A row of history.csv. For a training function, an epoch is any step that it reports."""
+
+    number: int
+    metrics: Metrics
+
+
+Curve = Sequence[EpochRecord]
+StopRule = Callable[[Curve], bool]  # sees the epochs so far, and says whether to prune
 
 
 @dataclass(frozen=True)
 class Examples:
-    """A model's results with a value an example, in an order that all trials share. Each averages to its cell."""
+    """A model's results with a value for each example, in an order that all trials share.
+
+    The means of `loss` and `score` are the trial's metrics.
+    """
 
     loss: np.ndarray | None = None
     score: np.ndarray | None = None
@@ -54,40 +101,50 @@ class Examples:
     classes: np.ndarray | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
 class TrialResult:
     state: State
-    metrics: dict[str, float] = field(default_factory=dict)  # by column
+    metrics: Metrics = field(default_factory=Metrics)
+    best_epoch: int | None = None  # the epoch that was scored, if the best one was asked for
     error: str | None = None
     traceback: str | None = None
     examples: Examples | None = None  # of the holdout or, if there is none, of the test split
     weights: bytes | None = None
     inputs: dict[str, Any] | None = None  # what it takes to feed new examples to those weights
-    at_best_epoch: "TrialResult | None" = (
-        None  # the same training, scored where its test loss was lowest
-    )
+    # The same training, scored where its test loss was lowest.
+    at_best_epoch: "TrialResult | None" = None
 
 
 @dataclass(frozen=True)
 class Record:
     """A row of results.csv, with its rows of history.csv."""
 
-    row: Row
-    history: list[Row] = field(default_factory=list)
-    early_stop: "Record | None" = None  # a second row that the same training gave
+    sweep: str
+    number: int
+    phase: Phase
+    state: State
+    seed: int
+    # By config key: the sites, the swept and overridden keys, and the winner rule's.
+    # A record that is read from a table also has any column here that has no field of its own.
+    values: Mapping[str, Any]
+    role: Role | None = None
+    metrics: Metrics = field(default_factory=Metrics)
+    epochs_run: int = 0
+    best_epoch: int | None = None
+    seconds: float | None = None
+    error: str | None = None
+    command: str | None = None  # of the single run that trains it again
+    curve: Curve = ()
+
+    @cached_property
+    def setting(self) -> Setting:
+        return Setting.among(self.values)
+
+    @cached_property
+    def trial(self) -> Trial:
+        """What was asked for."""
+        return Trial(self.phase, self.setting, self.seed, self.role)
 
     @property
-    def with_twin(self) -> list["Record"]:
-        return [self, self.early_stop] if self.early_stop else [self]
-
-    @property
-    def number(self) -> int:
-        return self.row["trial"]
-
-    @property
-    def phase(self) -> Phase:
-        return Phase(self.row["phase"])
-
-    @property
-    def state(self) -> State:
-        return State(self.row["state"])
+    def is_complete(self) -> bool:
+        return self.state == State.COMPLETE

@@ -1,1 +1,1 @@
-"""The one loop that joins trainers, searches, executors and storage, for single runs and every sweeper."""
+"""The one loop that joins the planner, trainers, executors and storage, for every kind of run."""

@@ -1,27 +1,64 @@
-"""The engine for one config that Hydra has composed: a single run, or one job of a stock sweeper."""
+"""The engine for one config that Hydra has composed: a single run, or a stock sweeper's job."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from omegaconf import DictConfig
 
 from dropsweep.config.spec import spec_of_job
-from dropsweep.core.columns import is_condition
-from dropsweep.core.objectives import OBJECTIVES, WORST
-from dropsweep.core.space import reference_seeds
-from dropsweep.core.trial import Phase, Record, State, Trial
-from dropsweep.core.values import ran_under
-from dropsweep.core.winner import Decision, decide_records
+from dropsweep.core.decision import Decision
+from dropsweep.core.objectives import WORST
+from dropsweep.core.setting import Condition, Point, is_condition
+from dropsweep.core.trial import EpochRecord, Phase, State, Trial
+from dropsweep.core.winner import decide
+from dropsweep.engine.job import JobResult
 from dropsweep.engine.loop import Engine
 from dropsweep.engine.opening import begin, open_run
 from dropsweep.engine.progress import Progress, show_epoch
-from dropsweep.engine.run import Run, rule_cells
+from dropsweep.engine.run import Run
 from dropsweep.engine.schedule import Schedule
 from dropsweep.errors import DropsweepError
 from dropsweep.executors.interface import Executor
+from dropsweep.planner.plan import further_reference_seeds
+from dropsweep.storage import layout
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.manifest import Kind
 from dropsweep.system.terminal import show
+
+
+def single_run(composed: DictConfig, hydra_config: Any, folder: Folder) -> JobResult:
+    run = _open(composed, hydra_config, folder, Kind.SINGLE)
+    (setup,) = run.setups
+    if setup.config.sweep.pairs:
+        show("This is one run. Add -m to run each of sweep.pairs.")
+    trial = Trial(Phase.SINGLE, setup.setting_at(Point()), setup.config.seed)
+    (result,) = _train(run, [trial], on_epoch=partial(show_epoch, setup.rule.score))
+    return result
+
+
+def stock_job(composed: DictConfig, hydra_config: Any, folder: Folder) -> float | list[float]:
+    """Returns what the sweeper is to optimise. For the stock Optuna sweeper, it heeds the floor."""
+    run = _open(composed, hydra_config, folder, Kind.STOCK)
+    (setup,) = run.setups
+    is_optimised = hydra_config.runtime.choices["hydra/sweeper"] == "optuna"
+    needs_floor = is_optimised and setup.rule.objective.is_guarded
+    if needs_floor:
+        _train_reference_once(run)
+
+    trial = Trial(Phase.SEARCH, setup.setting_at(Point()), setup.config.seed)
+    (result,) = _train(run, [trial])
+    record = result.record
+    if record.state == State.FAILED:
+        raise DropsweepError(f"Trial {record.number} failed: {record.error}")
+
+    decision = _decision(run)
+    metrics = record.metrics if record.is_complete else WORST
+    if decision.objective.is_front:
+        return decision.objective.values(metrics)
+    if needs_floor and decision.objective.is_guarded and record.is_complete:
+        return decision.floor.guarded_gap(metrics.gap, metrics.test_score, decision.reference_gap)
+    return float(metrics[decision.objective.ranking])
 
 
 def _open(composed: DictConfig, hydra_config: Any, folder: Folder, kind: Kind) -> Run:
@@ -30,50 +67,36 @@ def _open(composed: DictConfig, hydra_config: Any, folder: Folder, kind: Kind) -
     return run
 
 
-def _train(run: Run, trials: list[Trial], **options: Any) -> Record:
-    schedule = Schedule(run.conditions[0], trials)
-    Engine(run, [schedule], Executor(), run.folder.records(), Progress(), **options).finish()
-    return schedule.records[-1]
-
-
-def single_run(composed: DictConfig, hydra_config: Any, folder: Folder) -> Record:
-    run = _open(composed, hydra_config, folder, Kind.SINGLE)
-    config = run.conditions[0].config
-    if config.sweep.pairs:
-        show("This is one run. Add -m to run each of sweep.pairs.")
-    return _train(
+def _train(
+    run: Run, trials: list[Trial], on_epoch: Callable[[EpochRecord], None] | None = None
+) -> list[JobResult]:
+    (setup,) = run.setups
+    engine = Engine(
         run,
-        [Trial(Phase.SINGLE, {}, config.seed)],
-        on_epoch=partial(show_epoch, config.objective.score),
+        schedules=[Schedule(setup, trials)],
+        executor=Executor(),
+        earlier_records=run.folder.records(),
+        progress=Progress(),
+        on_epoch=on_epoch,
     )
+    engine.finish()
+    return engine.results
 
 
-def stock_job(composed: DictConfig, hydra_config: Any, folder: Folder) -> float | list[float]:
-    """For the stock Optuna sweeper, the floor is applied to the value that is returned."""
-    run = _open(composed, hydra_config, folder, Kind.STOCK)
-    seed, objective = run.spec.config.seed, OBJECTIVES[run.manifest.objective]
-    is_guarded = objective.is_guarded and hydra_config.runtime.choices["hydra/sweeper"] == "optuna"
-    if is_guarded:
-        with folder.lock("reference"):
-            if not (_decision(run).rows["phase"] == Phase.REFERENCE).any():
-                point = run.spec.without_dropout({})
-                _train(
-                    run, [Trial(Phase.REFERENCE, point, each) for each in reference_seeds([seed])]
-                )
-    record = _train(run, [Trial(Phase.SEARCH, {}, seed)])
-    if record.state == State.FAILED:
-        raise DropsweepError(f"Trial {record.number} failed: {record.row['error']}")
-    decision = _decision(run)
-    values = decision.objective.values(record.row if record.state == State.COMPLETE else WORST)
-    if is_guarded and decision.objective.is_guarded and record.state == State.COMPLETE:
-        return decision.floor.guarded_gap(
-            values[0], record.row["test_score"], decision.reference_gap
-        )
-    return values if len(values) > 1 else values[0]
+def _train_reference_once(run: Run) -> None:
+    """The first job trains it, and the others wait."""
+    (setup,) = run.setups
+    with run.folder.lock(layout.REFERENCE_LOCK):
+        if _decision(run).records_in(Phase.REFERENCE):
+            return
+        setting = setup.reference_at(Point())
+        seeds = [setup.config.seed, *further_reference_seeds([setup.config.seed])]
+        _train(run, [Trial(Phase.REFERENCE, setting, seed) for seed in seeds])
 
 
 def _decision(run: Run) -> Decision:
-    """The rule on the rows so far that share the job's condition."""
-    condition = {key: cell for key, cell in run.labels.items() if is_condition(key)}
-    records = [record for record in run.folder.records() if ran_under(record.row, condition)]
-    return decide_records(records, {}, rule_cells(run.conditions[0].config))
+    """The winner rule on the rows so far that share the job's condition."""
+    (setup,) = run.setups
+    condition = Condition({key: text for key, text in setup.labels.items() if is_condition(key)})
+    records = [record for record in run.folder.records() if condition.is_part_of(record.values)]
+    return decide(records, setup.rule)

@@ -1,5 +1,6 @@
-"""A trial with all that it takes to run and record it. It is small and picklable, so that any worker can."""
+"""A trial with all that it takes to run and record it. It can be sent to any worker."""
 
+import math
 import signal
 import threading
 import time
@@ -7,12 +8,22 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from dropsweep.config.schema import Config, as_dict
-from dropsweep.core.columns import TRAILING
-from dropsweep.core.trial import Phase, Record, Row, State, StopRule, Trial, TrialResult
-from dropsweep.storage.exports import config_yaml
+from dropsweep.core.trial import (
+    Curve,
+    EpochRecord,
+    Phase,
+    Record,
+    State,
+    StopRule,
+    Trial,
+    TrialResult,
+)
+from dropsweep.storage.config_file import config_yaml
 from dropsweep.storage.folder import Folder
+from dropsweep.storage.rows import Row, filled_cells, is_empty, row_of_epoch, row_of_record
 from dropsweep.system.interrupts import raise_if_interrupted
 from dropsweep.system.redaction import describe_error
 from dropsweep.trainers.interface import Refusal, Request, Trainer
@@ -30,117 +41,197 @@ class _CalledOff(BaseException):
 
 
 @dataclass(frozen=True)
-class Job:
-    folder: Folder
+class Recipe:
+    """How one trial is trained, and what its row says of that."""
+
+    config: Config
+    values: dict[str, Any]  # see `Record.values`
+    overrides: list[str]  # of the single run that trains it again
+    command: str  # that single run
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row of results.csv, as far as it is known before training."""
+
+    sweep: str
     number: int
     trial: Trial
-    config: Config
+    recipe: Recipe
+
+    def record(self, result: TrialResult, curve: Curve, seconds: float | None) -> Record:
+        return Record(
+            sweep=self.sweep,
+            number=self.number,
+            phase=self.trial.phase,
+            state=result.state,
+            seed=self.trial.seed,
+            values=self.recipe.values,
+            role=self.trial.role,
+            metrics=result.metrics,
+            epochs_run=len(curve),
+            best_epoch=result.best_epoch,
+            seconds=seconds,
+            error=result.error,
+            command=self.recipe.command,
+            curve=curve,
+        )
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """What a job returns. A Hydra callback gets it as `job_return.return_value`.
+
+    Example:
+        >>> def on_job_end(self, config, job_return, **_):
+        ...     result = job_return.return_value
+        ...     print(result.row["trial"], [step["test_loss"] for step in result.history])
+    """
+
+    records: list[Record]  # the trial's own, and then any that the same training gave
+
+    @property
+    def record(self) -> Record:
+        return self.records[0]
+
+    @property
+    def row(self) -> Row:
+        """The trial's row of results.csv. An empty cell is None."""
+        row = row_of_record(self.record)
+        return {column: None if is_empty(cell) else cell for column, cell in row.items()}
+
+    @property
+    def history(self) -> list[Row]:
+        """Its rows of history.csv, each with the numbers that were measured."""
+        return [filled_cells(row_of_epoch(epoch)) for epoch in self.record.curve]
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Folder
     trainer: Trainer
-    cells: Row  # those that are known before training
-    overrides: list[str]  # of the single run that replays it
+    entry: Entry
+    early_stop: Entry | None = None  # a second row from the same training, at its best epoch
     stop_rule: StopRule | None = None
     token: str | None = None  # the job is wanted for as long as the folder holds this
     keeps_weights: bool = False
-    early_stop: "Job | None" = None  # recorded from the same training, at its best epoch
-    on_epoch: Callable[[Row], None] | None = None
+    on_epoch: Callable[[EpochRecord], None] | None = None
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [self.entry, self.early_stop] if self.early_stop else [self.entry]
 
     def is_wanted(self) -> bool:
         return self.token is None or self.folder.holds(self.token)
 
-    def record(
-        self, result: TrialResult, history: list[Row], seconds: float | None = None
-    ) -> Record:
-        measured = {
-            "state": result.state,
-            "epochs_run": len(history),
-            "seconds": seconds,
-            "error": result.error,
-        }
-        twin = (
-            self.early_stop.record(result.at_best_epoch or result, history, 0.0)
-            if self.early_stop
-            else None
-        )
-        return Record(
-            dict.fromkeys(TRAILING) | self.cells | result.metrics | measured, history, twin
-        )
+    def records(
+        self, result: TrialResult, curve: Curve, seconds: float | None = None
+    ) -> list[Record]:
+        """A record for each of its entries."""
+        records = [self.entry.record(result, curve, seconds)]
+        if self.early_stop:
+            # A training that broke has no best epoch, and both rows say that it broke.
+            at_best_epoch = result.at_best_epoch or result
+            records.append(self.early_stop.record(at_best_epoch, curve, seconds=0.0))
+        return records
 
-    def run(self, slot: int) -> Record | None:
+    def run(self, slot: int) -> JobResult | None:
         """Train and record. A failure of the trial becomes its row; a failure to write is raised.
 
         Returns None if the sweep that asked for the job has stopped.
         """
         if not self.is_wanted():
             return None
-        for job in filter(None, (self, self.early_stop)):
-            self.folder.start_trial(job.number, config_yaml(as_dict(job.config)))
-        history: list[Row] = []
+        for entry in self.entries:
+            config = as_dict(entry.recipe.config)
+            self.folder.trial(entry.number).start(config_yaml(config))
+
         with _ONE_AT_A_TIME:
-            start = time.perf_counter()
+            monitor = _Monitor(self)
             try:
-                result = self._train(slot, history)
+                result = self._train(slot, monitor)
             except _CalledOff:
                 return None
-            record = self.record(result, history, round(time.perf_counter() - start, 3))
-        self.folder.save_files(self.number, result)
+            records = self.records(result, monitor.curve, monitor.seconds())
+
+        # The files go first, so that a kill never leaves a row without them.
+        self.folder.trial(self.entry.number).save(result)
         if self.early_stop and result.at_best_epoch:
-            self.folder.save_files(self.early_stop.number, result.at_best_epoch)
+            self.folder.trial(self.early_stop.number).save(result.at_best_epoch)
         with self.folder.lock():
             if not self.is_wanted():
                 return None
-            if self.trial.replay_of is None:
-                self.folder.add(record)
-        return record
+            if not self.entry.trial.is_replay:
+                self.folder.add(records)
+        return JobResult(records)
 
-    def _train(self, slot: int, history: list[Row]) -> TrialResult:
-        """Fills `history` as it goes, so that a trial that raises keeps its finished epochs."""
-        limit = self.config.timeout.trial
-        deadline = time.monotonic() + (limit or float("inf"))
-
-        def still_waiting() -> None:
-            raise_if_interrupted()
-            if not self.is_wanted():
-                raise _CalledOff
-            if time.monotonic() > deadline:
-                raise _OutOfTime
-
-        def after_epoch(epoch: Row) -> bool:
-            if (
-                history and history[-1]["epoch"] == epoch["epoch"]
-            ):  # a function may report a step in parts
-                epoch = history.pop() | epoch
-            history.append(epoch)
-            still_waiting()
-            if self.on_epoch:
-                self.on_epoch(epoch)
-            return self.stop_rule is not None and self.stop_rule(history)
-
+    def _train(self, slot: int, monitor: "_Monitor") -> TrialResult:
+        config = self.entry.recipe.config
         request = Request(
-            self.folder.trial(self.number), slot, after_epoch, still_waiting,
-            self.trial.phase in (Phase.SINGLE, Phase.CONFIRM), self.keeps_weights, self.early_stop is not None,
-        )  # fmt: skip
+            folder=self.folder.trial(self.entry.number).path,
+            slot=slot,
+            after_epoch=monitor.after_epoch,
+            still_waiting=monitor.raise_if_it_must_end,
+            scores_holdout=self.entry.trial.phase in (Phase.SINGLE, Phase.CONFIRM),
+            keeps_weights=self.keeps_weights,
+            also_at_best_epoch=self.early_stop is not None,
+        )
+        limit = config.timeout.trial
+        # Other trainers keep watch from outside the process that trains.
+        alarm_seconds = limit if self.trainer.owns_loop else None
         try:
-            # Other trainers keep watch from outside the process that trains.
-            with _alarm(limit if self.trainer.owns_loop else None):
-                return self.trainer.train(self.config, request)
+            with _alarm(alarm_seconds):
+                return self.trainer.train(config, request)
         except _OutOfTime:
-            return TrialResult(
-                State.FAILED, error=f"stopped at the limit of timeout.trial={limit:g} seconds"
-            )
+            cause = f"stopped at the limit of timeout.trial={limit:g} seconds"
+            return TrialResult(State.FAILED, error=cause)
         except (Exception, SystemExit) as error:
             if isinstance(error, Refusal) or _is_preemption(error):
                 raise
-            return TrialResult(
-                State.FAILED, error=describe_error(error), traceback=traceback.format_exc()
-            )
+            cause = describe_error(error)
+            return TrialResult(State.FAILED, error=cause, traceback=traceback.format_exc())
+
+
+class _Monitor:
+    """Follows one training. It keeps the epochs, so that a trial that raises still has them."""
+
+    def __init__(self, job: Job) -> None:
+        self.curve: list[EpochRecord] = []
+        self._job = job
+        self._start = time.monotonic()
+        self._limit = job.entry.recipe.config.timeout.trial or math.inf
+
+    def seconds(self) -> float:
+        return round(time.monotonic() - self._start, 3)
+
+    def raise_if_it_must_end(self) -> None:
+        raise_if_interrupted()
+        if not self._job.is_wanted():
+            raise _CalledOff
+        if time.monotonic() - self._start > self._limit:
+            raise _OutOfTime
+
+    def after_epoch(self, epoch: EpochRecord) -> bool:
+        """Returns whether the trial is to be pruned."""
+        if self.curve and self.curve[-1].number == epoch.number:
+            # A function may report one step in several calls.
+            earlier_part = self.curve.pop()
+            epoch = EpochRecord(epoch.number, earlier_part.metrics.updated_by(epoch.metrics))
+        self.curve.append(epoch)
+        self.raise_if_it_must_end()
+        if self._job.on_epoch:
+            self._job.on_epoch(epoch)
+        stop_rule = self._job.stop_rule
+        return stop_rule is not None and stop_rule(self.curve)
 
 
 def _is_preemption(error: BaseException) -> bool:
-    """Submitit queues a pre-empted job again, and then exits from its signal handler, in the middle of our code."""
-    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    return isinstance(error, SystemExit) and frame.f_globals.get("__name__", "").startswith(
-        "submitit."
-    )
+    """Submitit queues a pre-empted job again, and then exits from within its signal handler."""
+    if not isinstance(error, SystemExit):
+        return False
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    raising_module = frames[-1].f_globals.get("__name__", "")
+    return raising_module.startswith("submitit.")
 
 
 @contextmanager
@@ -153,12 +244,11 @@ def _alarm(seconds: float | None) -> Iterator[None]:
     def ring(*_: object) -> None:
         raise _OutOfTime
 
-    before = signal.signal(signal.SIGALRM, ring)
-    signal.setitimer(
-        signal.ITIMER_REAL, seconds, 1
-    )  # and again each second, in case it is swallowed
+    earlier_handler = signal.signal(signal.SIGALRM, ring)
+    # It rings again each second, in case a library swallows the exception.
+    signal.setitimer(signal.ITIMER_REAL, seconds, 1)
     try:
         yield
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
+        signal.signal(signal.SIGALRM, earlier_handler)

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from time import sleep
-from typing import Any
 
 from dropsweep.config.overrides import with_open_keys
-from dropsweep.core.trial import Phase, Record, Role, Row, State, Trial, TrialResult
-from dropsweep.core.values import ran_under
+from dropsweep.core.trial import EpochRecord, Phase, Record, Role, State, Trial, TrialResult
 from dropsweep.engine.failures import FailureWatch
-from dropsweep.engine.job import Job
+from dropsweep.engine.job import Entry, Job, JobResult
 from dropsweep.engine.progress import Progress
 from dropsweep.engine.run import Run
 from dropsweep.engine.schedule import Schedule
@@ -20,8 +18,17 @@ from dropsweep.executors.interface import Executor, HydraJob, WorkerLost
 from dropsweep.system.interrupts import raise_if_interrupted
 
 POLL_SECONDS = 1.0
-FALSE_STARTS = 3
+FALSE_STARTS = 3  # in a row and for each slot, before the sweep gives up
 SIGNAL_GRACE_SECONDS = 0.3
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A job that has been given a slot."""
+
+    schedule: Schedule
+    job: Job
+    slot: int
 
 
 class Engine:
@@ -30,133 +37,162 @@ class Engine:
         run: Run,
         schedules: Sequence[Schedule],
         executor: Executor,
-        records: list[Record],
+        earlier_records: list[Record],
         progress: Progress,
         token: str | None = None,
-        on_epoch: Callable[[Row], None] | None = None,
+        on_epoch: Callable[[EpochRecord], None] | None = None,
     ) -> None:
-        """`records` are the rows that the folder already holds."""
-        self.run, self.folder, self.schedules, self.executor = run, run.folder, schedules, executor
-        self.progress, self.token, self.on_epoch = progress, token, on_epoch
-        self.running: dict[Future[Any], tuple[Schedule, Job, int]] = {}
-        self.failures = FailureWatch(run.spec.options.max_failure_rate, records)
-        self.next_number, self.false_starts = self.folder.next_number(records), 0
-        for record in records:
-            next(each for each in schedules if ran_under(record.row, each.condition.values)).add(
-                record
-            )
+        """`token` and `on_epoch` are passed on to each job."""
+        self.results: list[JobResult] = []  # of the jobs that have given rows
+        self._sweep_name = run.manifest.name
+        self._folder = run.folder
+        self._schedules = schedules
+        self._executor = executor
+        self._progress = progress
+        self._token = token
+        self._on_epoch = on_epoch
+        self._running: dict[Future[JobResult | None], Assignment] = {}
+        self._failures = FailureWatch(run.spec.options.max_failure_rate, earlier_records)
+        self._next_number = run.folder.next_number(earlier_records)
+        self._n_false_starts = 0
 
     def finish(self) -> None:
+        """Run until no schedule needs another trial."""
         while True:
             raise_if_interrupted()
-            for schedule in self.schedules:
-                schedule.refresh(partial(self._copy, schedule))
+            for schedule in self._schedules:
+                for record in schedule.catch_up():
+                    self._copy_row(schedule, record)
             self._fill_slots()
-            self.progress.expect(
-                len(self.running) + sum(schedule.trials_left() for schedule in self.schedules)
-            )
-            if not self.running:
-                if not any(schedule.waits_for_others() for schedule in self.schedules):
-                    return
+            n_left = sum(schedule.trials_left() for schedule in self._schedules)
+            self._progress.expect(len(self._running) + n_left)
+
+            if self._running:
+                self._collect_ended_jobs()
+            elif any(schedule.waits_for_others() for schedule in self._schedules):
                 sleep(POLL_SECONDS)
-            for future in sorted(
-                wait(self.running, POLL_SECONDS, FIRST_COMPLETED).done, key=list(self.running).index
-            ):
-                self._collect(future)
+            else:
+                return
 
     def _fill_slots(self) -> None:
-        busy = {slot for _, _, slot in self.running.values()}
-        for slot in (slot for slot in range(self.executor.slots) if slot not in busy):
-            neediest = sorted(self.schedules, key=lambda schedule: -schedule.trials_left())
-            asked = ((schedule, trial) for schedule in neediest if (trial := schedule.next_trial()))
-            if (found := next(asked, None)) is None:
+        busy_slots = {assignment.slot for assignment in self._running.values()}
+        for slot in range(self._executor.slots):
+            if slot not in busy_slots and not self._start_a_job(slot):
                 return
-            self._submit(found[0], self._job(*found), slot)
 
-    def _claim(self) -> int:
-        self.next_number = self.folder.claim(self.next_number) + 1
-        return self.next_number - 1
+    def _start_a_job(self, slot: int) -> bool:
+        """The condition with the most left to do goes first. False if none has a trial ready."""
+        for schedule in sorted(self._schedules, key=lambda schedule: -schedule.trials_left()):
+            trial = schedule.start_next()
+            if trial is not None:
+                self._submit(Assignment(schedule, self._job_for(schedule, trial), slot))
+                return True
+        return False
 
-    def _job(self, schedule: Schedule, trial: Trial) -> Job:
-        number = self._claim() if trial.replay_of is None else trial.replay_of
-        options = {
-            "token": self.token,
-            "keeps_weights": schedule.keeps_weights(trial),
-            "on_epoch": self.on_epoch,
-        }
-        job = self.run.job(schedule.condition, trial, number, **options)
-        if trial.replay_of is not None:
+    def _job_for(self, schedule: Schedule, trial: Trial) -> Job:
+        entry = self._entry_for(schedule, trial)
+        config = entry.recipe.config
+        trainer = schedule.setup.trainer
+        job = Job(
+            self._folder,
+            trainer,
+            entry,
+            token=self._token,
+            keeps_weights=schedule.keeps_weights(trial),
+            on_epoch=self._on_epoch,
+        )
+        if trial.is_replay:
             return job
-        if (
-            trial.role == Role.REFERENCE
-            and job.trainer.owns_loop
-            and job.config.checkpoint == "last"
-        ):
-            twin = self.run.job(
-                schedule.condition, replace(trial, role=Role.EARLY_STOP), self._claim()
-            )
-            return replace(job, early_stop=twin)
-        return (
-            replace(job, stop_rule=schedule.stop_rule(number, job.config))
-            if trial.phase == Phase.SEARCH
-            else job
-        )
+        if trial.phase == Phase.SEARCH:
+            return replace(job, stop_rule=schedule.stop_rule(entry.number, config))
+        if trial.role == Role.REFERENCE and trainer.owns_loop and config.checkpoint == "last":
+            early_stop = self._entry_for(schedule, replace(trial, role=Role.EARLY_STOP))
+            return replace(job, early_stop=early_stop)
+        return job
 
-    def _submit(self, schedule: Schedule, job: Job, slot: int) -> None:
-        as_hydra_job = HydraJob(job.number, list(map(with_open_keys, job.overrides)))
-        self.running[self.executor.submit(partial(job.run, slot), slot, as_hydra_job)] = (
-            schedule,
-            job,
-            slot,
-        )
+    def _entry_for(self, schedule: Schedule, trial: Trial) -> Entry:
+        number = trial.replay_of
+        if number is None:
+            number = self._folder.reserve_number(self._next_number)
+            self._next_number = number + 1
+        return Entry(self._sweep_name, number, trial, schedule.setup.recipe_of(trial))
 
-    def _copy(self, schedule: Schedule, trial: Trial, measured: Record) -> None:
-        """Write the row of a trial that only the study has."""
-        job = self.run.job(schedule.condition, trial, self._claim())
-        blank = job.record(TrialResult(measured.state), measured.history)
-        record = Record(blank.row | measured.row | job.cells, measured.history)
-        self.folder.add(record)
-        self._accept(schedule, trial, record)
+    def _submit(self, assignment: Assignment) -> None:
+        entry = assignment.job.entry
+        overrides = [with_open_keys(override) for override in entry.recipe.overrides]
+        call = partial(assignment.job.run, assignment.slot)
+        future = self._executor.submit(call, assignment.slot, HydraJob(entry.number, overrides))
+        self._running[future] = assignment
 
-    def _collect(self, future: Future[Any]) -> None:
-        schedule, job, slot = self.running.pop(future)
-        try:
-            record = future.result()
-        except WorkerLost as lost:
-            # A signal to the whole job may reach a worker first. That is an interruption, not a failure.
-            sleep(SIGNAL_GRACE_SECONDS)
-            if job.trial.replay_of is not None or not self.folder.has_started(job.number):
-                self.false_starts += 1
-                if self.false_starts >= FALSE_STARTS * self.executor.slots:
-                    raise DropsweepError(f"Trials do not start: {lost}") from lost
-                return self._submit(schedule, job, slot)
-            record = self._record_loss(job, lost)
-        if record is None:
+    def _collect_ended_jobs(self) -> None:
+        """Wait a while for any to end, and take them in the order in which they were started."""
+        ended = wait(self._running, POLL_SECONDS, FIRST_COMPLETED).done
+        for future in [future for future in self._running if future in ended]:
+            assignment = self._running.pop(future)
+            try:
+                result = future.result()
+            except WorkerLost as lost:
+                self._handle_lost_worker(assignment, lost)
+            else:
+                self._end_job(assignment, result)
+
+    def _end_job(self, assignment: Assignment, result: JobResult | None) -> None:
+        if result is None:
             raise DropsweepError(
-                f"Another command has taken over {self.folder.path}, or its files were removed."
+                f"Another command has taken over {self._folder.path}, or its files were removed."
             )
-        self.false_starts = 0
-        if job.trial.replay_of is None:
-            self._accept(schedule, job.trial, record)
+        self._n_false_starts = 0
+        job = assignment.job
+        if not job.entry.trial.is_replay:
+            record = result.record
+            self._accept(assignment.schedule, result)
             if record.state == State.FAILED and not job.trainer.owns_loop:
-                self.progress.show_traceback(self.folder.traceback(record.number))
-            self.failures.check(record)
-        schedule.ended(job.trial)
-        return None
+                self._progress.show_traceback(self._folder.trial(record.number).traceback())
+            self._failures.check(record)
+        assignment.schedule.end(job.entry.trial)
 
-    def _record_loss(self, job: Job, lost: WorkerLost) -> Record:
-        with self.folder.lock():
-            stored = {record.number: record for record in self.folder.records()}
-            if job.number in stored:  # it died after writing its row
-                return replace(
-                    stored[job.number],
-                    early_stop=stored[job.early_stop.number] if job.early_stop else None,
-                )
-            record = job.record(TrialResult(State.FAILED, error=str(lost)), [])
-            self.folder.add(record)
-        return record
+    def _handle_lost_worker(self, assignment: Assignment, lost: WorkerLost) -> None:
+        # A signal to the whole command may reach a worker first. That is no failure of the trial.
+        sleep(SIGNAL_GRACE_SECONDS)
+        entry = assignment.job.entry
+        if not entry.trial.is_replay and self._folder.trial(entry.number).has_started():
+            self._end_job(assignment, self._result_of_lost_job(assignment.job, lost))
+            return
+        # No row can say what happened, so the job is tried again.
+        self._n_false_starts += 1
+        if self._n_false_starts >= FALSE_STARTS * self._executor.slots:
+            raise DropsweepError(f"Trials do not start: {lost}") from lost
+        self._submit(assignment)
 
-    def _accept(self, schedule: Schedule, trial: Trial, record: Record) -> None:
-        for each in record.with_twin:
-            schedule.add(each)
-        self.progress.show(record, schedule.condition.values | trial.point)
+    def _result_of_lost_job(self, job: Job, lost: WorkerLost) -> JobResult:
+        """The rows that it wrote before it died or, failing that, new ones that say why it did."""
+        numbers = [entry.number for entry in job.entries]
+        with self._folder.lock():
+            records = [record for record in self._folder.records() if record.number in numbers]
+            if not records:
+                records = job.records(TrialResult(State.FAILED, error=str(lost)), curve=[])
+                self._folder.add(records)
+        return JobResult(records)
+
+    def _copy_row(self, schedule: Schedule, measured: Record) -> None:
+        """Write the row of a trial that only the study has, under a number and command of ours."""
+        entry = self._entry_for(schedule, measured.trial)
+        values = dict(entry.recipe.values)
+        for key, value in measured.values.items():
+            values.setdefault(key, value)
+        record = replace(
+            measured,
+            sweep=entry.sweep,
+            number=entry.number,
+            values=values,
+            command=entry.recipe.command,
+        )
+        self._folder.add([record])
+        self._accept(schedule, JobResult([record]))
+
+    def _accept(self, schedule: Schedule, result: JobResult) -> None:
+        """Its rows are in the table."""
+        for record in result.records:
+            schedule.add(record)
+        self.results.append(result)
+        self._progress.show(result.record)

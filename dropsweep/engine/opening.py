@@ -1,7 +1,7 @@
-"""Opening a run: load the data, try the model, and compare both with what the folder already holds."""
+"""Opening a run: load the data, try the model, and compare both with what the folder holds."""
 
 import platform
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 
@@ -9,14 +9,16 @@ from dropsweep.config import invocation
 from dropsweep.config.overrides import key_of
 from dropsweep.config.schema import Config, flatten
 from dropsweep.config.spec import SweepSpec
-from dropsweep.core.columns import LEADING, column_of
+from dropsweep.core.setting import Condition
 from dropsweep.core.trial import Record
-from dropsweep.core.values import as_text, canonical, ran_under
-from dropsweep.engine.run import Condition, Run, site_cells
+from dropsweep.core.values import as_text
+from dropsweep.engine.run import Run
+from dropsweep.engine.setup import Setup
 from dropsweep.errors import DropsweepError
 from dropsweep.executors.interface import Executor, WorkerLost
+from dropsweep.storage import columns
 from dropsweep.storage.folder import Folder
-from dropsweep.storage.identity import Identity
+from dropsweep.storage.identity import CODE_ENTRY, DATA_ENTRY, Identity
 from dropsweep.storage.manifest import (
     NO_DROPOUT,
     DataFacts,
@@ -32,135 +34,205 @@ from dropsweep.trainers.interface import Checked, Trainer
 _PACKAGES = ("dropsweep", "torch", "numba", "hydra-core", "optuna")
 
 
-def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) -> Run:
-    """Writes nothing: see `begin`."""
-    earlier = folder.open(kind)
-    stored = earlier.data if earlier and kind == Kind.SWEEP else []
-    conditions, facts, identity, checks = [], [], Identity(implied=spec.composer.implied), []
-    for values in spec.space.conditions:
-        config = spec.composer.config(values | spec.base)
-        before = next((each for each in stored if ran_under(each.condition, values)), None)
-        trainer = trainer_for(config, before)
-        conditions.append(Condition(values, trainer, trainer.settle(config)))
-        cells = {column_of(key): as_text(value) for key, value in values.items()}
-        facts.append(replace(trainer.facts(config), condition=cells))
-        for variant in spec.variants:
-            config = trainer.settle(spec.composer.config(values | variant))
-            checks.append(_check(trainer, config, spec, executor))
-            tied = {
-                key: raw
-                for key, raw in spec.composer.tied(values | variant).items()
-                if key in config.sites
-            }
-            identity.add(
-                config,
-                spec.space,
-                tied | {"the data": facts[-1].fingerprint, "the code": checks[-1].code},
-            )
+@dataclass(frozen=True)
+class _Inspection:
+    """What loading one condition's data and trying its models has shown."""
 
-    first, device = conditions[0].config, checks[0].device
-    labels = _labels(spec.composer.fixed, first)
-    versions = {"python": platform.python_version()} | {
-        package: version(package) for package in _PACKAGES
-    }
-    is_own_config = all(
-        canonical(value) == canonical(spec.own[key]) for key, value in spec.base.items()
-    )
-    manifest = Manifest(
-        name=folder.path.resolve().name,
-        kind=kind,
-        command=invocation.arguments(spec.composer.hydra_config, multirun=kind != Kind.SINGLE),
-        objective=first.objective.name,
-        tolerance=first.objective.tolerance or 0.0,
-        data=facts,
-        device=device,
-        versions=versions,
-        reference_name="the sites at 0"
-        if any(check.is_still_random for check in checks)
-        else NO_DROPOUT,
-        ranges=spec.space.ranges(),
-        own_point=spec.base if spec.starts_at_own_rates and is_own_config else {},
-        planned_trials=spec.n_trials,
-        labels=labels,
-        identity={"run": invocation.run_name()} if kind == Kind.STOCK else identity.values,
-    )
-    if earlier and kind == Kind.SWEEP:
-        identity.require_same(earlier.identity, str(folder.path), "hydra.sweep.dir")
-        _require_same_conditions(stored, facts, spec, folder)
-        labels = earlier.labels
-        manifest = replace(manifest, labels=labels, own_point=earlier.own_point)
+    condition: Condition
+    trainer: Trainer
+    config: Config  # settled, at the spec's base
+    facts: DataFacts
+    checks: list[Checked]  # one for each of the spec's variants
+
+
+def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) -> Run:
+    """Raises if the run cannot work, or does not fit the folder. It writes nothing: see `begin`."""
+    earlier = folder.open(kind)
+    resumed = earlier if kind == Kind.SWEEP else None
+
+    identity = Identity(implied=spec.composer.implied)
+    inspections = []
+    checks = []
+    for condition in spec.space.conditions:
+        inspection = _inspect(spec, condition, resumed, executor, identity)
+        inspections.append(inspection)
+        checks += inspection.checks
+
+    manifest = _new_manifest(spec, folder, kind, inspections, checks, identity)
+    if resumed:
+        identity.require_same(resumed.identity, str(folder.path), "hydra.sweep.dir")
+        _require_same_conditions(resumed, inspections, folder)
+        # New rows must say the same as the old, whichever keys this command happens to name.
+        manifest = replace(manifest, labels=resumed.labels, own_point=resumed.own_point)
     if earlier:
         manifest = replace(manifest, name=earlier.name)
+
+    setups = [
+        Setup(spec, each.condition, each.trainer, each.config, manifest.labels)
+        for each in inspections
+    ]
     limits = [check.most_at_once for check in checks if check.most_at_once]
-    return Run(spec, folder, conditions, manifest, labels, identity, min(limits, default=None))
+    return Run(spec, folder, setups, manifest, identity, most_at_once=min(limits, default=None))
 
 
 def begin(run: Run) -> list[Record]:
     """Save the manifest, say what is about to be done, and return the rows so far."""
-    folder, manifest = run.folder, run.manifest
+    folder = run.folder
     with folder.lock():
         earlier = load_manifest(folder.path)
-        if earlier and manifest.kind == Kind.STOCK:
-            if earlier.identity != manifest.identity:
-                raise DropsweepError(
-                    f"{folder.path} holds another sweep, which a stock sweeper cannot resume. Choose another folder."
-                )
-            return folder.records()
         records = folder.records()
-        now = Provenance(folder.next_number(records), manifest.device, manifest.versions)
-        past = (
-            [each for each in earlier.provenance if each.first_trial < now.first_trial]
-            if earlier
-            else []
-        )
-        is_same = past and replace(past[-1], first_trial=now.first_trial) == now
-        provenance = past if is_same else [*past, now]
-        replace(
-            manifest,
-            provenance=provenance,
-            device=provenance[0].device,
-            versions=provenance[0].versions,
-        ).save(folder.path)
+        if earlier and run.manifest.kind == Kind.STOCK:
+            # The sweep's first job has done all this.
+            _require_same_stock_sweep(earlier, run)
+            return records
+
+        first_trial = folder.next_number(records)
+        _with_provenance(run.manifest, earlier, first_trial).save(folder.path)
+        folder.drop_stray_epochs(records)
         # Rows from before a key was a site ran at its value in the config.
-        records = folder.mend(
-            records, site_cells(run.conditions[0].config) if manifest.kind == Kind.SWEEP else {}
-        )
-    for condition in run.conditions:
-        show(*condition.trainer.describe(condition.config))
+        if run.manifest.kind == Kind.SWEEP and folder.add_lacking_keys(run.setups[0].config.sites):
+            records = folder.records()
+
+    for setup in run.setups:
+        show(*setup.trainer.describe(setup.config))
     return records
 
 
+def _inspect(
+    spec: SweepSpec,
+    condition: Condition,
+    resumed: Manifest | None,
+    executor: Executor,
+    identity: Identity,
+) -> _Inspection:
+    """Also adds the condition's configs, data and code to `identity`."""
+    composer = spec.composer
+    base_config = composer.config({**condition, **spec.base})
+    trainer = trainer_for(base_config, _stored_facts(resumed, condition))
+    as_stored = {key: as_text(value) for key, value in condition.items()}
+    facts = replace(trainer.facts(base_config), condition=as_stored)
+
+    checks = []
+    for variant in spec.variants:
+        values = {**condition, **variant}
+        config = trainer.settle(composer.config(values))
+        check = _check(trainer, config, spec, executor)
+        checks.append(check)
+        # A tied site has a value of its own in each trial, so it is the tie that must not change.
+        ties = {key: tie for key, tie in composer.tied(values).items() if key in config.sites}
+        contents = {DATA_ENTRY: facts.fingerprint, CODE_ENTRY: check.code}
+        identity.add(config, spec.space, others=ties | contents)
+    return _Inspection(condition, trainer, trainer.settle(base_config), facts, checks)
+
+
+def _stored_facts(resumed: Manifest | None, condition: Condition) -> DataFacts | None:
+    for facts in resumed.data if resumed else ():
+        if facts.describes(condition):
+            return facts
+    return None
+
+
 def _check(trainer: Trainer, config: Config, spec: SweepSpec, executor: Executor) -> Checked:
-    searched = list(map(key_of, spec.space.sites))
+    """On a worker, which has torch loaded, and whose crash does not take the command with it."""
+    call = partial(trainer.check, config, spec.space.site_keys, executor.has_device)
     try:
-        return executor.submit(
-            partial(trainer.check, config, searched, executor.has_device), 0
-        ).result()
+        return executor.submit(call, slot=0).result()
     except WorkerLost as lost:
         raise DropsweepError(f"While trying the model, {lost}.") from lost
 
 
+def _new_manifest(
+    spec: SweepSpec,
+    folder: Folder,
+    kind: Kind,
+    inspections: list[_Inspection],
+    checks: list[Checked],
+    identity: Identity,
+) -> Manifest:
+    config = inspections[0].config
+    hydra_config = spec.composer.hydra_config
+    manifest = Manifest(
+        name=folder.path.resolve().name,
+        kind=kind,
+        command=invocation.arguments(hydra_config, multirun=kind != Kind.SINGLE),
+        objective=config.objective.name,
+        tolerance=config.objective.tolerance or 0.0,
+        data=[inspection.facts for inspection in inspections],
+        device=checks[0].device,
+        versions=_versions(),
+        reference_name=_reference_name(checks),
+        ranges=spec.space.ranges(),
+        planned_trials=spec.n_trials,
+        labels=_labels(spec.composer.fixed, config),
+        identity=identity.values,
+    )
+    if spec.starts_at_own_rates and spec.base == spec.own:
+        manifest.own_point = dict(spec.base)
+    if kind == Kind.STOCK:
+        # Each job knows only its own config. What they have in common is their command.
+        manifest.identity = {"run": invocation.run_name()}
+    return manifest
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        versions[package] = version(package)
+    return versions
+
+
+def _reference_name(checks: list[Checked]) -> str:
+    if any(check.is_still_random for check in checks):
+        return "the sites at 0"
+    return NO_DROPOUT
+
+
 def _labels(overrides: list[str], config: Config) -> dict[str, str]:
-    """A cell for each overridden key: its value in the config or, for a group, the option chosen."""
+    """For each overridden key, its value in the config or, for a group, the option chosen."""
     values = flatten(config)
-    return {
-        key: as_text(values[key]) if key in values else override.partition("=")[2]
-        for override in overrides
-        if column_of(key := key_of(override)) not in LEADING
-    }
+    labels = {}
+    for override in overrides:
+        key = key_of(override)
+        if columns.column_of(key) in columns.LEADING:
+            continue  # every row has that column anyway
+        if key in values:
+            labels[key] = as_text(values[key])
+        else:
+            labels[key] = override.partition("=")[2]
+    return labels
 
 
 def _require_same_conditions(
-    stored: list[DataFacts], facts: list[DataFacts], spec: SweepSpec, folder: Folder
+    resumed: Manifest, inspections: list[_Inspection], folder: Folder
 ) -> None:
     """The identity lets data move, but a row finds its condition by the values that were swept."""
-    for before in stored:
-        pairs = zip(spec.space.conditions, facts, strict=True)
-        if not any(
-            ran_under(before.condition, values) and now.fingerprint == before.fingerprint
-            for values, now in pairs
-        ):
+    for stored in resumed.data:
+        matching = [each for each in inspections if stored.describes(each.condition)]
+        if not any(each.facts.fingerprint == stored.fingerprint for each in matching):
             raise DropsweepError(
-                f"{folder.path} holds trials under data.* values that this command does not sweep. "
-                "Give the same values as before, or choose another hydra.sweep.dir."
+                f"{folder.path} holds trials under data.* values that this command does not "
+                "sweep. Give the same values as before, or choose another hydra.sweep.dir."
             )
+
+
+def _require_same_stock_sweep(earlier: Manifest, run: Run) -> None:
+    if earlier.identity != run.manifest.identity:
+        raise DropsweepError(
+            f"{run.folder.path} holds another sweep, which a stock sweeper cannot resume. "
+            "Choose another folder."
+        )
+
+
+def _with_provenance(manifest: Manifest, earlier: Manifest | None, first_trial: int) -> Manifest:
+    """The manifest, saying what trained the earlier trials and what will train the next."""
+    provenance = []
+    if earlier:
+        # A command that trained nothing has no place in it.
+        provenance = [entry for entry in earlier.provenance if entry.first_trial < first_trial]
+
+    now = Provenance(first_trial, manifest.device, manifest.versions)
+    is_unchanged = bool(provenance) and replace(provenance[-1], first_trial=first_trial) == now
+    if not is_unchanged:
+        provenance.append(now)
+    first = provenance[0]
+    return replace(manifest, provenance=provenance, device=first.device, versions=first.versions)

@@ -5,98 +5,133 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from dropsweep.core.columns import column_of
-from dropsweep.core.scores import SCORES
-from dropsweep.core.trial import Point, Record, Row, State
-from dropsweep.core.values import is_number
+from dropsweep.core import measures
+from dropsweep.core.measures import Measure, Metrics
+from dropsweep.core.rule import WinnerRule
+from dropsweep.core.scores import Score
+from dropsweep.core.space import Space
+from dropsweep.core.trial import EpochRecord, Record, State
 from dropsweep.system.terminal import show
 
+# Only the built-in loop has the running figures, which are with dropout on.
+_OF_AN_EPOCH = (
+    measures.RUNNING_TRAIN_LOSS,
+    measures.RUNNING_TRAIN_ACC,
+    measures.TEST_LOSS,
+    measures.TEST_SCORE,
+)
+_OF_A_TRIAL = (measures.GAP, measures.TEST_LOSS, measures.TEST_SCORE)
+_SECONDS_A_DAY = 24 * 3600
 
-def _figures(row: Row, score_name: str | None, columns: tuple[str, ...]) -> str:
-    score, figures = SCORES.get(score_name or ""), []
-    for name in (name for name in columns if is_number(row.get(name))):
-        label = f"test {score.label}" if name == "test_score" and score else name.replace("_", " ")
-        is_share = name.endswith("_acc") or (name == "test_score" and score and score.is_share)
-        figures.append(f"{label} {row[name]:{'.2%' if is_share else '.4f'}}")
+
+def show_epoch(score: Score | None, epoch: EpochRecord) -> None:
+    """For a single run."""
+    figures = _figures(epoch.metrics, _OF_AN_EPOCH, score)
+    show(f"{_epoch_word(score)} {epoch.number:>4}  {figures}")
+
+
+def _epoch_word(score: Score | None) -> str:
+    """A training function has no score of ours, and reports steps of its own choosing."""
+    return "epoch" if score else "step"
+
+
+def _figures(metrics: Metrics, shown: tuple[Measure, ...], score: Score | None) -> str:
+    figures = [
+        _figure(measure, metrics[measure], score) for measure in shown if metrics.has(measure)
+    ]
     return "  ".join(figures)
 
 
-def _unit(score_name: str | None) -> str:
-    return "epoch" if score_name else "step"
-
-
-def show_epoch(score_name: str | None, epoch: Row) -> None:
-    """For a single run. Only the built-in loop has a score with a name, and running figures with dropout on."""
-    columns = ("running_train_loss", "running_train_acc", "test_loss", "test_score")
-    show(f"{_unit(score_name)} {epoch['epoch']:>4}  {_figures(epoch, score_name, columns)}")
+def _figure(measure: Measure, value: float, score: Score | None) -> str:
+    label = measure.name.replace("_", " ")
+    is_share = measure == measures.RUNNING_TRAIN_ACC
+    if measure == measures.TEST_SCORE and score:
+        label = f"test {score.label}"
+        is_share = score.is_share
+    return f"{label} {value:.2%}" if is_share else f"{label} {value:.4f}"
 
 
 class Progress:
-    """Shows nothing but the user's own tracebacks."""
+    """Shows nothing but the first traceback of the user's own code."""
 
-    has_shown_traceback = False
+    _has_shown_traceback = False
 
-    def expect(self, trials: int) -> None:
-        pass
+    def expect(self, n_trials: int) -> None:
+        """So many are running or still to start."""
 
-    def show(self, record: Record, values: Point) -> None:
-        pass
+    def show(self, record: Record) -> None:
+        """A trial has ended."""
 
     def show_traceback(self, text: str) -> None:
-        if text and not self.has_shown_traceback:
-            self.has_shown_traceback = True
+        if text and not self._has_shown_traceback:
+            self._has_shown_traceback = True
             show(text.rstrip())
 
 
 class SweepProgress(Progress):
-    def __init__(self, searched: list[str]) -> None:
-        self.sites, self.done = list(map(column_of, searched)), 0
-        self.bar: Any = None
+    def __init__(self, space: Space) -> None:
+        self._site_keys = space.site_keys
+        swept_keys = [*space.conditions[0], *space.distributions]
+        self._other_keys = [key for key in swept_keys if key not in space.site_keys]
+        self._n_done = 0
+        self._bar: Any = None
 
     @contextmanager
     def on_terminal(self) -> Iterator[None]:
+        """Show the bar meanwhile, if the output goes to a terminal."""
         if not sys.stdout.isatty():
             yield
             return
-        from rich import progress
-        from rich.console import Console
-
-        self.bar = progress.Progress(
-            progress.SpinnerColumn(),
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            progress.TextColumn("trials,"),
-            progress.TimeRemainingColumn(),
-            progress.TextColumn("left"),
-            console=Console(soft_wrap=True),
-            transient=True,
-            refresh_per_second=4,
-            speed_estimate_period=24 * 3600,  # trials may be minutes apart
-        )
-        self.task = self.bar.add_task("", total=None)
-        with self.bar:
+        self._bar = _new_bar()
+        with self._bar:
             yield
 
-    def expect(self, trials: int) -> None:
-        if self.bar:
-            self.bar.tasks[0].total = self.done + trials  # `update` would forget the pace so far
+    def expect(self, n_trials: int) -> None:
+        if self._bar:
+            # The bar's own `update` would forget the pace so far.
+            self._bar.tasks[0].total = self._n_done + n_trials
 
-    def show(self, record: Record, values: Point) -> None:
-        row = record.row
-        figures = _figures(row, row["objective.score"], ("gap", "test_loss", "test_score"))
-        outcome = f"{record.state}: {row['error']}" if row["error"] else figures
-        if record.state == State.PRUNED:
-            outcome = f"pruned after {_unit(row['objective.score'])} {record.history[-1]['epoch']} at {figures}"
-        rates = "".join(f"{float(row[site]):<7.4g} " for site in self.sites)
-        others = "".join(
-            f" {column_of(key)}={value}"
-            for key, value in values.items()
-            if not isinstance(row[column_of(key)], float)
-        )
-        show(
-            f"{record.number:>4} {record.phase:<9} {'dropout ' * bool(rates)}{rates}seed {row['seed']:<4}{others}  "
-            + outcome
-        )
-        self.done += 1
-        if self.bar:
-            self.bar.advance(self.task)
+    def show(self, record: Record) -> None:
+        show(f"{record.number:>4} {record.phase:<9} {self._values(record)}  {_outcome(record)}")
+        self._n_done += 1
+        if self._bar:
+            self._bar.advance(self._bar.tasks[0].id)
+
+    def _values(self, record: Record) -> str:
+        words = []
+        if self._site_keys:
+            words.append("dropout")
+        words += [f"{float(record.values[key]):<7.4g}" for key in self._site_keys]
+        words.append(f"seed {record.seed:<4}")
+        words += [f"{key}={record.values.get(key, '')}" for key in self._other_keys]
+        return " ".join(words)
+
+
+def _outcome(record: Record) -> str:
+    if record.error:
+        return f"{record.state}: {record.error}"
+    score = WinnerRule.of(record.values).score
+    figures = _figures(record.metrics, _OF_A_TRIAL, score)
+    if record.state == State.PRUNED:
+        return f"pruned after {_epoch_word(score)} {record.curve[-1].number} at {figures}"
+    return figures
+
+
+def _new_bar() -> Any:
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.SpinnerColumn(),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("trials,"),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
+        console=Console(soft_wrap=True),
+        transient=True,
+        refresh_per_second=4,
+        speed_estimate_period=_SECONDS_A_DAY,  # trials may be minutes apart
+    )
+    bar.add_task("", total=None)
+    return bar

@@ -1,43 +1,40 @@
 """What the engine needs of a schedule, and the simplest one."""
 
-from collections.abc import Callable
-
 from dropsweep.config.schema import Config
 from dropsweep.core.trial import Phase, Record, StopRule, Trial
-from dropsweep.engine.run import Condition
-
-CopyRow = Callable[[Trial, Record], None]
+from dropsweep.engine.setup import Setup
 
 
 class Schedule:
     """Says which trials one condition still needs. This one has a fixed list."""
 
-    def __init__(self, condition: Condition, trials: list[Trial]) -> None:
-        self.condition, self.trials = condition, trials
-        self.records: list[Record] = []
+    def __init__(self, setup: Setup, trials: list[Trial]) -> None:
+        self.setup = setup
+        self._trials = trials
 
     def add(self, record: Record) -> None:
-        """Take in a row of the table, new or from before a resume."""
-        self.records.append(record)
+        """Take in a new row of the table."""
 
-    def refresh(self, copy_row: CopyRow) -> None:
-        """Look for news from outside this command."""
+    def catch_up(self) -> list[Record]:
+        """Look for news from outside this command. Returns the trials that the table lacks."""
+        return []
 
-    def next_trial(self) -> Trial | None:
+    def start_next(self) -> Trial | None:
         """None if there is nothing to start until another trial has ended."""
-        return self.trials.pop(0) if self.trials else None
+        return self._trials.pop(0) if self._trials else None
 
-    def ended(self, trial: Trial) -> None:
-        pass
+    def end(self, trial: Trial) -> None:
+        """A trial that it started has ended, and any rows have been added."""
 
     def trials_left(self) -> int:
         """An estimate of those not yet started."""
-        return len(self.trials)
+        return len(self._trials)
 
     def waits_for_others(self) -> bool:
+        """Whether it may need more trials even though this command is running none."""
         return False
 
-    def stop_rule(self, number: int, config: Config) -> StopRule | None:
+    def stop_rule(self, trial_number: int, config: Config) -> StopRule | None:
         return None
 
     def keeps_weights(self, trial: Trial) -> bool:

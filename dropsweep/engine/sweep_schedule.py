@@ -1,210 +1,122 @@
-"""One condition of our sweeper: the reference, the search, then confirmation. All follows from the rows so far."""
+"""One condition of our own sweeper: the planner, joined to the study, the disk and the clock."""
 
 import time
-from collections.abc import Iterator
-from typing import Any
+from functools import partial
 
 from dropsweep.config.schema import Config
-from dropsweep.core.columns import column_of
-from dropsweep.core.space import reference_seeds
-from dropsweep.core.trial import Phase, Point, Record, Role, State, StopRule, Trial
-from dropsweep.core.values import canonical, ran_under
-from dropsweep.core.winner import Decision, decide_records
-from dropsweep.engine.failures import RepeatWatch
-from dropsweep.engine.models import Models
-from dropsweep.engine.run import Condition, Run, rule_cells, site_cells
-from dropsweep.engine.schedule import CopyRow, Schedule
-from dropsweep.engine.search_queue import SearchQueue
-from dropsweep.search.designs import reference_settings
-from dropsweep.search.interface import Search
+from dropsweep.core.trial import Phase, Record, State, StopRule, Trial
+from dropsweep.engine.claims import Claims, SharedClaims
+from dropsweep.engine.model_keeper import ModelKeeper
+from dropsweep.engine.repeats import RepeatWatch
+from dropsweep.engine.run import Run
+from dropsweep.engine.schedule import Schedule
+from dropsweep.engine.setup import Setup
+from dropsweep.planner.dispatcher import Dispatcher
+from dropsweep.planner.history import History
+from dropsweep.planner.plan import Plan
+from dropsweep.search.choice import search_for
+from dropsweep.search.designs import reference_points
 from dropsweep.search.pruning import make_pruning
 from dropsweep.storage.study import StoredStudy
 from dropsweep.system.terminal import show
 
-CONFIRM_SEED_OFFSET = 1000
-
 
 class SweepSchedule(Schedule):
-    def __init__(
-        self, run: Run, condition: Condition, search: Search, study: StoredStudy, deadline: float
-    ) -> None:
+    def __init__(self, run: Run, setup: Setup, study: StoredStudy, deadline: float) -> None:
         """No search point is begun after `deadline`, on the monotonic clock."""
-        super().__init__(condition, [])
-        self.spec, self.space, self.deadline = run.spec, run.spec.space, deadline
-        config = condition.config
-        is_shared = self.spec.options.storage is not None
-        self.queue = SearchQueue(
-            self.space, self.spec.n_points, search, study, is_shared, lambda: self.decision
+        super().__init__(setup, trials=[])
+        spec = run.spec
+        owns_loop = setup.trainer.owns_loop
+        self.history = History(spec.space, setup.rule)
+        self.models = ModelKeeper(run.folder, setup, self.history, _condition_number(run, setup))
+        self.claims = _claims_for(run, setup, study, self.history)
+        self._dispatcher = Dispatcher(
+            _plan_for(run, setup),
+            self.history,
+            make_search=partial(search_for, spec, probes_sites=not owns_loop),
+            setting_at=setup.setting_at,
+            claim=self.claims.take,
         )
-        self.models = Models(run, condition)
-        # One seed below the floor does not put the mean of several there.
-        averaged = len(self.space.seeds) > 1 and config.pruner.name == "floor"
-        self.pruning = make_pruning(
-            "none" if averaged else config.pruner.name, config.objective.tolerance or 0.0
+        self._pruning = make_pruning(
+            setup.config.pruner.name, setup.rule.tolerance, n_seeds=len(spec.space.seeds)
         )
-        self.repeats = (
-            None if condition.trainer.owns_loop else RepeatWatch(list(site_cells(config)))
-        )
-        first = (max(self.space.seeds) + CONFIRM_SEED_OFFSET) % 2**31
-        self.confirm_seeds = list(range(first, first + config.confirm.seeds))
-        self.baselines = list(
-            map(self.spec.without_dropout, reference_settings(self.space, self.spec.base))
-        )
-        self.begun: dict[
-            Any, bool
-        ] = {}  # this command's trials outside the search, and whether each has ended
-        self._decision: Decision | None = None
+        self._repeats = None if owns_loop else RepeatWatch(list(setup.config.sites))
+        self._deadline = deadline
 
-    @property
-    def decision(self) -> Decision:
-        if self._decision is None:
-            self._decision = decide_records(
-                self.records, self.condition.values, rule_cells(self.condition.config)
-            )
-        return self._decision
+    def resume(self, records: list[Record]) -> None:
+        """Take in this condition's rows, out of all that earlier commands have left."""
+        for record in records:
+            if self.setup.condition.is_part_of(record.values):
+                self.add(record)
+        self.models.recover_saved_weights()
 
     def add(self, record: Record) -> None:
-        super().add(record)
-        self._decision = None
-        self.models.add(record)
+        self.history.add(record)
+        self.models.note_files(record.number)
+        self.claims.finish_ended_points()
         if record.phase != Phase.CONFIRM and record.state in (State.COMPLETE, State.PRUNED):
-            self.pruning.observe(record)
-        if record.phase == Phase.SEARCH:
-            self.queue.add(record)
-        if self.repeats:
-            self.repeats.check(record)
+            self._pruning.observe(record)
+        if self._repeats:
+            self._repeats.check(record)
 
-    def refresh(self, copy_row: CopyRow) -> None:
-        self.queue.reconcile(copy_row)
-        if (
-            time.monotonic() > self.deadline
-            and self.queue.closed
-            and len(self.queue.known) < self.queue.n_points
-        ):
-            show(
-                f"The time is up (timeout.sweep), so the search ends at {len(self.queue.known)} points."
-            )
-            self.queue.stop_early()
+    def catch_up(self) -> list[Record]:
+        return self.claims.catch_up()
 
-    def next_trial(self) -> Trial | None:
-        trial = (
-            next(self._references(), None)
-            or self.queue.next_trial()
-            or next(self._closing_trials(), None)
-        )
-        if trial and (trial.phase != Phase.SEARCH or trial.replay_of is not None):
-            self.begun[_key(trial)] = False
-        return trial
+    def start_next(self) -> Trial | None:
+        self._end_search_if_time_is_up()
+        return self._dispatcher.start_next()
 
-    def ended(self, trial: Trial) -> None:
-        if _key(trial) in self.begun:
-            self.begun[_key(trial)] = True
-        unfinished = [
-            record for key in self.queue.ours for record in self.queue.records.get(key, {}).values()
-        ]
-        self.models.discard_weights(self.decision, unfinished, trial.replay_of)
+    def end(self, trial: Trial) -> None:
+        self.history.end(trial)
+        if trial.replay_of is not None:
+            self.models.note_files(trial.replay_of)
+        self.models.discard_spare_weights()
 
     def trials_left(self) -> int:
-        confirming = sum(key[0] == Phase.CONFIRM for key in self.begun)
-        if self.queue.is_over:
-            return len(list(self._closing_trials()))
-        expected = max(0, 3 * len(self.confirm_seeds) - confirming)
-        return len(list(self._references())) + self.queue.trials_left() + expected
+        return self._dispatcher.agenda().n_expected
 
     def waits_for_others(self) -> bool:
-        return not self.queue.is_over
+        return not self._dispatcher.agenda().is_search_over
 
-    def stop_rule(self, number: int, config: Config) -> StopRule | None:
-        return self.pruning.rule(number, config.epochs, self.decision.floor)
+    def stop_rule(self, trial_number: int, config: Config) -> StopRule | None:
+        return self._pruning.rule(trial_number, config.epochs, self.history.decision.floor)
 
     def keeps_weights(self, trial: Trial) -> bool:
-        return (
-            trial.phase != Phase.CONFIRM
-            or trial.replay_of is not None
-            or trial.seed == self.confirm_seeds[0]
-        )
+        """Of a role's confirmations, only the first can become its model."""
+        if trial.phase != Phase.CONFIRM or trial.is_replay:
+            return True
+        return trial.seed == self._dispatcher.plan.confirm_seeds[0]
 
-    def _is_running(self, phase: Phase) -> bool:
-        return any(key[0] == phase and not has_ended for key, has_ended in self.begun.items())
-
-    def _lacking(
-        self, phase: Phase, point: Point, seeds: list[int], role: Role | None = None
-    ) -> Iterator[Trial]:
-        """Runs that failed are tried again by the next command. So are confirmations from before there were roles."""
-        done = {
-            record.row["seed"]
-            for record in self.records
-            if record.row["phase"] == phase
-            and record.state != State.FAILED
-            and (
-                phase != Phase.CONFIRM
-                or record.row["role"] in (Role.REFERENCE, Role.WINNER, Role.BEST_LOSS)
-            )
-            and ran_under(record.row, point)
-        }
-        trials = (Trial(phase, point, seed, role) for seed in seeds if seed not in done)
-        return (trial for trial in trials if _key(trial) not in self.begun)
-
-    def _references(self) -> Iterator[Trial]:
-        """No dropout under several of the other settings, and then more seeds for the best of them."""
-        decision, points = self.decision, self.baselines
-        if len(points) > 1 and self.queue.is_over:
-            leaders = (decision.winner, decision.best_loss)
-            points = points + [
-                self.spec.point_in_role(Role.REFERENCE, row) for row in leaders if row is not None
-            ]
-        screening = [
-            trial
-            for point in points
-            for trial in self._lacking(Phase.REFERENCE, point, self.space.seeds)
-        ]
-        yield from screening
-        best = (
-            points[0]
-            if decision.reference is None
-            else self.spec.point_in_role(Role.REFERENCE, decision.reference)
-        )
-        extra = reference_seeds(self.space.seeds)[len(self.space.seeds) :]
-        is_screening = screening or any(
-            key[0] == Phase.REFERENCE and key[2] not in extra and not has_ended
-            for key, has_ended in self.begun.items()
-        )
-        if len(points) == 1 or not is_screening:
-            yield from self._lacking(Phase.REFERENCE, best, extra)
-
-    def _closing_trials(self) -> Iterator[Trial]:
-        decision = self.decision
-        if (
-            not self.queue.is_exhausted
-            or not decision.has_answer
-            or self._is_running(Phase.REFERENCE)
-        ):
+    def _end_search_if_time_is_up(self) -> None:
+        """However short the time, one point is finished, so that there is an answer."""
+        if time.monotonic() <= self._deadline or not self.history.outcomes:
             return
-        roles = {role: row for role, row in decision.roles.items() if role != Role.EARLY_STOP}
-        if not self.queue.is_over:
-            # The slots that the last search trials leave idle can start on the reference, if it cannot change.
-            roles = {
-                role: row
-                for role, row in roles.items()
-                if role == Role.REFERENCE and len(self.baselines) == 1
-            }
-        if Role.REFERENCE in roles:
-            points = {role: self.spec.point_in_role(role, row) for role, row in roles.items()}
-            if points.get(Role.WINNER) == points.get(Role.BEST_LOSS):
-                points.pop(Role.BEST_LOSS, None)
-            trials = [
-                self._lacking(Phase.CONFIRM, point, self.confirm_seeds, role)
-                for role, point in points.items()
-            ]
-            yield from sorted(
-                (trial for some in trials for trial in some), key=lambda trial: trial.seed
-            )
-        if self.queue.is_over and not self._is_running(Phase.CONFIRM):
-            yield from (
-                trial for trial in self.models.replays(decision) if _key(trial) not in self.begun
-            )
+        n_points = self.history.n_points
+        if n_points < self._dispatcher.plan.n_points:
+            show(f"The time is up (timeout.sweep), so the search ends at {n_points} points.")
+            self._dispatcher.end_search()
 
 
-def _key(trial: Trial) -> Any:
-    point = frozenset((column_of(key), canonical(value)) for key, value in trial.point.items())
-    return trial.phase, point, trial.seed, trial.replay_of
+def _plan_for(run: Run, setup: Setup) -> Plan:
+    spec = run.spec
+    baselines = [setup.reference_at(point) for point in reference_points(spec.space, spec.base)]
+    return Plan(
+        n_points=spec.n_points,
+        search_seeds=spec.space.seeds,
+        n_confirm_seeds=setup.config.confirm.seeds,
+        baselines=baselines,
+        saves_models=setup.trainer.owns_loop,
+    )
+
+
+def _claims_for(run: Run, setup: Setup, study: StoredStudy, history: History) -> Claims:
+    if run.spec.options.storage is None:
+        return Claims(study, history, setup.setting_at, run.folder.path)
+    return SharedClaims(study, history, setup.setting_at, run.folder.path, run.spec.n_points)
+
+
+def _condition_number(run: Run, setup: Setup) -> int | None:
+    """From 1, or None if there is only one."""
+    if len(run.setups) == 1:
+        return None
+    return run.setups.index(setup) + 1

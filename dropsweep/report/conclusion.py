@@ -1,25 +1,27 @@
-"""Writing the report and printing the summary, after a run or on request."""
+"""Printing the verdict and writing the report, after a run or on request."""
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
-from dropsweep.core.trial import Phase, State
+from dropsweep.core.trial import Phase, Record, State
 from dropsweep.errors import DropsweepError
+from dropsweep.report.notes import commonest_errors
 from dropsweep.report.page import write_page
-from dropsweep.report.summary import summarise
-from dropsweep.storage.layout import (
-    RECOMMENDED,
-    REPORT_FILE,
-    RESULTS_FILE,
-    VERDICT_FILE,
-    WEIGHTS_FILE,
-)
+from dropsweep.report.plain_text import plain_lines
+from dropsweep.storage import layout
 from dropsweep.storage.reading import Paths, find_tables
 from dropsweep.system.files import shorter, write_json
 from dropsweep.system.terminal import show
-from dropsweep.verdict.findings import Analysis, analyse, verdict_of
+from dropsweep.verdict.analysis import Analysis, analyse
+from dropsweep.verdict.verdict_file import verdict_of
 
 COMPARISON_FILE = "comparison.html"
+
+
+class WrittenReport(NamedTuple):
+    analyses: list[Analysis]
+    page: Path
 
 
 def write_report(
@@ -27,17 +29,25 @@ def write_report(
     tolerance: float | None = None,
     objective: str | None = None,
     output: Path | None = None,
-) -> tuple[list[Analysis], Path]:
-    """One sweep's report goes in its folder, a comparison of several in the folder that they share."""
+) -> WrittenReport:
+    """Write the page for the sweeps that the paths name, and print nothing."""
     tables = find_tables(paths)
-    analyses = [analysis for table in tables for analysis in analyse(table, tolerance, objective)]
+    analyses = []
+    for table in tables:
+        analyses += analyse(table, tolerance, objective)
     if not analyses:
         raise DropsweepError(f"{tables[0]} has no rows.")
-    if output is None:
-        shared = Path(os.path.commonpath([table.absolute().parent for table in tables]))
-        output = shared / (REPORT_FILE if len(tables) == 1 else COMPARISON_FILE)
-    write_page(analyses, output)
-    return analyses, output
+
+    page = output or _default_page(tables)
+    write_page(analyses, page)
+    return WrittenReport(analyses, page)
+
+
+def _default_page(tables: list[Path]) -> Path:
+    """One sweep's report goes in its folder, and a comparison in the folder that they share."""
+    folders = [table.absolute().parent for table in tables]
+    name = layout.REPORT_FILE if len(tables) == 1 else COMPARISON_FILE
+    return Path(os.path.commonpath(folders)) / name
 
 
 def report(
@@ -46,39 +56,66 @@ def report(
     objective: str | None = None,
     output: Path | None = None,
 ) -> list[Analysis]:
-    analyses, page = write_report(paths, tolerance, objective, output)
-    _show_summaries(analyses)
-    show(f"Report: {shorter(page)}")
-    return analyses
-
-
-def _show_summaries(analyses: list[Analysis]) -> None:
-    for analysis in analyses:
-        show(*[f"\n== {analysis.name} =="] * (len(analyses) > 1), *summarise(analysis))
+    """What `dropsweep report` does. It leaves verdict.json as the sweep wrote it."""
+    written = write_report(paths, tolerance, objective, output)
+    _show_analyses(written.analyses)
+    show(f"Report: {shorter(written.page)}")
+    return written.analyses
 
 
 def conclude(folder: Path, analyses: list[Analysis] | None = None) -> None:
     """End a run or a sweep. Raises if nothing completed, so that the exit status says so."""
-    analyses = analyses or analyse(folder / RESULTS_FILE)
-    analysis = analyses[-1]
-    if analysis.findings:
-        write_json(folder / VERDICT_FILE, verdict_of(analysis))
-    _show_summaries(analyses)  # before the report, which may be refused
-    if (folder / RECOMMENDED).exists():
-        has_weights = any((folder / RECOMMENDED).rglob(WEIGHTS_FILE))
-        show(f"{'Model: ' if has_weights else 'Config:'} {shorter(folder / RECOMMENDED)}")
-    show(f"Table:  {shorter(folder / RESULTS_FILE)}")
-    write_page(analyses, folder / REPORT_FILE)
-    show(f"Report: {shorter(folder / REPORT_FILE)}")
+    table = folder / layout.RESULTS_FILE
+    analyses = analyses or analyse(table)
+    latest = analyses[-1]
+    if latest.findings:
+        write_json(folder / layout.VERDICT_FILE, verdict_of(latest))
 
-    rows, last = analysis.results, analysis.results.iloc[-1]
-    if not analysis.findings and last["state"] != State.COMPLETE:
-        advice = " Try a lower optimizer.lr." * (last["state"] == State.DIVERGED)
-        raise DropsweepError(f"The run {last['state']}: {last['error']}.{advice}")
-    if analysis.findings and not any(finding.decision.has_answer for finding in analysis.findings):
-        states = " or ".join(
-            sorted(set(rows.loc[rows["phase"] == Phase.SEARCH, "state"]) - {State.COMPLETE})
-        )
-        raise DropsweepError(
-            f"No search trial completed: they {states or 'did not start'}. {'; '.join(analysis.causes())}"
-        )
+    # These come before the page, which is refused if a user's file is in its way.
+    _show_analyses(analyses)
+    _show_model(folder / layout.RECOMMENDED)
+    show(f"Table:  {shorter(table)}")
+
+    page = folder / layout.REPORT_FILE
+    write_page(analyses, page)
+    show(f"Report: {shorter(page)}")
+
+    if latest.findings:
+        _require_answer(latest)
+    else:
+        _require_complete(latest.records[-1])
+
+
+def _show_analyses(analyses: list[Analysis]) -> None:
+    for analysis in analyses:
+        lines = plain_lines(analysis)
+        if len(analyses) > 1:
+            lines = ["", f"== {analysis.name} ==", *lines]
+        show(*lines)
+
+
+def _show_model(home: Path) -> None:
+    if not home.exists():
+        return
+    has_weights = any(home.rglob(layout.WEIGHTS_FILE))
+    label = "Model: " if has_weights else "Config:"
+    show(f"{label} {shorter(home)}")
+
+
+def _require_complete(run: Record) -> None:
+    if run.is_complete:
+        return
+    message = f"The run {run.state}: {run.error}."
+    if run.state == State.DIVERGED:
+        message += " Try a lower optimizer.lr."
+    raise DropsweepError(message)
+
+
+def _require_answer(analysis: Analysis) -> None:
+    if any(finding.decision.has_answer for finding in analysis.findings):
+        return
+    states = {record.state for record in analysis.records if record.phase == Phase.SEARCH}
+    states.discard(State.COMPLETE)
+    endings = " or ".join(sorted(states)) or "did not start"
+    errors = "; ".join(commonest_errors(analysis))
+    raise DropsweepError(f"No search trial completed: they {endings}. {errors}")

@@ -1,26 +1,31 @@
 """report.html: one file that needs no network, with its figures also saved as PNG."""
 
 import base64
-import shlex
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import jinja2
 import pandas as pd
 
+from dropsweep.core.measures import TEST_LOSS, TEST_SCORE
 from dropsweep.core.trial import Role
-from dropsweep.report import figures, maps, tables
-from dropsweep.report.checks import run_checks
-from dropsweep.report.drawing import Plot
-from dropsweep.report.headline import first_line, single_line
+from dropsweep.report.figures.curves import learning_curves, training
+from dropsweep.report.figures.effects import effects
+from dropsweep.report.figures.rate_map import rate_map
+from dropsweep.report.figures.search_progress import search_progress
+from dropsweep.report.figures.slices import Slicer
+from dropsweep.report.figures.style import Plot
+from dropsweep.report.figures.tradeoff import tradeoff
+from dropsweep.report.page_content import PageFigure, overview, sweep_section
 from dropsweep.report.publishing import SIGNATURE, publish
-from dropsweep.report.remarks import coverage, remarks
-from dropsweep.report.units import unit_of
-from dropsweep.verdict.findings import Analysis, Finding
-from dropsweep.verdict.settings import describe
+from dropsweep.verdict.analysis import Analysis
+from dropsweep.verdict.averages import epochs_of
+from dropsweep.verdict.finding import Finding
+from dropsweep.verdict.keys import varies
 
-MAX_EFFECTS = 5  # side by side in one figure
+_MAX_EFFECTS = 5  # side by side in one figure
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("dropsweep.report", "."),
     autoescape=True,
@@ -28,68 +33,78 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.filters["base64"] = lambda png: base64.b64encode(png).decode()
 
 
-def _plots(finding: Finding, history: pd.DataFrame) -> Iterator[tuple[str, Plot]]:
-    decision, surface = finding.decision, finding.surface
-    around = decision.winner if finding.model_role == Role.WINNER else decision.best_loss
-    if len(surface.sites) > 1:
-        yield "gap_map", maps.rate_map(decision, surface, around, finding.reference_name)
-    moved = [name for name in surface.settings if decision.points[name].nunique(dropna=False) > 1]
-    for start in range(0, len(moved), MAX_EFFECTS):
-        names = moved[start : start + MAX_EFFECTS]
-        name = f"effects_from_{start + 1}" if start else "effects"
-        yield name, maps.effects(decision, surface, around, finding.reference_name, names)
-    if decision.points["test_score"].notna().any():
-        yield "tradeoff", figures.tradeoff(decision, finding.reference_name)
-    if decision.answer is not None and history["test_loss"].notna().any():
-        yield "learning_curves", figures.learning_curves(decision, history, finding.reference_name)
-    if len(decision.points) > 1:
-        yield "search_progress", figures.search_progress(decision, finding.reference_name)
+class _NamedPlot(NamedTuple):
+    name: str
+    plot: Plot
 
 
 def write_page(analyses: list[Analysis], path: Path) -> None:
-    several = sum(len(analysis.findings) or 1 for analysis in analyses) > 1
-    sections: list[dict[str, bytes]] = []
-
-    def images(plots: dict[str, Plot]) -> list[dict[str, Any]]:
-        suffix = f"_{len(sections) + 1}" * several
-        sections.append(
-            {name + suffix: plot.png(software=SIGNATURE) for name, plot in plots.items()}
-        )
-        return [
-            {
-                "alt": plot.get_suptitle(),
-                "wide": plot.is_wide,
-                "data": base64.b64encode(png).decode(),
-            }
-            for plot, png in zip(plots.values(), sections[-1].values(), strict=True)
-        ]
-
+    is_comparison = len(analyses) > 1 or len(analyses[0].findings) > 1
+    gallery_numbers = itertools.count(1)
     sweeps = []
+    files = {}
     for analysis in analyses:
-        findings = [
-            (finding, images(dict(_plots(finding, analysis.history))))
-            for finding in analysis.findings
-        ]
-        epochs = analysis.history[analysis.history["trial"] == analysis.results["trial"].iloc[-1]]
-        single = [] if findings or epochs.empty else images({"training": figures.training(epochs)})
-        sweeps.append({"analysis": analysis, "findings": findings, "single": single})
-    helpers = (
-        coverage,
-        describe,
-        first_line,
-        remarks,
-        run_checks,
-        shlex.join,
-        single_line,
-        unit_of,
+        galleries = []
+        for plots in _plots_by_gallery(analysis):
+            # The figures of a whole page share one folder.
+            suffix = f"_{next(gallery_numbers)}" if is_comparison else ""
+            gallery = [_rendered(plot, file_stem=name + suffix) for name, plot in plots]
+            galleries.append(gallery)
+            files.update({figure.file_stem: figure.png for figure in gallery})
+        sweeps.append(sweep_section(analysis, galleries))
+
+    side_by_side = overview(analyses) if is_comparison else None
+    page = _TEMPLATES.get_template("report.html.j2").render(overview=side_by_side, sweeps=sweeps)
+    publish(path, page, files)
+
+
+def _rendered(plot: Plot, file_stem: str) -> PageFigure:
+    return PageFigure(
+        file_stem=file_stem,
+        title=plot.get_suptitle(),
+        is_wide=plot.is_wide,
+        png=plot.png(software=SIGNATURE),
     )
-    page = _TEMPLATES.get_template("report.html.j2").render(
-        {helper.__name__: helper for helper in helpers},
-        sweeps=sweeps,
-        several=several,
-        tables=tables,
-        Role=Role,
-    )
-    publish(path, page, {name: png for section in sections for name, png in section.items()})
+
+
+def _plots_by_gallery(analysis: Analysis) -> list[Iterator[_NamedPlot]]:
+    if not analysis.findings:
+        return [_single_run_plots(analysis)]
+    return [_plots(finding, analysis.history) for finding in analysis.findings]
+
+
+def _single_run_plots(analysis: Analysis) -> Iterator[_NamedPlot]:
+    epochs = epochs_of(analysis.history, analysis.last_run.decision.records)
+    if not epochs.empty:
+        yield _NamedPlot("training", training(epochs))
+
+
+def _plots(finding: Finding, history: pd.DataFrame) -> Iterator[_NamedPlot]:
+    """Those for which the trials have something to show."""
+    decision = finding.decision
+    reference_name = finding.reference_name
+    yield from _surface_plots(finding)
+    if any(summary.metrics.has(TEST_SCORE) for summary in decision.searched):
+        yield _NamedPlot("tradeoff", tradeoff(decision, reference_name))
+    if decision.answer and history[TEST_LOSS.name].notna().any():
+        yield _NamedPlot("learning_curves", learning_curves(decision, history, reference_name))
+    if len(decision.searched) > 1:
+        yield _NamedPlot("search_progress", search_progress(decision, reference_name))
+
+
+def _surface_plots(finding: Finding) -> Iterator[_NamedPlot]:
+    decision = finding.decision
+    surface = finding.surface
+    around = decision.winner if finding.model_role == Role.WINNER else decision.best_loss
+    slicer = Slicer(surface, around)
+    if len(surface.site_axes) > 1:
+        yield _NamedPlot("gap_map", rate_map(slicer, finding.reference_name))
+
+    moved_keys = [key for key in surface.axes if varies(key, decision.searched)]
+    for start in range(0, len(moved_keys), _MAX_EFFECTS):
+        keys = moved_keys[start : start + _MAX_EFFECTS]
+        name = f"effects_from_{start + 1}" if start else "effects"
+        yield _NamedPlot(name, effects(slicer, keys, finding.reference_name))

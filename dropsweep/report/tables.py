@@ -1,140 +1,144 @@
-"""The tables that the summary and the report share. Each is a header and rows of text, or empty."""
+"""The tables of the terminal and of the page, with every cell as text."""
+
+from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
-from dropsweep.core.columns import RESULTS
-from dropsweep.core.trial import Phase, Role, State
-from dropsweep.core.winner import Decision
-from dropsweep.report.remarks import ROLE_NAMES
-from dropsweep.report.units import Unit, unit_of
-from dropsweep.verdict.confirmation import Measure
-from dropsweep.verdict.findings import Finding
-from dropsweep.verdict.noise import ties
-from dropsweep.verdict.settings import describe_points
+from dropsweep.core import measures
+from dropsweep.core.decision import Decision
+from dropsweep.core.measures import Measure
+from dropsweep.core.summary import Summary
+from dropsweep.core.trial import Role, State
+from dropsweep.report.units import Unit, unit_of, unit_of_aspect
+from dropsweep.report.wording import ROLE_NAMES, describe_setting
+from dropsweep.storage import columns
+from dropsweep.verdict.averages import deviation_over, mean_over
+from dropsweep.verdict.confirmation import Aspect
+from dropsweep.verdict.finding import Finding
+from dropsweep.verdict.intervals import Change
 
-MAX_TIES_LISTED = 5
-Table = list[list[str]]
+_SHOWN_ASPECTS = (Aspect.LOSS, Aspect.SCORE, Aspect.GAP)
+_SHOWN_MEASURES = (measures.GAP, measures.TEST_LOSS, measures.TEST_SCORE, measures.TRAIN_LOSS)
+_ACCURACY_BESIDE = {
+    measures.TRAIN_SCORE: measures.TRAIN_ACC,
+    measures.TEST_SCORE: measures.TEST_ACC,
+    measures.HOLDOUT_SCORE: measures.HOLDOUT_ACC,
+}
 
 
-def _shown(decision: Decision) -> dict[str, Unit]:
-    names = ("gap", "test_loss", "test_score", "train_loss")
-    return {name: unit_of(decision, name) for name in names if decision.rows[name].notna().any()}
+@dataclass(frozen=True)
+class TextTable:
+    header: list[str]
+    rows: list[list[str]]
 
 
-def changes(finding: Finding) -> Table:
-    """Each candidate's change from the reference, with its interval."""
+def changes(finding: Finding) -> TextTable | None:
+    """The reference's levels, and then each candidate's changes from them, with intervals."""
     if not finding.comparisons:
-        return []
-    first = finding.comparisons[0].changes
-    units = {
-        measure: unit_of(finding.decision, measure)
-        for measure in (Measure.LOSS, Measure.SCORE, Measure.GAP)
-    }
-    units = {measure: unit for measure, unit in units.items() if measure in first}
-    table = [
-        ["", *(unit.label + " (changes in points)" * unit.is_share for unit in units.values())],
-        [
-            finding.reference_name,
-            *(unit.level(first[measure].reference) for measure, unit in units.items()),
-        ],
-    ]
+        return None
+    first_changes = finding.comparisons[0].changes
+    aspects = [aspect for aspect in _SHOWN_ASPECTS if aspect in first_changes]
+    units = {aspect: unit_of_aspect(finding.decision, aspect) for aspect in aspects}
+
+    levels = [units[aspect].level(first_changes[aspect].reference) for aspect in aspects]
+    rows = [[finding.reference_name, *levels]]
     for comparison in finding.comparisons:
-        cells = [
-            "{} ({} to {})".format(*map(unit.step, (change.mean, *change.interval())))
-            if change
-            else ""
-            for measure, unit in units.items()
-            for change in [comparison.changes.get(measure)]
-        ]
-        table.append([", ".join(ROLE_NAMES[role] for role in comparison.roles), *cells])
-    return table
+        name = ", ".join(ROLE_NAMES[role] for role in comparison.roles)
+        cells = [_change_text(comparison.changes.get(each), units[each]) for each in aspects]
+        rows.append([name, *cells])
+    headings = [_heading_of_changes(unit) for unit in units.values()]
+    return TextTable(["", *headings], rows)
 
 
-def contenders(finding: Finding) -> Table:
+def _heading_of_changes(unit: Unit) -> str:
+    return f"{unit.label} (changes in points)" if unit.is_share else unit.label
+
+
+def _change_text(change: Change | None, unit: Unit) -> str:
+    if change is None:
+        return ""
+    interval = change.interval()
+    return f"{unit.step(change.mean)} ({unit.step(interval.low)} to {unit.step(interval.high)})"
+
+
+def contenders(finding: Finding) -> TextTable | None:
     """The search's leaders beside the reference and the config's own rates."""
-    decision, shown, own = finding.decision, _shown(finding.decision), finding.own_rows
-    named = {
-        ROLE_NAMES.get(role, role): point
-        for role, point in decision.roles.items()
-        if role != Role.EARLY_STOP
-    }
-    if len(own) and (own["state"] == State.COMPLETE).all():
-        named["your config"] = own.iloc[0].to_dict() | own[list(shown)].mean().to_dict()
-    names: dict[tuple[str, ...], list[str]] = {}  # one point may have several
-    for (name, point), settings in zip(
-        named.items(), describe_points(decision, [*named.values()]), strict=True
-    ):
-        cells = (
-            str(point["trial"]),
-            settings,
-            *(unit.level(point[column]) for column, unit in shown.items()),
-        )
-        names.setdefault(cells, []).append(name)
-    rows = [[", ".join(each), *cells] for cells, each in names.items()]
-    return (
-        [["", "trial", "settings", *(unit.label for unit in shown.values())], *rows] if rows else []
-    )
+    units = _shown_units(finding.decision)
+    # One setting may have several names, and then has one row.
+    names_by_cells: dict[tuple[str, ...], list[str]] = {}
+    for role, summary in finding.decision.roles.items():
+        if role == Role.EARLY_STOP:
+            continue
+        levels = [unit.level(summary.metrics[measure]) for measure, unit in units.items()]
+        cells = _contender_cells(finding, summary, levels)
+        names_by_cells.setdefault(cells, []).append(ROLE_NAMES.get(role, role))
+
+    own = finding.own_rates
+    if own and own.state == State.COMPLETE:
+        levels = [unit.level(mean_over(own.records, measure)) for measure, unit in units.items()]
+        cells = _contender_cells(finding, own, levels)
+        names_by_cells.setdefault(cells, []).append("your config")
+
+    if not names_by_cells:
+        return None
+    labels = [unit.label for unit in units.values()]
+    rows = [[", ".join(names), *cells] for cells, names in names_by_cells.items()]
+    return TextTable(["", "trial", "settings", *labels], rows)
 
 
-def contenders_note(decision: Decision) -> str:
-    note = "On the test split; the reference is a mean over seeds."
-    if decision.objective.has_floor and decision.floor.level is not None:
-        unit = unit_of(decision, "test_score")
-        note += f" The winner has the smallest gap with a {unit.label} of {unit.level(decision.floor.level)} or more."
-        note += " No such trial beat the reference." * (decision.winner is None)
-    if len(tied := ties(decision)):
-        listed = ", ".join(map(str, tied["trial"].head(MAX_TIES_LISTED)))
-        more = f" and {len(tied) - MAX_TIES_LISTED} more" * (len(tied) > MAX_TIES_LISTED)
-        leader = Role.REFERENCE if decision.winner is None else Role.WINNER
-        note += f" Within seed noise of the {leader}: trial {listed}{more}."
-    return note
+def _contender_cells(finding: Finding, summary: Summary, levels: list[str]) -> tuple[str, ...]:
+    return (str(summary.first.number), describe_setting(finding, summary.setting), *levels)
 
 
-def replicates(decision: Decision) -> Table:
-    """Each point's mean and standard deviation, if the search ran on several seeds."""
-    if not (decision.points["seeds"] > 1).any():
-        return []
-    rows, shown = decision.rows[decision.rows["phase"] == Phase.SEARCH], _shown(decision)
-    spread = (
-        rows.groupby(decision.settings, dropna=False)[list(shown)]
-        .std()
-        .add_suffix(" sd")
-        .reset_index()
-    )
-    points = decision.points.merge(spread, on=decision.settings).to_dict("records")
-    table = [
-        [
-            name,
-            *(
-                f"{unit.level(point[key])} \u00b1 {unit.level(point[f'{key} sd'])}"
-                for key, unit in shown.items()
-            ),
-        ]
-        for name, point in zip(describe_points(decision, points), points, strict=True)
-    ]
-    return [["mean \u00b1 sd over seeds", *(unit.label for unit in shown.values())], *table]
+def replicates(finding: Finding) -> TextTable | None:
+    """Each setting's mean and standard deviation, if the search ran on several seeds."""
+    searched = finding.decision.searched
+    if all(summary.n_seeds == 1 for summary in searched):
+        return None
+
+    units = _shown_units(finding.decision)
+    rows = []
+    for summary in searched:
+        row = [describe_setting(finding, summary.setting)]
+        for measure, unit in units.items():
+            mean = unit.level(summary.metrics[measure])
+            deviation = unit.level(deviation_over(summary.records, measure))
+            row.append(f"{mean} \u00b1 {deviation}")
+        rows.append(row)
+    labels = [unit.label for unit in units.values()]
+    return TextTable(["mean \u00b1 sd over seeds", *labels], rows)
 
 
-def trials(results: pd.DataFrame) -> Table:
-    """Every row, less the columns that say nothing new."""
-    idle = [
-        name for name in results if name not in RESULTS and results[name].nunique(dropna=False) == 1
-    ]
-    idle += [
-        f"{split}_score" for split in ("train", "test", "holdout") if _is_accuracy(results, split)
-    ]
-    shown = results.drop(columns=["sweep", "command", *idle], errors="ignore").dropna(
-        axis=1, how="all"
-    )
-    rows = [
-        [
-            "" if pd.isna(value) else f"{value:.5g}" if isinstance(value, float) else str(value)
-            for value in row
-        ]
-        for row in shown.itertuples(index=False)
-    ]
-    return [list(shown), *rows]
+def _shown_units(decision: Decision) -> dict[Measure, Unit]:
+    measured = [measure for measure in _SHOWN_MEASURES if decision.has(measure)]
+    return {measure: unit_of(decision, measure) for measure in measured}
 
 
-def _is_accuracy(results: pd.DataFrame, split: str) -> bool:
-    return results[f"{split}_score"].equals(results[f"{split}_acc"])
+def trials(results: pd.DataFrame) -> TextTable:
+    """Every row of one sweep's results, less the columns that say nothing new."""
+    shown = results.drop(columns=_idle_columns(results), errors="ignore")
+    shown = shown.dropna(axis="columns", how="all")
+    rows = []
+    for cells in shown.itertuples(index=False):
+        rows.append([_cell_text(cell) for cell in cells])
+    return TextTable(list(shown.columns), rows)
+
+
+def _idle_columns(results: pd.DataFrame) -> list[str]:
+    idle = [columns.SWEEP, columns.COMMAND]
+    for name, cells in results.items():
+        if name not in columns.RESULTS and cells.nunique(dropna=False) == 1:
+            idle.append(name)
+    for score, accuracy in _ACCURACY_BESIDE.items():
+        if results[score.name].equals(results[accuracy.name]):
+            idle.append(score.name)
+    return idle
+
+
+def _cell_text(cell: Any) -> str:
+    if pd.isna(cell):
+        return ""
+    if isinstance(cell, float):
+        return f"{cell:.5g}"
+    return str(cell)

@@ -1,11 +1,13 @@
-"""How each measure is named and written."""
+"""How each measure is named, and how its numbers are written."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
-import pandas as pd
+from dropsweep.core.decision import Decision
+from dropsweep.core.measures import HOLDOUT_SCORE, TEST_SCORE, TRAIN_SCORE, Measure
+from dropsweep.verdict.confirmation import Aspect
 
-from dropsweep.core.winner import Decision
-from dropsweep.verdict.confirmation import Measure
+_SPLIT_OF_SCORE = {TRAIN_SCORE: "train", TEST_SCORE: "test", HOLDOUT_SCORE: "holdout"}
 
 
 @dataclass(frozen=True)
@@ -14,11 +16,13 @@ class Unit:
     is_share: bool = False  # levels in percent, and changes in points
 
     def level(self, value: float) -> str:
-        if pd.isna(value):
+        """Empty if it was not measured."""
+        if math.isnan(value):
             return ""
         return f"{value:.2%}" if self.is_share else f"{value:.4f}"
 
     def step(self, change: float) -> str:
+        """A change with its sign, for a table."""
         return f"{100 * change:+.2f}" if self.is_share else f"{change:+.4f}"
 
     def amount(self, size: float) -> str:
@@ -26,13 +30,27 @@ class Unit:
         if not self.is_share:
             return f"{size:.2g}"
         points = f"{100 * size:.1f}".removesuffix(".0")
-        return f"{points} point{'s' * (points != '1')}"
+        return "1 point" if points == "1" else f"{points} points"
 
 
-def unit_of(decision: Decision, name: str) -> Unit:
-    """Of a measure, or of a column such as test_score."""
-    if not name.endswith(Measure.SCORE) or decision.score is None:
-        return Unit(name.replace("_", " "))
-    return Unit(
-        name.replace(Measure.SCORE, decision.score.label).replace("_", " "), decision.score.is_share
-    )
+def score_unit(decision: Decision) -> Unit:
+    """The sweep's score, such as "accuracy". A training function's has no name but "score"."""
+    score = decision.rule.score
+    if score is None:
+        return Unit("score")
+    return Unit(score.label, score.is_share)
+
+
+def unit_of(decision: Decision, measure: Measure) -> Unit:
+    """Such as "test loss" or "train accuracy"."""
+    if measure not in _SPLIT_OF_SCORE:
+        return Unit(measure.name.replace("_", " "))
+    unit = score_unit(decision)
+    return replace(unit, label=f"{_SPLIT_OF_SCORE[measure]} {unit.label}")
+
+
+def unit_of_aspect(decision: Decision, aspect: Aspect) -> Unit:
+    """Without a split, such as "loss" or "accuracy"."""
+    if aspect == Aspect.SCORE:
+        return score_unit(decision)
+    return Unit(str(aspect))

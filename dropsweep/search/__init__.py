@@ -1,1 +1,1 @@
-"""Which point to try next, and when to stop a trial. The only home of Optuna's samplers and pruners."""
+"""Which point to try next, and when to stop a trial. Optuna's samplers and pruners live here."""

@@ -4,39 +4,55 @@ from optuna.samplers import BaseSampler
 
 from dropsweep.config.spec import SweepSpec
 from dropsweep.core.objectives import OBJECTIVES, Objective
+from dropsweep.core.setting import Point
 from dropsweep.core.space import Space
-from dropsweep.core.trial import Point
 from dropsweep.search.designs import one_site_at_a_time, opening_design
 from dropsweep.search.guided import GuidedSearch, can_guide
 from dropsweep.search.interface import GridSearch, Search
 from dropsweep.search.sampled import SampledSearch
 from dropsweep.search.samplers import GPThenTPE, make_sampler
 
+_OPENING_POINTS = 5  # that Optuna's Gaussian process gets before it takes over
 
-def sampler_for(spec: SweepSpec, resumed: int = 0) -> BaseSampler:
-    node, config = spec.composer.hydra_config.sweeper.sampler, spec.config
+
+def sampler_for(spec: SweepSpec, n_earlier: int = 0) -> BaseSampler:
     return make_sampler(
-        node, config.sweep.name, config.objective.name, spec.space.seeds[0], resumed
+        spec.composer.hydra_config.sweeper.sampler,
+        sweep_name=spec.config.sweep.name,
+        objective=spec.config.objective.name,
+        default_seed=spec.space.seeds[0],
+        seed_offset=n_earlier,
     )
 
 
-def search_for(spec: SweepSpec, resumed: int, probes_sites: bool) -> Search:
-    """`probes_sites` is for code that cannot be tried out beforehand."""
+def search_for(spec: SweepSpec, n_earlier: int, probes_sites: bool) -> Search:
+    """`n_earlier` points have been tried by earlier commands.
+
+    `probes_sites` is for code that cannot be tried out beforehand. The search then starts by
+    moving each site alone.
+    """
     if spec.space.grid is not None:
-        return GridSearch(spec.space)
-    sampler, opening = sampler_for(spec, resumed), [spec.base] * spec.starts_at_own_rates
-    if probes_sites and spec.config.sweep.name == "search":
+        return GridSearch(spec.space.grid)
+    opening = []
+    if spec.starts_at_own_rates:
+        opening.append(spec.base)
+    if probes_sites and spec.is_guided_by_results:
         opening += one_site_at_a_time(spec.space, spec.base)
-    return search_with(
-        sampler, spec.space, OBJECTIVES[spec.config.objective.name], opening, resumed
-    )
+    objective = OBJECTIVES[spec.config.objective.name]
+    return search_with(sampler_for(spec, n_earlier), spec.space, objective, opening, n_earlier)
 
 
 def search_with(
-    sampler: BaseSampler, space: Space, objective: Objective, opening: list[Point], resumed: int = 0
+    sampler: BaseSampler,
+    space: Space,
+    objective: Objective,
+    opening: list[Point],
+    n_earlier: int = 0,
 ) -> Search:
+    """`opening` are the first points to try."""
     if isinstance(sampler, GPThenTPE):
         if can_guide(space, objective):
-            return GuidedSearch(sampler, space, objective, opening, resumed)
-        opening = opening + opening_design(space)[: max(1, 5 - len(opening))]
-    return SampledSearch(sampler, space, objective, opening, resumed)
+            return GuidedSearch(sampler, space, objective, opening, n_earlier)
+        n_lacking = max(1, _OPENING_POINTS - len(opening))
+        opening = opening + opening_design(space)[:n_lacking]
+    return SampledSearch(sampler, space, objective, opening, n_earlier)

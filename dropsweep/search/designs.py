@@ -2,100 +2,129 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from optuna.distributions import BaseDistribution
 
-from dropsweep.core.space import Space, at_share, combinations, extremes, is_plain_interval, size
-from dropsweep.core.trial import Point
-from dropsweep.core.values import canonical
+from dropsweep.core.distributions import at_share, extremes, is_plain_interval, size
+from dropsweep.core.setting import Point
+from dropsweep.core.space import Space, combinations
 
 # Shares of two rates' ranges: a Latin square that brackets where the score gives way.
-_OPENING = [(0.4, 0.6), (0.6, 0.2), (0.2, 0.4), (0.8, 0.8)]
+_OPENING_PAIRS = [(0.4, 0.6), (0.6, 0.2), (0.2, 0.4), (0.8, 0.8)]
+# Shares of a range.
+_HEAVY = 0.45
+_LIGHT = 0.08
+_PROBE_SHARES = (0.35, 0.15, 0.0, 1.0)
+_SMALLEST_PROBE = 0.05  # a rate that moves by less may well show no effect
 _ALL_COMBINATIONS_UP_TO = 8
-_HEAVY, _LIGHT = 0.45, 0.08  # shares of a range
-_SPREAD = 6
+_SPREAD_POINTS = 6
 _BLIND_DRAWS = 1000
 
 
 def opening_design(space: Space) -> list[Point]:
-    """Values for the sites that are searched over a plain interval. The sampler fills in any other key."""
-    sites = [site for site in space.sites if is_plain_interval(space.distributions[site])]
-    weaker = min(1, math.sqrt(2 / len(sites))) if sites else 1  # rates add up
-    return [
-        {
-            site: at_share(
-                space.distributions[site],
-                weaker * _OPENING[(row + index // 2) % len(_OPENING)][index % 2],
-            )
-            for index, site in enumerate(sites)
-        }
-        for row in range(len(_OPENING) if sites else 0)
-    ]
+    """Rates for the sites that are searched over a plain interval. A sampler fills in the rest."""
+    keys = [key for key in space.site_keys if is_plain_interval(space.distributions[key])]
+    if not keys:
+        return []
+    scale = min(1, math.sqrt(2 / len(keys)))  # rates add up, so many sites get lighter ones
+
+    points = []
+    for row in range(len(_OPENING_PAIRS)):
+        rates = {}
+        for index, key in enumerate(keys):
+            # The sites go in twos, and each two take the square's rows one later than the last.
+            couple, side = divmod(index, 2)
+            pair = _OPENING_PAIRS[(row + couple) % len(_OPENING_PAIRS)]
+            rates[key] = at_share(space.distributions[key], scale * pair[side])
+        points.append(Point(rates))
+    return points
 
 
 def each_site_heavy(space: Space) -> list[Point]:
-    """Sites differ much in what they gain and cost, and the best rates often lean on one of them."""
-    count = len(space.sites)
-    shares = [
-        _HEAVY,
-        *(_LIGHT * 4 * step / count**2 for step in range(1, count)),
-    ]  # a Latin square's first row
-    return [
-        {
-            site: at_share(space.distributions[site], shares[index - row])
-            for index, site in enumerate(space.sites)
-        }
-        for row in range(count)
-    ]
+    """Sites differ much in what they gain and cost, and the best rates often lean on one."""
+    n_sites = len(space.site_keys)
+    light_shares = [_LIGHT * 4 * step / n_sites**2 for step in range(1, n_sites)]
+    shares = [_HEAVY, *light_shares]
+
+    points = []
+    for heavy_index in range(n_sites):
+        # Turning the shares round by one for each point makes a Latin square.
+        rates = {}
+        for index, key in enumerate(space.site_keys):
+            rates[key] = at_share(space.distributions[key], shares[index - heavy_index])
+        points.append(Point(rates))
+    return points
 
 
 def one_site_at_a_time(space: Space, start: Point) -> list[Point]:
     """`start` with each site moved in turn, which shows up a rate that does nothing."""
-
-    def moved(site: str) -> object:
-        values = (at_share(space.distributions[site], share) for share in (0.35, 0.15, 0.0, 1.0))
-        return next((value for value in values if abs(value - start[site]) > 0.05), start[site])
-
-    return [start | {site: moved(site)} for site in space.sites]
+    points = []
+    for key in space.site_keys:
+        points.append(start | {key: _another_rate(space.distributions[key], start[key])})
+    return points
 
 
-def reference_settings(space: Space, base: Point) -> list[Point]:
-    """The values of the searched keys other than sites under which to try no dropout."""
-    others = {key: each for key, each in space.distributions.items() if key not in space.sites}
-    first = {key: base[key] for key in others}
+def _another_rate(distribution: BaseDistribution, rate: float) -> float:
+    for share in _PROBE_SHARES:
+        other = at_share(distribution, share)
+        if abs(other - rate) > _SMALLEST_PROBE:
+            return other
+    return rate
+
+
+def reference_points(space: Space, base: Point) -> list[Point]:
+    """`base` with the values of the other keys under which to try no dropout, its own first."""
+    others = {}
+    for key, distribution in space.distributions.items():
+        if key not in space.site_keys:
+            others[key] = distribution
+
+    n_combinations = math.prod(size(distribution) for distribution in others.values())
     if space.grid is not None:
         spread = combinations({key: extremes(each) for key, each in others.items()})
-    elif math.prod(map(size, others.values())) <= _ALL_COMBINATIONS_UP_TO:
-        counts = {key: int(size(each)) for key, each in others.items()}
-        spread = combinations({
-            key: [at_share(others[key], index / max(1, count - 1)) for index in range(count)]
-            for key, count in counts.items()
-        })  # fmt: skip
+    elif n_combinations <= _ALL_COMBINATIONS_UP_TO:
+        spread = combinations({key: _every_value(each) for key, each in others.items()})
     else:
-        random = np.random.RandomState(
-            0
-        )  # a Latin hypercube: each key visits every part of its range
-        shares = {key: (random.permutation(_SPREAD) + 0.5) / _SPREAD for key in sorted(others)}
-        spread = (
-            {key: at_share(others[key], shares[key][row]) for key in others}
-            for row in range(_SPREAD)
-        )
-    return list(
-        {
-            tuple(canonical(point[key]) for key in others): point for point in [first, *spread]
-        }.values()
-    )
+        spread = _latin_hypercube(others)
+    points = [base, *(base | values for values in spread)]
+    return list(dict.fromkeys(points))
+
+
+def _every_value(distribution: BaseDistribution) -> list[Any]:
+    count = int(size(distribution))
+    last = max(1, count - 1)
+    return [at_share(distribution, index / last) for index in range(count)]
+
+
+def _latin_hypercube(distributions: dict[str, BaseDistribution]) -> Iterator[dict[str, Any]]:
+    """A few points, over which each key visits every part of its range."""
+    random = np.random.RandomState(0)
+    shares = {}
+    for key in sorted(distributions):
+        shares[key] = (random.permutation(_SPREAD_POINTS) + 0.5) / _SPREAD_POINTS
+    for row in range(_SPREAD_POINTS):
+        yield {key: at_share(each, shares[key][row]) for key, each in distributions.items()}
 
 
 def random_rates(space: Space, random: np.random.Generator, count: int) -> np.ndarray:
-    """Rates add up, so with more sites the draws lean to light ones. Some lie on an edge, as the best often do."""
-    low, high = np.array([extremes(each) for each in space.distributions.values()]).T
-    shares = random.random((count, len(low))) ** max(1, len(low) / 2)
-    return low + (high - low) * np.clip(1.2 * shares - 0.1, 0, 1)
+    """A row of rates for each draw, with a column for each site."""
+    lows = np.array([site.low for site in space.sites])
+    highs = np.array([site.high for site in space.sites])
+    # Rates add up, so with more sites the draws lean to light ones.
+    shares = random.random((count, len(lows))) ** max(1, len(lows) / 2)
+    # Some are pushed onto an edge, where the best rates often lie.
+    shares = np.clip(1.2 * shares - 0.1, 0, 1)
+    return lows + (highs - lows) * shares
+
+
+def point_at(space: Space, rates: np.ndarray) -> Point:
+    return Point(zip(space.site_keys, rates.tolist(), strict=True))
 
 
 def spread_points(space: Space, seed: int) -> Iterator[Point]:
     """Rates for the workers that are free before any result is in."""
     yield from opening_design(space)
     for rates in random_rates(space, np.random.default_rng(seed), _BLIND_DRAWS):
-        yield dict(zip(space.distributions, rates.tolist(), strict=True))
+        yield point_at(space, rates)

@@ -1,56 +1,42 @@
-"""What the engine needs of a search, and the simplest one."""
+"""What the planner needs of a search, and the simplest one."""
 
-from collections.abc import Collection
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
-from statistics import fmean
-from typing import Protocol, Self
+from typing import Protocol
 
-from dropsweep.core.space import Key, Space
-from dropsweep.core.trial import Point, Record, State
-from dropsweep.core.winner import Decision
+from dropsweep.core.decision import Decision
+from dropsweep.core.setting import Point
+from dropsweep.core.summary import Summary
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """How a point did, over all its seeds."""
+class SearchState:
+    """All that a search is told. Points may come from earlier commands, or from other machines."""
 
-    state: State
-    means: dict[str, float]  # NaN for what was not measured, such as a pruned trial's gap
+    decision: Decision  # the winner rule on the rows so far
+    outcomes: Mapping[Point, Summary]  # the points that have ended, in the order that they did
+    running: Set[Point]
 
-    @classmethod
-    def of(cls, records: list[Record]) -> Self:
-        states = {record.state for record in records}
-        worst = next(
-            state
-            for state in (State.DIVERGED, State.FAILED, State.PRUNED, State.COMPLETE)
-            if state in states
-        )
-        return cls(worst, {
-            name: fmean(float("nan") if (cell := record.row.get(name)) is None else cell for record in records)
-            for name in ("gap", "test_loss", "test_score")
-        })  # fmt: skip
+    @property
+    def n_tried(self) -> int:
+        return len(self.outcomes) + len(self.running)
+
+    def has_tried(self, point: Point) -> bool:
+        return point in self.outcomes or point in self.running
 
 
 class Search(Protocol):
-    """`decision` is the winner rule on all the rows so far."""
-
     learns: bool  # from results, so that they are worth waiting for
 
-    def propose(self, decision: Decision, tried: Collection[Key]) -> Point:
-        """A point that is not among those `tried`, which may still be running. The caller makes sure there is one."""
-
-    def observe(self, decision: Decision, point: Point, outcome: Outcome) -> None:
-        """A point has ended. It may have been proposed by an earlier command, or by another machine."""
+    def propose(self, state: SearchState) -> Point:
+        """A point that has not been tried. The caller makes sure that there is one."""
 
 
 class GridSearch:
     learns = False
 
-    def __init__(self, space: Space) -> None:
-        self.space, self.untried = space, iter(space.grid or ())
+    def __init__(self, grid: list[Point]) -> None:
+        self._remaining = iter(grid)
 
-    def propose(self, decision: Decision, tried: Collection[Key]) -> Point:
-        return next(point for point in self.untried if self.space.key(point) not in tried)
-
-    def observe(self, decision: Decision, point: Point, outcome: Outcome) -> None:
-        pass
+    def propose(self, state: SearchState) -> Point:
+        return next(point for point in self._remaining if not state.has_tried(point))

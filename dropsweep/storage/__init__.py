@@ -1,1 +1,1 @@
-"""A run's folder and its study: the only code that knows their names and formats."""
+"""A run's folder and its study: what they hold, and how that is read and written."""

@@ -1,27 +1,25 @@
-"""A run's folder. Its tables are the one source of truth: a trial has happened once its row is there."""
+"""A run's folder. Its tables are the source of truth: a trial has happened once it has a row."""
 
-import io
 import secrets
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import BadZipFile
 
-import numpy as np
 from filelock import FileLock, Timeout
 
-from dropsweep.core.trial import Examples, Record, Row, TrialResult
+from dropsweep.core.trial import EpochRecord, Record
 from dropsweep.errors import DropsweepError
-from dropsweep.storage import layout, writing
+from dropsweep.storage import columns, layout
 from dropsweep.storage.manifest import Kind, Manifest, load_manifest
-from dropsweep.system.files import write_bytes, write_json, write_text
-from dropsweep.system.redaction import redact
+from dropsweep.storage.rows import epoch_of_row, record_of_row, row_of_epoch, row_of_record
+from dropsweep.storage.table_file import TableFile
+from dropsweep.storage.trial_folder import TrialFolder
+from dropsweep.system.files import write_text
 
-_TOKEN_FILE = ".controller"
-_KINDS = {
+_KIND_NAMES = {
     Kind.SINGLE: "a single run",
     Kind.SWEEP: "a sweep",
     Kind.STOCK: "a sweep by one of Hydra's stock sweepers",
@@ -32,51 +30,53 @@ _KINDS = {
 class Folder:
     path: Path
 
-    def trial(self, number: int) -> Path:
-        return self.path / layout.TRIALS / str(number)
-
-    def weights(self, number: int) -> Path:
-        return self.trial(number) / layout.WEIGHTS_FILE
-
     def open(self, kind: Kind) -> Manifest | None:
-        """Make sure that we can write to the folder and spoil nothing in it. Returns any earlier manifest."""
+        """Make sure that we can write here and spoil nothing. Returns any earlier manifest."""
+        self._require_writable(kind)
+        # Listed before the manifest is read: a stock sweeper's first job may be writing both.
+        taken = [name for name in layout.OWN_NAMES if (self.path / name).exists()]
+        if layout.STUDY_FILE in taken:
+            # Optuna only adds to a study, and may just have made this one for a stock sweeper.
+            taken.remove(layout.STUDY_FILE)
+
+        manifest = load_manifest(self.path)
+        if manifest is None and taken:
+            raise DropsweepError(
+                f"{self.path} already has a '{taken[0]}', and no {layout.MANIFEST_FILE} to say "
+                "whose. Choose another folder."
+            )
+        if manifest and manifest.kind != kind:
+            raise DropsweepError(
+                f"{self.path} holds {_KIND_NAMES[manifest.kind]}. "
+                f"Choose another folder for {_KIND_NAMES[kind]}."
+            )
+        return manifest
+
+    def _require_writable(self, kind: Kind) -> None:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self.path).close()
         except OSError as error:
+            key = "hydra.run.dir" if kind == Kind.SINGLE else "hydra.sweep.dir"
             raise DropsweepError(
-                f"Cannot write to {self.path}: {error.strerror}. Choose another folder with "
-                f"hydra.{'run' if kind == Kind.SINGLE else 'sweep'}.dir=..."
+                f"Cannot write to {self.path}: {error.strerror}. "
+                f"Choose another folder with {key}=..."
             ) from error
-        # A study is never overwritten: Optuna adds to it, and may have made it a moment ago for a stock sweeper.
-        taken = [
-            name
-            for name in layout.OWN_NAMES
-            if name != layout.STUDY_FILE and (self.path / name).exists()
-        ]
-        manifest = load_manifest(self.path)
-        if manifest is None and taken:
-            raise DropsweepError(
-                f"{self.path} already has a '{taken[0]}', and no sweep.json to say whose. Choose another folder."
-            )
-        if manifest and manifest.kind != kind:
-            raise DropsweepError(
-                f"{self.path} holds {_KINDS[manifest.kind]}. Choose another folder for {_KINDS[kind]}."
-            )
-        return manifest
 
-    def lock(self, name: str = "tables") -> FileLock:
+    def lock(self, name: str = layout.TABLES_LOCK) -> FileLock:
         """The operating system drops a lock however its process ends, so none is ever stale."""
-        return FileLock(self.path / f".{name}.lock", is_singleton=True)
+        return FileLock(self.path / name, is_singleton=True)
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
-        lock = FileLock(self.path / ".sweep.lock")
+        """Keep any second sweep out."""
+        lock = FileLock(self.path / layout.SWEEP_LOCK)
         try:
             lock.acquire(blocking=False)
         except Timeout as error:
             raise DropsweepError(
-                f"Another sweep is running in {self.path}. Wait for it, or choose another hydra.sweep.dir."
+                f"Another sweep is running in {self.path}. "
+                "Wait for it, or choose another hydra.sweep.dir."
             ) from error
         try:
             yield
@@ -85,144 +85,107 @@ class Folder:
 
     @contextmanager
     def token(self) -> Iterator[str]:
-        """Jobs record only while the folder holds their controller's token, which shuts out a dead one's strays."""
+        """Jobs write rows only while the folder holds their command's token.
+
+        That shuts out the jobs that a killed command has left running.
+        """
         token = secrets.token_hex(8)
         with self.lock():
-            write_text(self.path / _TOKEN_FILE, token)
-            for name in (layout.RESULTS_FILE, layout.HISTORY_FILE):
-                for scratch in self.path.glob(f".{name}.*.tmp"):
-                    scratch.unlink()
+            write_text(self.path / layout.TOKEN_FILE, token)
+            self._remove_half_written_tables()
         try:
             yield token
         finally:
-            (self.path / _TOKEN_FILE).unlink(missing_ok=True)
+            (self.path / layout.TOKEN_FILE).unlink(missing_ok=True)
+
+    def _remove_half_written_tables(self) -> None:
+        for name in (layout.RESULTS_FILE, layout.HISTORY_FILE):
+            for scratch in self.path.glob(f".{name}.*.tmp"):
+                scratch.unlink()
 
     def holds(self, token: str) -> bool:
         try:
-            return (self.path / _TOKEN_FILE).read_text() == token
+            return (self.path / layout.TOKEN_FILE).read_text() == token
         except FileNotFoundError:
             return False
 
-    def next_number(self, records: list[Record]) -> int:
-        """No number is given twice, so that no trial can be taken for the owner of another's files."""
-        names = (path.name for path in (self.path / layout.TRIALS).glob("*"))
-        return 1 + max(
-            [-1, *(record.number for record in records), *map(int, filter(str.isdecimal, names))]
-        )
+    def trial(self, number: int) -> TrialFolder:
+        return TrialFolder(self.path / layout.TRIALS / str(number))
 
-    def claim(self, number: int) -> int:
-        """Make the folder of the first trial from `number` on that no other process has."""
+    def next_number(self, records: Sequence[Record]) -> int:
+        """No number is given twice, so that no trial is taken for the owner of another's files."""
+        used = [record.number for record in records]
+        for path in (self.path / layout.TRIALS).glob("*"):
+            if path.name.isdecimal():
+                used.append(int(path.name))
+        return max(used, default=-1) + 1
+
+    def reserve_number(self, lowest: int) -> int:
+        """Make the folder of the first trial from `lowest` on that no other process has."""
+        number = lowest
         while True:
             try:
-                self.trial(number).mkdir(parents=True)
+                self.trial(number).path.mkdir(parents=True)
             except FileExistsError:
                 number += 1
             else:
                 return number
 
-    def add(self, record: Record) -> None:
-        records = record.with_twin
-        epochs = [
-            {"sweep": each.row["sweep"], "trial": each.number} | row
-            for each in records
-            for row in each.history
-        ]
+    @property
+    def _results(self) -> TableFile:
+        return TableFile(self.path / layout.RESULTS_FILE, columns.RESULTS, columns.results_header)
+
+    @property
+    def _history(self) -> TableFile:
+        return TableFile(self.path / layout.HISTORY_FILE, columns.HISTORY, columns.history_header)
+
+    def add(self, records: Sequence[Record]) -> None:
+        """The epochs go first, so that a kill never leaves a row without them."""
+        epoch_rows = []
+        for record in records:
+            owner = {columns.SWEEP: record.sweep, columns.TRIAL: record.number}
+            epoch_rows += [owner | row_of_epoch(epoch) for epoch in record.curve]
         with self.lock():
-            writing.append(self.path / layout.HISTORY_FILE, epochs)
-            writing.append(self.path / layout.RESULTS_FILE, [each.row for each in records])
-
-    def _rows(self, name: str) -> list[Row]:
-        from dropsweep.storage.reading import (
-            read_table,  # brings in pandas, which workers do without
-        )
-
-        path = self.path / name
-        return read_table(path, keys_as_text=True).to_dict("records") if path.exists() else []
+            self._history.append(epoch_rows)
+            self._results.append([row_of_record(record) for record in records])
 
     def records(self) -> list[Record]:
-        rows, epochs = self._rows(layout.RESULTS_FILE), defaultdict(list)
-        for epoch in sorted(self._rows(layout.HISTORY_FILE), key=lambda epoch: epoch["epoch"]):
-            del epoch["sweep"]
-            epochs[epoch.pop("trial")].append(epoch)
-        return [Record(row, epochs[row["trial"]]) for row in rows]
+        rows = self._results.rows()
+        curves: dict[int, list[EpochRecord]] = defaultdict(list)
+        for row in sorted(self._history.rows(), key=lambda row: row[columns.EPOCH]):
+            curves[row[columns.TRIAL]].append(epoch_of_row(row))
+        return [record_of_row(row, curves[row[columns.TRIAL]]) for row in rows]
 
-    def mend(self, records: list[Record], cells: Row) -> list[Record]:
-        """Give old rows the `cells` of columns that their table lacks, and drop epochs whose trial has no row."""
+    def drop_stray_epochs(self, records: Sequence[Record]) -> None:
+        """Those of trials that have no row, as after a kill."""
         numbers = {record.number for record in records}
-        if any(epoch["trial"] not in numbers for epoch in self._rows(layout.HISTORY_FILE)):
-            writing.rewrite(
-                self.path / layout.HISTORY_FILE,
-                lambda rows: [r for r in rows if r["trial"] in numbers],
-            )
-        if lacking := {
-            name: cell for name, cell in cells.items() if records and name not in records[0].row
-        }:
-            writing.rewrite(
-                self.path / layout.RESULTS_FILE, lambda rows: [row | lacking for row in rows]
-            )
-        return [Record(record.row | lacking, record.history) for record in records]
+        rows = self._history.rows()
+        kept = [row for row in rows if row[columns.TRIAL] in numbers]
+        if len(kept) < len(rows):
+            self._history.write(kept)
 
-    def start_trial(self, number: int, config: str) -> None:
-        self.trial(number).mkdir(parents=True, exist_ok=True)
-        write_text(self.trial(number) / layout.CONFIG_FILE, config)
-
-    def has_started(self, number: int) -> bool:
-        return (self.trial(number) / layout.CONFIG_FILE).exists()
-
-    def save_files(self, number: int, result: TrialResult) -> None:
-        """What a trial leaves beside its row."""
-        home = self.trial(number)
-        if result.traceback:
-            write_text(home / layout.TRACEBACK_FILE, redact(result.traceback))
-        if result.examples:
-            packed = io.BytesIO()
-            np.savez(
-                packed,
-                **{
-                    name: array
-                    for name, array in vars(result.examples).items()
-                    if array is not None
-                },
-            )
-            write_bytes(home / layout.EXAMPLES_FILE, packed.getvalue())
-        if result.weights:
-            write_json(home / layout.INPUTS_FILE, result.inputs)
-            write_bytes(home / layout.WEIGHTS_FILE, result.weights)
-
-    def discard_weights(self, number: int) -> None:
-        for name in (layout.WEIGHTS_FILE, layout.INPUTS_FILE):
-            (self.trial(number) / name).unlink(missing_ok=True)
-
-    def traceback(self, number: int) -> str:
-        path = self.trial(number) / layout.TRACEBACK_FILE
-        return path.read_text(encoding="utf-8") if path.exists() else ""
-
-    def examples(self, number: int) -> Examples:
-        """Empty if the trial stored none, or only the tables were copied."""
-        path = self.trial(number) / layout.EXAMPLES_FILE
-        if not path.exists():
-            return Examples()
-        try:
-            with np.load(path, allow_pickle=False) as stored:
-                return Examples(**stored)
-        except (ValueError, TypeError, EOFError, BadZipFile) as error:
-            raise DropsweepError(
-                f"{path} is damaged. Restore it from a copy, or delete it."
-            ) from error
+    def add_lacking_keys(self, values: Mapping[str, float]) -> bool:
+        """Give every row the values of those keys that have no column. True if there were any."""
+        rows = self._results.rows()
+        if not rows:
+            return False
+        cells = {columns.column_of(key): value for key, value in values.items()}
+        lacking = {column: cell for column, cell in cells.items() if column not in rows[0]}
+        if lacking:
+            self._results.write([row | lacking for row in rows])
+        return bool(lacking)
 
 
 def refuse_own_file(path: Path) -> None:
-    """For an output that the user names: it must not be, or lie within, what a run keeps in its folder."""
+    """For an output that the user names: it must not be, or lie within, what a run keeps."""
     path = path.resolve()
+    protected = set(layout.OWN_NAMES) - {layout.REPORT_FILE, layout.FIGURES}
     for place in (path, *path.parents):
-        is_run = any(
-            (place.parent / name).exists() for name in (layout.MANIFEST_FILE, layout.RESULTS_FILE)
-        )
-        if (
-            is_run
-            and place.name in layout.OWN_NAMES
-            and place.name not in (layout.REPORT_FILE, layout.FIGURES)
-        ):
+        if place.name in protected and _is_run_folder(place.parent):
             raise DropsweepError(
                 f"{path} belongs to the run in {place.parent}. Choose another file with -o."
             )
+
+
+def _is_run_folder(path: Path) -> bool:
+    return (path / layout.MANIFEST_FILE).exists() or (path / layout.RESULTS_FILE).exists()

@@ -12,15 +12,26 @@ from dropsweep.core.space import Space
 from dropsweep.core.values import as_text, canonical
 from dropsweep.errors import DropsweepError
 
+# Two entries are no config keys. They are named as the message about a change shows them.
+DATA_ENTRY = "the data"
+CODE_ENTRY = "the code"
+
 _FREE_TO_CHANGE = {
-    "confirm.seeds", "sweep.n_points", "timeout.trial", "timeout.sweep",
-    "sweep.rates", "sweep.sites",  # the searched ranges stand for these
-    *(f"data.{key}" for key in READING_KEYS),  # and the data's fingerprint for these
-}  # fmt: skip
-_SHOWN = 8
+    "confirm.seeds",
+    "sweep.n_points",
+    "timeout.trial",
+    "timeout.sweep",
+    # The searched ranges stand for these two.
+    "sweep.rates",
+    "sweep.sites",
+    # The data's fingerprint stands for these.
+    *(f"data.{key}" for key in READING_KEYS),
+}
+_MOST_CHANGES_SHOWN = 8
 _DATA_ADVICE = (
-    "If the files are the same and dropsweep was upgraded, it now reads or splits them more safely (see its "
-    "changelog). The stored trials still load and report, but new ones could not be compared with them."
+    "If the files are the same and dropsweep was upgraded, it now reads or splits them more "
+    "safely (see its changelog). The stored trials still load and report, but new ones could not "
+    "be compared with them."
 )
 
 
@@ -29,53 +40,74 @@ class Identity:
     """Each key's distinct values, over the conditions and the searched groups."""
 
     values: dict[str, list[Any]] = field(default_factory=dict)
-    implied: set[str] = field(
-        default_factory=set
-    )  # defaults in the user's code, which its hash covers
+    # Keys that are defaults in the user's code. The code's hash covers them.
+    implied: set[str] = field(default_factory=set)
 
     def add(self, config: Config, space: Space, others: dict[str, Any]) -> None:
+        """Take in one config of the sweep. `others` are further entries, or replace its own."""
         values = {key: value for key, value in flatten(config).items() if config.is_used(key)}
-        values |= others | {"seed": space.seeds}
-        values |= {
-            key.lstrip("+"): _describe(distribution)
-            for key, distribution in space.distributions.items()
-        }
-        for key, value in json.loads(json.dumps(values, default=str)).items():
-            if key not in _FREE_TO_CHANGE and value not in self.values.setdefault(key, []):
-                self.values[key].append(value)
+        values.update(others)
+        values["seed"] = space.seeds
+        for key, distribution in space.distributions.items():
+            values[key] = _describe(distribution)
+
+        as_stored = json.loads(json.dumps(values, default=str))
+        for key, value in as_stored.items():
+            if key in _FREE_TO_CHANGE:
+                continue
+            known = self.values.setdefault(key, [])
+            if value not in known:
+                known.append(value)
 
     def require_same(self, stored: dict[str, list[Any]], what: str, other_key: str) -> None:
-        keys = [key for key in stored | self.values if key in stored or key not in self.implied]
-        texts = {
-            key: [_listed(side.get(key, [None])) for side in (stored, self.values)] for key in keys
-        }
-        changed = {
-            key: pair
-            for key, pair in texts.items()
-            if key not in _FREE_TO_CHANGE and pair[0] != pair[1]
-        }
-        if changed:
-            lines = [f"  {key}: was {was}, is now {now}" for key, (was, now) in changed.items()]
-            more = [f"  and {len(lines) - _SHOWN} more"] * (len(lines) > _SHOWN)
-            head = f"{what} holds trials of another config or other data, which these could not be compared with:"
-            tail = [
-                *[_DATA_ADVICE] * ("the data" in changed),
-                f"Undo the change, or choose another {other_key}.",
-            ]
-            raise DropsweepError("\n".join([head, *lines[:_SHOWN], *more, *tail]))
+        """`what` holds the stored trials, and the config key `other_key` would choose another."""
+        changes = self._changes_from(stored)
+        if not changes:
+            return
+        lines = [
+            f"{what} holds trials of another config or other data, which these could not be "
+            "compared with:"
+        ]
+        for key in list(changes)[:_MOST_CHANGES_SHOWN]:
+            lines.append(f"  {key}: {changes[key]}")
+        if len(changes) > _MOST_CHANGES_SHOWN:
+            lines.append(f"  and {len(changes) - _MOST_CHANGES_SHOWN} more")
+        if DATA_ENTRY in changes:
+            lines.append(_DATA_ADVICE)
+        lines.append(f"Undo the change, or choose another {other_key}.")
+        raise DropsweepError("\n".join(lines))
+
+    def _changes_from(self, stored: dict[str, list[Any]]) -> dict[str, str]:
+        """For each key that differs, how."""
+        changes = {}
+        for key in stored | self.values:
+            if key in _FREE_TO_CHANGE:
+                continue
+            if key in self.implied and key not in stored:
+                continue
+            before = _listed(stored.get(key, [None]))
+            now = _listed(self.values.get(key, [None]))
+            if before != now:
+                changes[key] = f"was {before}, is now {now}"
+        return changes
 
 
 def _listed(values: list[Any]) -> str:
-    """0 and 0.0 are one value."""
-    texts = (
-        as_text(int(each) if isinstance(each, float) and each.is_integer() else each)
-        for each in values
-    )
-    return " and ".join(sorted(set(texts)))
+    texts = set()
+    for value in values:
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)  # 0 and 0.0 are one value
+        texts.add(as_text(value))
+    return " and ".join(sorted(texts))
 
 
 def _describe(distribution: Any) -> str:
     if isinstance(distribution, CategoricalDistribution):
-        return ",".join(sorted(as_text(canonical(choice)) for choice in distribution.choices))
-    step = f" in steps of {distribution.step}" if distribution.step else ""
-    return f"{distribution.low} to {distribution.high}{step}{' (log)' * distribution.log}"
+        choices = [as_text(canonical(choice)) for choice in distribution.choices]
+        return ",".join(sorted(choices))
+    text = f"{distribution.low} to {distribution.high}"
+    if distribution.step:
+        text += f" in steps of {distribution.step}"
+    if distribution.log:
+        text += " (log)"
+    return text

@@ -13,15 +13,34 @@ WINNER = "winner"
 RECOMMENDED = "recommended"
 GIVEN = "given"  # the data or function that `run_sweep` was given, in files named by their contents
 
-# In a trial's folder; the first two also in WINNER and RECOMMENDED.
-WEIGHTS_FILE = "weights.pt"
-INPUTS_FILE = "inputs.json"
+# In a trial's folder.
 CONFIG_FILE = "config.yaml"
 EXAMPLES_FILE = "examples.npz"
 TRACEBACK_FILE = "traceback.txt"
 OUTPUT_FILE = "output.txt"
+# Likewise, and in WINNER and RECOMMENDED.
+WEIGHTS_FILE = "weights.pt"
+INPUTS_FILE = "inputs.json"
+# In WINNER and RECOMMENDED: the config group that holds the model's config.
+EXPERIMENT = "experiment"
 
+# Only while a command runs.
+TOKEN_FILE = ".controller"
+TABLES_LOCK = ".tables.lock"
+SWEEP_LOCK = ".sweep.lock"
+REFERENCE_LOCK = ".reference.lock"
+
+# A folder that has one of these and no manifest may be the user's own.
 OWN_NAMES = (
-    RESULTS_FILE, HISTORY_FILE, MANIFEST_FILE, STUDY_FILE, OPTIMUM_FILE, VERDICT_FILE, REPORT_FILE, FIGURES, TRIALS,
-    WINNER, RECOMMENDED,
-)  # fmt: skip
+    RESULTS_FILE,
+    HISTORY_FILE,
+    MANIFEST_FILE,
+    STUDY_FILE,
+    OPTIMUM_FILE,
+    VERDICT_FILE,
+    REPORT_FILE,
+    FIGURES,
+    TRIALS,
+    WINNER,
+    RECOMMENDED,
+)

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from dropsweep.core.setting import Condition
 from dropsweep.errors import DropsweepError
 from dropsweep.storage.layout import MANIFEST_FILE
 from dropsweep.storage.migrations import FORMAT_VERSION, current_manifest
@@ -23,18 +24,19 @@ class Kind(StrEnum):
 class DataFacts:
     """All but the condition are empty for a training function, which brings its own data."""
 
-    condition: dict[str, Any] = field(
-        default_factory=dict
-    )  # the swept data.* values that this entry describes
+    # The swept data.* values that this entry describes, as text.
+    condition: dict[str, Any] = field(default_factory=dict)
     fingerprint: str = ""
     n_train: int = 0
     n_test: int = 0
     n_holdout: int = 0
     n_classes: int = 0  # 0 for regression
     score: str | None = None
-    chance_score: float | None = (
-        None  # the test score of a model that gives every example the same answer
-    )
+    # The test score of a model that gives every example the same answer.
+    chance_score: float | None = None
+
+    def describes(self, condition: Condition) -> bool:
+        return condition.is_part_of(self.condition)
 
 
 @dataclass
@@ -57,22 +59,17 @@ class Manifest:
     device: str  # of the first command, as are the versions; `provenance` has every command's
     versions: dict[str, str]
     provenance: list[Provenance] = field(default_factory=list)
-    reference_name: str = (
-        NO_DROPOUT  # another phrase if the model is still random with every site at 0
-    )
-    ranges: dict[str, list[float]] = field(
-        default_factory=dict
-    )  # searched numeric key: [low, high]
-    own_point: dict[str, Any] = field(
-        default_factory=dict
-    )  # the config's own values, if the search began there
+    # Another phrase if the model is still random with every site at 0.
+    reference_name: str = NO_DROPOUT
+    # The lowest and the highest value of each searched key that is a number.
+    ranges: dict[str, list[float]] = field(default_factory=dict)
+    # The config's own values of the searched keys, if the search began there.
+    own_point: dict[str, Any] = field(default_factory=dict)
     planned_trials: int = 0  # search rows of the finished sweep; 0 if not known
-    labels: dict[str, str] = field(
-        default_factory=dict
-    )  # the cells of overridden keys that are not swept
-    identity: dict[str, Any] = field(
-        default_factory=dict
-    )  # what must not change on resuming: each key's values
+    # What every row says of the keys that are overridden but not swept.
+    labels: dict[str, str] = field(default_factory=dict)
+    # What must not change on resuming: each key's values.
+    identity: dict[str, Any] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
 
     def save(self, folder: Path) -> None:
@@ -90,5 +87,5 @@ def load_manifest(folder: Path) -> Manifest | None:
         stored["data"] = [DataFacts(**facts) for facts in stored["data"]]
         stored["provenance"] = [Provenance(**entry) for entry in stored["provenance"]]
         return Manifest(**stored)
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise DropsweepError(f"{path} is damaged ({error!r}). Restore it from a copy.") from error

@@ -1,85 +1,140 @@
-"""Bringing what an earlier release stored up to the current format. Everything is migrated as it is read.
+"""Bringing what an earlier release stored up to the current format, as it is read.
 
+Names are spelled out here, because they are those of the old formats and must never change.
 A new config key needs an entry in the identity's step: the value under which the old trials ran.
 """
 
-from collections.abc import Callable
-from typing import Any
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from dropsweep.errors import DropsweepError
+from dropsweep.storage.layout import MANIFEST_FILE
+from dropsweep.system.files import read_json
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FORMAT_VERSION = 2
 
 Stored = dict[str, Any]
+Step = Callable[[Stored], Stored]  # from one format to the next
 
 
-def _identity_1(stored: Stored) -> Stored:
-    """Format 2 lists each key's distinct values, so that the order of conditions and choices does not matter."""
-    added: Stored = {"checkpoint": "last", "objective.score": "accuracy", "sweep.fixed": []}
-    identity = {key: [value] for key, value in added.items()}
-    for key, value in stored.items():
-        name = key.partition(" (variant")[0]
-        identity.setdefault(name, []).append(sorted(value) if name == "seed" else value)
-    if any(target.startswith("dropsweep.models.") for target in identity.get("model._target_", [])):
+def current_manifest(stored: Stored, what: str) -> Stored:
+    manifest = _migrated(stored, {1: _manifest_from_1}, what)
+    # A key that was typed as "+key" may have been stored so.
+    for name in ("ranges", "own_point"):
+        by_typed_key = manifest.get(name, {})
+        manifest[name] = {key.lstrip("+"): value for key, value in by_typed_key.items()}
+    return manifest
+
+
+def study_identity(attributes: Stored, what: str) -> Stored | None:
+    """What a study's trials ran under. None if its attributes are not ours."""
+    if "dropsweep" in attributes:
+        stored = attributes["dropsweep"]
+    elif "identity" in attributes:  # format 1 had an attribute for each entry
+        stored = attributes
+    else:
+        return None
+    return _migrated(stored, {1: _study_from_1}, what)["identity"]
+
+
+def current_frame(frame: "pd.DataFrame", folder: Path | None = None) -> "pd.DataFrame":
+    """Results or history, with the columns that its format lacks. `folder` is where it lay."""
+    return frame.assign(**_lacking_cells(frame, folder))
+
+
+def current_row(row: Stored) -> Stored:
+    return row | _lacking_cells(row, folder=None)
+
+
+def current_inputs(inputs: Stored, data_config: Stored) -> Stored:
+    """The contents of an inputs.json. Format 1 kept how a table is read in the config alone."""
+    if "reading" in inputs or "numeric" not in data_config:
+        return inputs
+    return inputs | {
+        "reading": {"lenient": data_config["numeric"]},
+        "file_options": {"decimal": data_config["decimal"], "encoding": data_config["encoding"]},
+    }
+
+
+def _migrated(stored: Stored, steps: Mapping[int, Step], what: str) -> Stored:
+    version = stored["format_version"]
+    if version > FORMAT_VERSION:
+        raise DropsweepError(f"{what} has format {version}. Upgrade dropsweep to open it.")
+    for earlier in range(version, FORMAT_VERSION):
+        stored = steps[earlier](stored)
+    return stored | {"format_version": FORMAT_VERSION}
+
+
+def _manifest_from_1(stored: Stored) -> Stored:
+    data = []
+    for old_facts in stored["data"]:
+        facts = old_facts | {"score": "accuracy"}
+        facts["chance_score"] = facts.pop("majority_share")
+        data.append(facts)
+
+    identity = stored["identity"]
+    if stored["kind"] == "sweep":
+        identity = _identity_from_1(identity)
+
+    provenance = {"first_trial": 0, "device": stored["device"], "versions": stored["versions"]}
+    return stored | {"data": data, "identity": identity, "provenance": [provenance]}
+
+
+def _study_from_1(stored: Stored) -> Stored:
+    return stored | {"identity": _identity_from_1(stored["identity"])}
+
+
+def _identity_from_1(stored: Stored) -> Stored:
+    """Format 2 lists each key's distinct values, so that their order does not matter."""
+    identity: Stored = {
+        "checkpoint": ["last"],
+        "objective.score": ["accuracy"],
+        "sweep.fixed": [[]],
+    }
+    for key_and_variant, value in stored.items():
+        key = key_and_variant.partition(" (variant")[0]
+        if key == "seed":
+            value = sorted(value)
+        identity.setdefault(key, []).append(value)
+
+    targets = identity.get("model._target_", [])
+    if any(target.startswith("dropsweep.models.") for target in targets):
         identity.setdefault("model.dropout0", []).append(0.0)
     identity["the code"] = identity.pop("the model's file", [])
     return identity
 
 
-def _manifest_1(stored: Stored) -> Stored:
-    data = [
-        {name: value for name, value in facts.items() if name != "majority_share"}
-        | {"score": "accuracy", "chance_score": facts["majority_share"]}
-        for facts in stored["data"]
-    ]
-    identity = _identity_1(stored["identity"]) if stored["kind"] == "sweep" else stored["identity"]
-    provenance = [{"first_trial": 0, "device": stored["device"], "versions": stored["versions"]}]
-    return stored | {"data": data, "identity": identity, "provenance": provenance}
+def _lacking_cells(cells: Any, folder: Path | None) -> Stored:
+    """For a frame or one row. Tables travel alone and carry no version, so their columns tell."""
+    is_format_1 = "test_acc" in cells and "test_score" not in cells
+    if not is_format_1:
+        return {}
+
+    lacking = {}
+    for split in ("train", "test", "holdout"):
+        if f"{split}_acc" in cells:
+            lacking[f"{split}_score"] = cells[f"{split}_acc"]
+
+    is_of_results = "state" in cells
+    if is_of_results:
+        lacking |= {"role": None, "best_epoch": math.nan}
+        rule = _rule_of_format_1(folder)
+        lacking |= {key: value for key, value in rule.items() if key not in cells}
+    return lacking
 
 
-def _study_1(stored: Stored) -> Stored:
-    return stored | {"identity": _identity_1(stored["identity"])}
-
-
-def _migrated(stored: Stored, steps: dict[int, Callable[[Stored], Stored]], what: str) -> Stored:
-    if stored["format_version"] > FORMAT_VERSION:
-        raise DropsweepError(
-            f"{what} has format {stored['format_version']}. Upgrade dropsweep to open it."
-        )
-    for version in range(stored["format_version"], FORMAT_VERSION):
-        stored = steps[version](stored)
-    return stored | {"format_version": FORMAT_VERSION}
-
-
-def current_manifest(stored: Stored, what: str) -> Stored:
-    return _migrated(stored, {1: _manifest_1}, what)
-
-
-def current_study_attributes(stored: Stored, what: str) -> Stored:
-    return _migrated(stored, {1: _study_1}, what)
-
-
-def is_format_1(cells: Any) -> bool:
-    """Tables travel alone and carry no version, so their columns tell. Takes a frame or one row."""
-    return "test_score" not in cells and "test_acc" in cells
-
-
-def current_cells(cells: Any, objective: str = "gap", tolerance: float = 0.01) -> Any:
-    """A frame or one row, of results or history, with the columns that its format lacks."""
-    if not is_format_1(cells):
-        return cells
-    added = {
-        f"{split}_score": cells[f"{split}_acc"]
-        for split in ("train", "test", "holdout")
-        if f"{split}_acc" in cells
+def _rule_of_format_1(folder: Path | None) -> Stored:
+    """It stood in the manifest. A table without one gets the defaults of its time."""
+    manifest = {}
+    if folder is not None and (folder / MANIFEST_FILE).exists():
+        manifest = read_json(folder / MANIFEST_FILE)
+    return {
+        "objective.name": manifest.get("objective", "gap"),
+        "objective.score": "accuracy",
+        "objective.tolerance": manifest.get("tolerance", 0.01),
     }
-    if "state" in cells:
-        rule = {
-            "objective.name": objective,
-            "objective.score": "accuracy",
-            "objective.tolerance": tolerance,
-        }
-        added |= {"role": None, "best_epoch": float("nan")} | {
-            key: rule[key] for key in rule if key not in cells
-        }
-    return cells | added if isinstance(cells, dict) else cells.assign(**added)

@@ -1,44 +1,60 @@
-"""The stored Optuna study: a mirror of the search rows for dashboards, and a meeting place for shared searches.
+"""The stored Optuna study: a mirror of the search, with a trial for each point.
 
-It decides nothing. A running trial in it is a claim on a point; a finished one carries a copy of the point's rows.
+A running trial in it is a claim on a point. A finished one carries a copy of the point's rows.
+It serves dashboards, refills a lost table, and is where the machines of a shared search meet.
 """
 
 import math
-import os
-import socket
-import time
-import uuid
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import optuna
-import psutil
 from optuna.storages import RDBStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from dropsweep.core.columns import LEADING, column_of, is_condition, is_setting
+from dropsweep.core.decision import Decision
+from dropsweep.core.distributions import nearest
 from dropsweep.core.floor import FLOOR_CONSTRAINT
 from dropsweep.core.objectives import Objective
-from dropsweep.core.space import Space, nearest
-from dropsweep.core.trial import Point, Record, Row, State
+from dropsweep.core.setting import Point, is_condition, is_setting
+from dropsweep.core.space import Space
+from dropsweep.core.summary import Summary
+from dropsweep.core.trial import Phase, Record, State
 from dropsweep.errors import DropsweepError
-from dropsweep.storage.database import STORAGE_ERRORS
+from dropsweep.storage import columns
 from dropsweep.storage.identity import Identity
-from dropsweep.storage.migrations import FORMAT_VERSION, current_cells, current_study_attributes
+from dropsweep.storage.migrations import FORMAT_VERSION, current_row, study_identity
+from dropsweep.storage.rows import Row, epoch_of_row, record_of_row, row_of_epoch, row_of_record
 
-HEARTBEAT_SECONDS = 10
-PRESUMED_DEAD_SECONDS = 60
-_STATES = {State.COMPLETE: TrialState.COMPLETE, State.PRUNED: TrialState.PRUNED}
+_OUR_ATTRIBUTE = "dropsweep"
+_OWNER = "owner"
+_WITHDRAWN = "withdrawn"
+_RUNS = "runs"
+_STUDY_STATES = {
+    State.COMPLETE: TrialState.COMPLETE,
+    State.PRUNED: TrialState.PRUNED,
+    State.DIVERGED: TrialState.FAIL,
+    State.FAILED: TrialState.FAIL,
+}
 
 
 @dataclass(frozen=True)
 class Claim:
-    number: int
+    """A point that some command has begun."""
+
     point: Point
     trial: FrozenTrial
+
+    @property
+    def number(self) -> int:
+        """In the study, whose numbers are not those of the tables."""
+        return self.trial.number
+
+    @property
+    def owner(self) -> str:
+        return self.trial.user_attrs[_OWNER]
 
     @property
     def is_finished(self) -> bool:
@@ -46,157 +62,136 @@ class Claim:
 
     @property
     def records(self) -> list[Record]:
-        """The measured cells of a finished point's rows."""
-        return [
-            Record(current_cells(run["row"]), list(map(current_cells, run["history"])))
-            for run in self.trial.user_attrs["runs"]
-        ]
+        """What a finished point's trials measured. They do not say which point that is."""
+        return [_record_of_run(run) for run in self.trial.user_attrs[_RUNS]]
 
 
 class StoredStudy:
-    def __init__(
-        self,
-        storage: RDBStorage,
-        name: str,
-        space: Space,
-        objective: Objective,
-        identity: Identity,
-        folder: Path,
-    ) -> None:
-        self.storage, self.space = storage, space
-        self.owner = uuid.uuid5(uuid.NAMESPACE_URL, f"{socket.gethostname()}:{folder}").hex
+    def __init__(self, storage: RDBStorage, name: str, space: Space, objective: Objective) -> None:
+        self.storage = storage
+        self.space = space
         self.study = optuna.create_study(
             storage=storage, study_name=name, directions=objective.directions, load_if_exists=True
         )
-        self.study_id = storage.get_study_id_from_name(name)
-        self._last_beat = -math.inf
-        self._heard: dict[str, tuple[Any, float]] = {}
-        attributes, what = self.study.user_attrs, f"The study '{name}'"
-        # Since format 2 the version and the identity share an attribute, so that no kill can part them.
-        if stored := attributes.get("dropsweep") or ("identity" in attributes and attributes):
-            identity.require_same(
-                current_study_attributes(stored, what)["identity"], what, "hydra.sweeper.study_name"
-            )
+        self._study_id = storage.get_study_id_from_name(name)
+
+        # Optuna refuses a trial whose choices are in another order than the first trial's,
+        # so the study keeps the distributions that it began with, and their names.
+        trials = self.study.get_trials(deepcopy=False)
+        self._distributions = trials[0].distributions if trials else space.distributions
+
+    def require_identity(self, identity: Identity) -> None:
+        """Refuse a study of other trials, and mark a new one as ours."""
+        what = f"The study '{self.study.study_name}'"
+        attributes = self.study.user_attrs
+        stored = study_identity(attributes, what)
+        if stored is not None:
+            identity.require_same(stored, what, "hydra.sweeper.study_name")
         elif self.study.trials:
             raise DropsweepError(
-                f"{what} was not made by dropsweep's sweeper. Choose another hydra.sweeper.study_name."
+                f"{what} was not made by dropsweep's sweeper. "
+                "Choose another hydra.sweeper.study_name."
             )
-        if "dropsweep" not in attributes:
-            self.study.set_user_attr(
-                "dropsweep", {"format_version": FORMAT_VERSION, "identity": identity.values}
-            )
-            self.study.set_user_attr(
-                "format_version", FORMAT_VERSION
-            )  # where every release looks for it
-        # Optuna refuses a trial whose choices are in another order than the first trial's.
-        first = next(iter(self.study.get_trials(deepcopy=False)), None)
-        earlier = first.distributions if first else {}
-        self.distributions = {
-            name: earlier.get(name, each) for name, each in space.distributions.items()
-        }
+        if _OUR_ATTRIBUTE not in attributes:
+            # The version and the identity share an attribute, so that no kill can part them.
+            ours = {"format_version": FORMAT_VERSION, "identity": identity.values}
+            self.study.set_user_attr(_OUR_ATTRIBUTE, ours)
+            # This is where every release looks for the version.
+            self.study.set_user_attr("format_version", FORMAT_VERSION)
 
     def claims(self) -> list[Claim]:
-        return [
-            Claim(
-                trial.number,
-                self.space.point_of({column_of(k): v for k, v in trial.params.items()}),
-                trial,
-            )
-            for trial in self.study.get_trials(deepcopy=False)
-            if "withdrawn" not in trial.user_attrs
-        ]
+        claims = []
+        for trial in self.study.get_trials(deepcopy=False):
+            if _WITHDRAWN not in trial.user_attrs:
+                values = {_key_of(name): value for name, value in trial.params.items()}
+                claims.append(Claim(self.space.point_of(values), trial))
+        return claims
 
-    def _id(self, number: int) -> int:
-        return self.storage.get_trial_id_from_study_id_trial_number(self.study_id, number)
-
-    def open(self, point: Point) -> int:
-        """Note that a point is being trained. Returns its number in the study."""
+    def claim(self, point: Point, owner: str) -> int:
+        """Note that a point is being trained. Returns the claim's number."""
+        params = {}
+        for name, distribution in self._distributions.items():
+            params[name] = nearest(distribution, point[_key_of(name)])
         template = optuna.trial.create_trial(
             state=TrialState.RUNNING,
-            params={name: nearest(each, point[name]) for name, each in self.distributions.items()},
-            distributions=self.distributions,
-            user_attrs={"owner": self.owner},
+            params=params,
+            distributions=self._distributions,
+            user_attrs={_OWNER: owner},
         )
-        return self.storage.get_trial_number_from_id(
-            self.storage.create_new_trial(self.study_id, template)
-        )
+        trial_id = self.storage.create_new_trial(self._study_id, template)
+        return self.storage.get_trial_number_from_id(trial_id)
 
-    def adopt(self, number: int) -> None:
-        self.storage.set_trial_user_attr(self._id(number), "owner", self.owner)
+    def hand_over(self, number: int, owner: str) -> None:
+        self.storage.set_trial_user_attr(self._id(number), _OWNER, owner)
 
     def withdraw(self, number: int) -> None:
-        """Another controller took the same point, or the last place, a moment earlier."""
-        self.storage.set_trial_user_attr(self._id(number), "withdrawn", True)
-        self.storage.set_trial_state_values(self._id(number), TrialState.FAIL)
+        trial_id = self._id(number)
+        self.storage.set_trial_user_attr(trial_id, _WITHDRAWN, True)
+        self.storage.set_trial_state_values(trial_id, TrialState.FAIL)
 
-    def close(
-        self,
-        number: int,
-        records: list[Record],
-        state: State,
-        values: list[float],
-        shortfall: float,
-    ) -> None:
-        """`values` count only if the point is complete, and `shortfall` unless it is NaN."""
-        trial, is_complete = self._id(number), state == State.COMPLETE
-        runs = [
-            {"row": _measured(record.row), "history": list(map(_plain, record.history))}
-            for record in records
-        ]
-        with suppress(
-            optuna.exceptions.UpdateFinishedTrialError
-        ):  # by a controller that took us for dead
-            self.storage.set_trial_user_attr(trial, "runs", runs)
-            if is_complete and not math.isnan(shortfall):
-                with warnings.catch_warnings(
-                    action="ignore"
-                ):  # that it is set already, if a kill came just after
-                    optuna.trial.Trial(self.study, trial).set_constraint(
-                        FLOOR_CONSTRAINT, shortfall
-                    )
-            self.storage.set_trial_state_values(
-                trial, _STATES.get(state, TrialState.FAIL), values if is_complete else None
-            )
+    def finish(self, number: int, outcome: Summary, decision: Decision) -> None:
+        """Store how a claimed point did, judged by the floor as it stands."""
+        trial_id = self._id(number)
+        runs = [_run_of_record(record) for record in outcome.records]
+        # It may have been finished by a command that took us for dead.
+        with suppress(optuna.exceptions.UpdateFinishedTrialError):
+            self.storage.set_trial_user_attr(trial_id, _RUNS, runs)
+            values = None
+            if outcome.state == State.COMPLETE:
+                values = decision.objective.values(outcome.metrics)
+                self._set_floor_constraint(trial_id, outcome, decision)
+            self.storage.set_trial_state_values(trial_id, _STUDY_STATES[outcome.state], values)
 
-    def beat(self) -> None:
-        """Tell other controllers of a shared study that our running trials are in hand."""
-        if time.monotonic() - self._last_beat > HEARTBEAT_SECONDS:
-            self._last_beat = time.monotonic()
-            sign = {"host": socket.gethostname(), "pid": os.getpid(), "time": time.time()}
-            self.study.set_user_attr(f"alive {self.owner}", sign)
+    def _set_floor_constraint(self, trial_id: int, outcome: Summary, decision: Decision) -> None:
+        shortfall = decision.floor.shortfall(outcome.metrics.test_score)
+        if not decision.objective.is_guarded or math.isnan(shortfall):
+            return
+        # Optuna warns if it is set already, as it is if a kill came just after.
+        with warnings.catch_warnings(action="ignore"):
+            optuna.trial.Trial(self.study, trial_id).set_constraint(FLOOR_CONSTRAINT, shortfall)
 
-    def sign_off(self) -> None:
-        with suppress(*STORAGE_ERRORS):
-            if self._last_beat > -math.inf:
-                self.study.set_user_attr(f"alive {self.owner}", None)
+    def sign_of_life(self, owner: str) -> dict[str, Any] | None:
+        return self.study.user_attrs.get(f"alive {owner}")
+
+    def set_sign_of_life(self, owner: str, sign: dict[str, Any] | None) -> None:
+        self.study.set_user_attr(f"alive {owner}", sign)
+
+    def close(self) -> None:
+        """SQLite then folds its log into study.db, which can be copied alone."""
         self.storage.remove_session()
-        self.storage.engine.dispose()  # SQLite folds its log into study.db, which can then be copied alone
+        self.storage.engine.dispose()
 
-    def is_abandoned(self, claim: Claim) -> bool:
-        owner = claim.trial.user_attrs["owner"]
-        sign = self.study.user_attrs.get(f"alive {owner}")
-        if (
-            owner == self.owner
-            or not sign
-            or (sign["host"] == socket.gethostname() and not psutil.pid_exists(sign["pid"]))
-        ):
-            return True
-        # Silence is timed on our own clock, as machines' clocks may differ.
-        if self._heard.get(owner, (None,))[0] != sign:
-            self._heard[owner] = sign, time.monotonic()
-        return time.monotonic() - self._heard[owner][1] > PRESUMED_DEAD_SECONDS
+    def _id(self, number: int) -> int:
+        return self.storage.get_trial_id_from_study_id_trial_number(self._study_id, number)
 
 
-def _plain(cells: Row) -> Row:
-    return {
-        name: None if isinstance(cell, float) and not math.isfinite(cell) else cell
-        for name, cell in cells.items()
-    }
+def _key_of(param_name: str) -> str:
+    """A key that was typed as "+key" may have been stored so."""
+    return param_name.lstrip("+")
 
 
-def _measured(row: Row) -> Row:
-    """The cells that do not follow from the point. Those that do are each machine's own to write."""
-    described = (*LEADING.keys() - {"trial", "state", "seed"}, "command")
-    return _plain({
-        name: cell for name, cell in row.items() if not (name in described or is_setting(name) or is_condition(name))
-    })  # fmt: skip
+def _run_of_record(record: Record) -> dict[str, Any]:
+    """Only what does not follow from the point. What does is each machine's own to write."""
+    row = row_of_record(record)
+    for key in record.values:
+        if is_setting(key) or is_condition(key):
+            del row[columns.column_of(key)]
+    for column in (columns.SWEEP, columns.PHASE, columns.COMMAND):
+        del row[column]
+    history = [_for_json(row_of_epoch(epoch)) for epoch in record.curve]
+    return {"row": _for_json(row), "history": history}
+
+
+def _record_of_run(run: dict[str, Any]) -> Record:
+    row = current_row(run["row"]) | {columns.SWEEP: "", columns.PHASE: Phase.SEARCH}
+    curve = [epoch_of_row(current_row(epoch)) for epoch in run["history"]]
+    return record_of_row(row, curve)
+
+
+def _for_json(row: Row) -> Row:
+    """JSON has no NaN and no infinity."""
+    plain = {}
+    for column, cell in row.items():
+        is_storable = not isinstance(cell, float) or math.isfinite(cell)
+        plain[column] = cell if is_storable else None
+    return plain

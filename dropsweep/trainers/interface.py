@@ -1,4 +1,4 @@
-"""What the engine needs of a trainer. One serves one condition, and is pickled along with each job."""
+"""What the engine needs of a trainer. One serves one condition, and is pickled with each job."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 from dropsweep.config.schema import Config
-from dropsweep.core.trial import Row, TrialResult
+from dropsweep.core.trial import EpochRecord, TrialResult
 from dropsweep.errors import DropsweepError
 from dropsweep.storage.manifest import DataFacts
 
 
 class Refusal(DropsweepError):
-    """Raised from a trial when every other would end the same way. It stops the run, and leaves no row."""
+    """Raised from a trial when every other would end the same way.
+
+    It stops the run, and leaves no row.
+    """
 
 
 @dataclass(frozen=True)
@@ -21,10 +24,9 @@ class Request:
 
     folder: Path
     slot: int
-    after_epoch: Callable[[Row], bool]  # true asks for the trial to be pruned
-    still_waiting: Callable[
-        [], None
-    ]  # to be called now and then between epochs that are far apart; it may raise
+    after_epoch: Callable[[EpochRecord], bool]  # true asks for the trial to be pruned
+    # To be called now and then if epochs are far apart. It raises to end the trial.
+    still_waiting: Callable[[], None]
     scores_holdout: bool = False
     keeps_weights: bool = False
     also_at_best_epoch: bool = False
@@ -32,27 +34,36 @@ class Request:
 
 @dataclass(frozen=True)
 class Checked:
+    """What trying a config has shown."""
+
     device: str
-    most_at_once: int | None = None  # trials that the GPUs should take together
-    code: str | None = None  # a hash of the user's source file
+    most_at_once: int | None = None  # trials that the memory or the GPUs should take together
+    code: str | None = None  # a hash of the user's source
     is_still_random: bool = False  # in training, with every site at 0
 
 
 class Trainer(Protocol):
-    # False where training is the user's code: we then hold no weights, and cannot know that seeds and rates are used.
+    # False where training is the user's code. We then hold no weights, cannot score an earlier
+    # epoch, and cannot know that the seeds and the rates are used.
     owns_loop: ClassVar[bool]
 
     def settle(self, config: Config) -> Config:
         """Fill in the values that were left to the data."""
 
-    def facts(self, config: Config) -> DataFacts: ...
+    def facts(self, config: Config) -> DataFacts:
+        """What the manifest says of the data."""
 
-    def describe(self, config: Config) -> list[str]: ...
+    def describe(self, config: Config) -> list[str]:
+        """The lines that a run starts with."""
 
     def inputs(self) -> dict[str, Any] | None:
         """What it takes to feed new examples to the weights."""
 
     def check(self, config: Config, searched: list[str], on_device: bool) -> Checked:
-        """Raise if trials could not run or would mean nothing. Runs where trials do, if `on_device`."""
+        """Raise if trials could not run, or would mean nothing.
 
-    def train(self, config: Config, request: Request) -> TrialResult: ...
+        `searched` are the keys of the searched sites. With `on_device`, this runs where trials do.
+        """
+
+    def train(self, config: Config, request: Request) -> TrialResult:
+        """An exception, other than a `Refusal`, becomes a failed row."""

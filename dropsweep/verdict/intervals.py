@@ -1,13 +1,15 @@
-"""The change between two settings that ran on the same seeds and examples, and how far luck could have moved it.
+"""The change between two settings, and how far luck could have moved it.
 
-Seeds and examples are crossed, so each adds a variance of its own. They are taken from the two-way analysis of
-variance, not by resampling: a bootstrap of five seeds is too narrow, and no resample holds an example that the
+Both ran on the same seeds and were scored on the same examples. Seeds and examples are crossed,
+so each adds a variance of its own. These are taken from the two-way analysis of variance, not by
+resampling: a bootstrap of five seeds is too narrow, and no resample holds an example that the
 holdout lacks. benchmarks/interval_coverage.py measures the result.
 """
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -17,6 +19,7 @@ _SMALLEST_LOSS = 1e-7  # float32 rounds a smaller cross-entropy to 0
 
 
 def quantile(degrees: float, level: float = LEVEL) -> float:
+    """How many standard errors a two-sided interval reaches, by Student's t."""
     return float(stdtrit(degrees, (1 + level) / 2))
 
 
@@ -28,13 +31,29 @@ class Runs:
     by_example: np.ndarray | None = None  # seeds by examples
 
 
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low * self.high > 0
+
+
+class Margins(NamedTuple):
+    """The half-widths that each kind of luck would give an interval on its own."""
+
+    by_seeds: float
+    by_examples: float
+
+
 @dataclass(frozen=True)
 class Change:
     """Candidate minus reference."""
 
     reference: float
     candidate: float
-    seeds: int
+    n_seeds: int
     seed_variance: float  # of the mean, as is the next
     example_variance: float = 0.0
     units: float = 0.0  # how many independent examples there are in effect; 0 if none were stored
@@ -44,65 +63,113 @@ class Change:
     def mean(self) -> float:
         return self.candidate - self.reference
 
-    def margins(self, level: float = LEVEL, shift: float = 0.0) -> tuple[float, float]:
-        """The half-widths due to seeds and to examples."""
-        return (
-            quantile(self.seeds - 1, level) * math.sqrt(self.seed_variance),
-            quantile(max(1, self.units - 1), level) * math.sqrt(self.example_variance + shift**2),
+    @property
+    def covers_examples(self) -> bool:
+        """Whether its interval allows for the luck of the examples, besides that of the seeds."""
+        return self.units > 0
+
+    def margins(self, level: float = LEVEL, shift: float = 0.0) -> Margins:
+        seed_error = math.sqrt(self.seed_variance)
+        example_error = math.sqrt(self.example_variance + shift**2)
+        example_degrees = max(1, self.units - 1)
+        return Margins(
+            by_seeds=quantile(self.n_seeds - 1, level) * seed_error,
+            by_examples=quantile(example_degrees, level) * example_error,
         )
 
-    def interval(self, level: float = LEVEL) -> tuple[float, float]:
+    def interval(self, level: float = LEVEL) -> Interval:
         """Wide enough for the examples as they are, and with any one of the surprises added."""
-        reaches = {shift: math.hypot(*self.margins(level, shift)) for shift in (0.0, *self.shifts)}
-        ends = [
-            self.mean + shift + side * reach for shift, reach in reaches.items() for side in (-1, 1)
-        ]
-        return min(ends), max(ends)
+        ends = []
+        for shift in (0.0, *self.shifts):
+            margins = self.margins(level, shift)
+            reach = math.hypot(margins.by_seeds, margins.by_examples)
+            centre = self.mean + shift
+            ends += [centre - reach, centre + reach]
+        return Interval(min(ends), max(ends))
 
 
 def loss_change(
     reference: Runs, candidate: Runs, groups: np.ndarray | None, cross_entropy: bool
 ) -> Change:
-    """Also of the gap. A loss has a long tail, and a holdout that misses the tail looks more certain than it is."""
+    """The change in a loss, or in the gap.
+
+    A loss has a long tail, and a holdout that misses the tail looks more certain than it is.
+    """
     if reference.by_example is None or candidate.by_example is None:
-        return _change(reference, candidate, groups, ())
-    differences = (candidate.by_example - reference.by_example).mean(0)
-    surprises = [differences.min(), differences.max()]
+        return _change_over_seeds(reference, candidate)
+
+    differences = (candidate.by_example - reference.by_example).mean(axis=0)
     if cross_entropy:
-        surprises = [_loss_if_wrong(candidate.by_example) - _loss_if_wrong(reference.by_example)]
-    return _change(reference, candidate, groups, np.array(surprises) - differences.mean())
+        extremes = [_loss_if_wrong(candidate.by_example) - _loss_if_wrong(reference.by_example)]
+    else:
+        extremes = [differences.min(), differences.max()]
+    surprises = np.array(extremes) - differences.mean()
+    return _change(reference, candidate, groups, surprises)
 
 
 def _loss_if_wrong(losses: np.ndarray) -> float:
-    """The mean cross-entropy if each label had been another: what a model's confidence costs when misplaced."""
-    return float(-np.log(-np.expm1(-np.maximum(losses, _SMALLEST_LOSS))).mean())
+    """The mean cross-entropy if each label had been another: the cost of misplaced confidence."""
+    losses = np.maximum(losses, _SMALLEST_LOSS)
+    chances_of_other_labels = -np.expm1(-losses)
+    return float(-np.log(chances_of_other_labels).mean())
 
 
 def score_change(reference: Runs, candidate: Runs, groups: np.ndarray | None) -> Change:
     """Two models that agree on every example so far may differ on the next."""
-    both = [runs.by_example for runs in (reference, candidate) if runs.by_example is not None]
-    spread = max((float(values.std()) for values in both), default=0.0)
-    return _change(reference, candidate, groups, (-spread, spread))
+    if reference.by_example is None or candidate.by_example is None:
+        return _change_over_seeds(reference, candidate)
+
+    spread = max(reference.by_example.std(), candidate.by_example.std())
+    return _change(reference, candidate, groups, surprises=(-spread, spread))
+
+
+def _change_over_seeds(reference: Runs, candidate: Runs) -> Change:
+    """Its interval is the paired t interval."""
+    differences = candidate.by_seed - reference.by_seed
+    n_seeds = len(differences)
+    return Change(
+        reference=float(reference.by_seed.mean()),
+        candidate=float(candidate.by_seed.mean()),
+        n_seeds=n_seeds,
+        seed_variance=float(differences.var(ddof=1)) / n_seeds,
+    )
 
 
 def _change(
     reference: Runs, candidate: Runs, groups: np.ndarray | None, surprises: Iterable[float]
 ) -> Change:
-    seeds = len(reference.by_seed)
-    means = float(reference.by_seed.mean()), float(candidate.by_seed.mean())
-    seed_variance = float((candidate.by_seed - reference.by_seed).var(ddof=1)) / seeds
-    if reference.by_example is None or candidate.by_example is None:
-        return Change(*means, seeds, seed_variance)
+    """For runs with results by example. A surprise is how far one more might lie from the mean."""
+    assert reference.by_example is not None and candidate.by_example is not None
+    change = _change_over_seeds(reference, candidate)
     differences = candidate.by_example - reference.by_example
-    count = differences.shape[1]
-    members = np.arange(count) if groups is None else np.unique(groups, return_inverse=True)[1]
-    sizes = np.bincount(members)
-    units = count**2 / float(sizes @ sizes)  # Kish's effective number, as groups may differ in size
-    shares = np.array([np.bincount(members, row - row.mean()) for row in differences]) / count
+    _, n_examples = differences.shape
+    group_of = _group_numbers(groups, n_examples)
+
+    # This is Kish's effective number, as groups may differ in size.
+    sizes = np.bincount(group_of)
+    units = n_examples**2 / float(sizes @ sizes)
+
+    # How far each group pulls each seed's mean, by seed and group.
+    sums = [np.bincount(group_of, of_seed - of_seed.mean()) for of_seed in differences]
+    pulls = np.array(sums) / n_examples
     correction = units / max(1, units - 1)
-    example_variance = correction * float((shares.mean(0) ** 2).sum())
-    in_both = (
-        correction * float(shares.var(0, ddof=1).sum()) / seeds
-    )  # what one seed does to one example
+    example_variance = correction * float((pulls.mean(axis=0) ** 2).sum())
+
+    # What one seed does to one example is in both variances, and must count only once.
+    interaction = correction * float(pulls.var(axis=0, ddof=1).sum()) / change.n_seeds
     shifts = tuple(float(surprise) / (units + 1) for surprise in surprises)
-    return Change(*means, seeds, max(0.0, seed_variance - in_both), example_variance, units, shifts)
+    return replace(
+        change,
+        seed_variance=max(0.0, change.seed_variance - interaction),
+        example_variance=example_variance,
+        units=units,
+        shifts=shifts,
+    )
+
+
+def _group_numbers(groups: np.ndarray | None, n_examples: int) -> np.ndarray:
+    """Each example's group, counted from 0. Without groups, each example is one."""
+    if groups is None:
+        return np.arange(n_examples)
+    _, numbers = np.unique(groups, return_inverse=True)
+    return numbers

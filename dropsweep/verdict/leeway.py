@@ -1,18 +1,25 @@
-"""How exactly a rate has to be set: the range that is about as good, and a round number within it."""
+"""How exactly a rate has to be set: the range that is about as good, and a round number in it.
 
+Until a `Leeway` is made, rates are whole hundredths, so that they can be compared exactly.
+"""
+
+import math
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
+from dropsweep.core.decision import Decision
 from dropsweep.core.floor import Floor
-from dropsweep.core.winner import Decision
+from dropsweep.core.measures import TEST_SCORE
+from dropsweep.core.summary import Summary
+from dropsweep.verdict.judgement import WORTHWHILE
+from dropsweep.verdict.keys import known_values_of
 from dropsweep.verdict.noise import seed_noise
-from dropsweep.verdict.recommendation import WORTHWHILE
 from dropsweep.verdict.surface import Surface
 
-_STEPS = (10, 5, 1)  # in hundredths, as are all rates here
-_BEYOND = 5
+_ROUND_STEPS = (10, 5, 1)  # the roundest first
+_STEP_OF_ENDS = 5
+_BEYOND_TRIALS = 5
 
 
 @dataclass(frozen=True)
@@ -22,44 +29,114 @@ class Leeway:
     high: float
 
 
-def leeways(decision: Decision, surface: Surface, point: pd.Series) -> dict[str, Leeway]:
-    """For each searched site, with the other settings held at the point's. Empty if there are too few trials."""
-    column, sign = decision.objective.quality
-    if not surface.has(column):
+def leeways(surface: Surface, chosen: Summary) -> dict[str, Leeway]:
+    """By the key of each searched site that has any, with the other keys as they are in `chosen`.
+
+    Empty if there are too few trials to tell.
+    """
+    decision = surface.decision
+    if not surface.has(decision.objective.quality):
         return {}
-    unnoticed = (
-        decision.tolerance / 2 if column == "test_score" else WORTHWHILE * abs(point[column])
-    )
-    if decision.reference is not None:  # a small gain must not be given away whole
-        unnoticed = np.clip(sign * (decision.reference[column] - point[column]) / 2, 0, unnoticed)
-    margin = np.fmax(unnoticed, 2 * seed_noise(decision, column)[0])
-    # A fit can be too smooth, so no range goes far beyond the trials that really did about as well.
-    near = decision.points[sign * (decision.points[column] - point[column]) <= 2 * margin]
+
+    margin = _margin(decision, chosen)
+    heaviest_rate = max((chosen.setting.rate(site) for site in decision.sites), default=0.0)
     found = {}
-    for site in (name for name in surface.leader if name in decision.sites):
-        tried, own = 100 * surface.points[site], round(100 * point[site])
-        low = max(tried.min(), 100 * near[site].min() - _BEYOND)
-        high = min(tried.max(), 100 * near[site].max() + _BEYOND)
-        rates = np.union1d(np.arange(round(low), round(high) + 1), [own])
-        here, moved = int(rates.searchsorted(own)), {site: rates / 100}
-        guess = surface.guess(column, point, moved)
-        cautious = (guess.middle + (guess.high if sign > 0 else guess.low)) / 2
-        good = guess.known & (sign * (cautious - guess.middle[here]) <= margin)
-        if surface.has("test_score"):
-            scores = surface.guess("test_score", point, moved).middle
-            good &= ~Floor(scores[here] - decision.tolerance).excludes(scores)
-        good[here] = True
-        stretch = np.cumsum(~good)
-        is_heaviest = point[site] == max(point[name] for name in decision.sites)
-        if own or not is_heaviest:
-            found[site] = _rounded(rates[good & (stretch == stretch[here])], own, is_heaviest)
-    return {site: leeway for site, leeway in found.items() if leeway.low < leeway.high}
+    for key in surface.axis_of:
+        if key not in decision.site_keys or key not in chosen.setting:
+            continue
+        own = round(100 * chosen.setting[key])
+        is_heaviest = chosen.setting[key] == heaviest_rate
+        if is_heaviest and own == 0:
+            continue  # it is too small to be given in hundredths
+        good_rates = _good_rates(surface, chosen, key, margin)
+        leeway = _leeway_within(good_rates, _roundest(good_rates, own, is_heaviest))
+        if leeway.low < leeway.high:
+            found[key] = leeway
+    return found
 
 
-def _rounded(good: np.ndarray, own: int, is_heaviest: bool) -> Leeway:
-    """The heaviest rate is not rounded to 0, or advice to use dropout would name none."""
-    rates = [step * round(own / step) for step in _STEPS]
-    rate = next((rate for rate in rates if rate in good and (rate or not is_heaviest)), own)
-    ends = [*good[good % 5 == 0], rate]
-    ends = ends if len(set(ends)) > 1 else list(good)
-    return Leeway(int(min(ends)) / 100, rate / 100, int(max(ends)) / 100)
+def _margin(decision: Decision, chosen: Summary) -> float:
+    """How much worse than the chosen setting another may be, and still be about as good."""
+    quality = decision.objective.quality
+    if quality == TEST_SCORE:
+        unnoticed = decision.rule.tolerance / 2
+    else:
+        unnoticed = WORTHWHILE * abs(chosen.metrics[quality])
+
+    if decision.reference is not None:
+        # A small gain must not be given away whole.
+        gain = quality.sign * (decision.reference.metrics[quality] - chosen.metrics[quality])
+        unnoticed = np.clip(gain / 2, 0, unnoticed)
+    return np.fmax(unnoticed, 2 * seed_noise(decision, quality).deviation)
+
+
+def _good_rates(surface: Surface, chosen: Summary, key: str, margin: float) -> list[int]:
+    """The unbroken stretch around the chosen rate that is about as good."""
+    own = round(100 * chosen.setting[key])
+    rates = sorted({own, *_plausible_rates(surface, chosen, key, margin)})
+    here = rates.index(own)
+    moved = {key: np.array(rates) / 100}
+    is_good = _is_about_as_good(surface, chosen, moved, here, margin)
+
+    first = here
+    while first > 0 and is_good[first - 1]:
+        first -= 1
+    last = here
+    while last + 1 < len(rates) and is_good[last + 1]:
+        last += 1
+    return rates[first : last + 1]
+
+
+def _plausible_rates(surface: Surface, chosen: Summary, key: str, margin: float) -> range:
+    """A fit can be too smooth, so no range goes far beyond trials that really did about as well."""
+    quality = surface.decision.objective.quality
+    near = []
+    for summary in surface.decision.searched:
+        if summary.cost(quality) - chosen.cost(quality) <= 2 * margin:
+            near.append(summary)
+
+    near_rates = known_values_of(key, near)
+    tried_rates = known_values_of(key, surface.summaries)
+    lowest_near = 100 * min(near_rates, default=-math.inf)
+    highest_near = 100 * max(near_rates, default=math.inf)
+    low = max(100 * min(tried_rates), lowest_near - _BEYOND_TRIALS)
+    high = min(100 * max(tried_rates), highest_near + _BEYOND_TRIALS)
+    return range(round(low), round(high) + 1)
+
+
+def _is_about_as_good(
+    surface: Surface, chosen: Summary, moved: dict[str, np.ndarray], here: int, margin: float
+) -> np.ndarray:
+    """For each of the moved rates, against the chosen one, which has the index `here`."""
+    decision = surface.decision
+    quality = decision.objective.quality
+    guess = surface.guess(quality, chosen.setting, moved)
+    worst = guess.high if quality.direction == "minimize" else guess.low
+    cautious = (guess.middle + worst) / 2
+    worse_by = quality.sign * (cautious - guess.middle[here])
+    is_good = guess.is_known & (worse_by <= margin)
+
+    if surface.has(TEST_SCORE):
+        scores = surface.guess(TEST_SCORE, chosen.setting, moved).middle
+        floor = Floor(scores[here] - decision.rule.tolerance)
+        is_good &= ~floor.excludes(scores)
+    return is_good
+
+
+def _roundest(good_rates: list[int], own: int, is_heaviest: bool) -> int:
+    for step in _ROUND_STEPS:
+        rate = step * round(own / step)
+        if rate == 0 and is_heaviest:
+            continue  # or the advice to use dropout would name none
+        if rate in good_rates:
+            return rate
+    return own
+
+
+def _leeway_within(good_rates: list[int], rounded: int) -> Leeway:
+    """Its ends are round too, unless that would leave nothing of it."""
+    rates = {rate for rate in good_rates if rate % _STEP_OF_ENDS == 0}
+    rates.add(rounded)
+    if len(rates) == 1:
+        rates = set(good_rates)
+    return Leeway(low=min(rates) / 100, rounded=rounded / 100, high=max(rates) / 100)

@@ -5,7 +5,7 @@ from omegaconf import OmegaConf
 
 from dropsweep.config.overrides import quoted
 from dropsweep.config.shell_text import with_text_quoted
-from dropsweep.storage.exports import config_yaml, read_config
+from dropsweep.storage.config_file import config_yaml, read_config
 
 PIECES = [*"\\\"' ,()[]{}$=:é1a", "${", "${x}", "null"]
 TEXT = st.lists(st.sampled_from(PIECES), min_size=1, max_size=6).map("".join)

@@ -6,7 +6,8 @@ from support import references, row, table
 
 from dropsweep import select_winner
 from dropsweep.core.floor import Floor
-from dropsweep.core.winner import decide
+from dropsweep.core.winner import decide_each_condition
+from dropsweep.storage.reading import records_of_frame
 
 SEARCH = [
     row("search", 0.1, 0.1, 0.18, 0.885),
@@ -14,6 +15,11 @@ SEARCH = [
     row("search", 0.7, 0.7, 0.08, 0.86),
     row("search", 0.95, 0.95, 0.0, 0.14),
 ]
+
+
+def decision_on(frame):
+    (decision,) = decide_each_condition(records_of_frame(frame))
+    return decision
 
 
 def answer(rows, **options):
@@ -90,18 +96,18 @@ def test_the_rule_against_its_definition(outcomes):
         references()
         + [row("search", (n + 1) / 100, 0.5, gap, acc) for n, (gap, acc) in enumerate(outcomes)]
     )
-    (decision,) = decide(frame.sample(frac=1, random_state=0))
+    decision = decision_on(frame.sample(frac=1, random_state=0))
     floor = max(0.88, pd.Series(sorted(acc for _, acc in outcomes)[-3:]).mean()) - 0.01
     gaps = [gap for gap, acc in outcomes if acc >= floor - 1e-9] + [decision.reference_gap] * int(
         floor <= 0.88
     )
-    assert decision.answer["gap"] == min(gaps)
+    assert decision.answer.metrics.gap == min(gaps)
     front = {
         gap
         for gap, acc in outcomes
         if not any(other < gap and better >= acc for other, better in outcomes)
     }
-    assert set(decision.points.loc[decision.points["pareto"], "gap"]) == front
+    assert {summary.metrics.gap for summary in decision.front} == front
 
 
 def test_no_gap_is_small_enough_to_make_up_for_the_floor():
@@ -132,7 +138,7 @@ def test_the_reference_is_the_best_of_its_settings_on_the_seeds_that_all_have():
     def at(lr, gap, seed):
         return row("reference", 0.0, 0.0, gap, 0.88, seed, **{"optimizer.lr": lr})
 
-    (decision,) = decide(
+    decision = decision_on(
         table(
             [
                 at(0.002, 0.3, 0),
@@ -143,18 +149,15 @@ def test_the_reference_is_the_best_of_its_settings_on_the_seeds_that_all_have():
             ]
         )
     )
-    assert decision.reference[["optimizer.lr", "gap", "seeds"]].tolist() == [
-        0.3,
-        pytest.approx(0.15),
-        3,
-    ]
+    assert decision.reference.setting["optimizer.lr"] == 0.3
+    assert decision.reference.metrics.gap == pytest.approx(0.15)
+    assert decision.reference.n_seeds == 3
 
 
 def test_a_reference_with_a_third_rate_on_is_none():
     rows = [each | {"model.attn_dropout": 0.3} for each in references() + SEARCH]
-    (decision,) = decide(table(rows))
-    assert (
-        decision.sites == ["dropout1", "dropout2", "model.attn_dropout"]
-        and decision.reference is None
-    )
-    assert decide(table(rows).assign(**{"sweep.fixed": "[attn_dropout]"}))[0].reference is not None
+    decision = decision_on(table(rows))
+    assert decision.site_keys == ["model.dropout1", "model.dropout2", "model.attn_dropout"]
+    assert decision.reference is None
+    fixed = table(rows).assign(**{"sweep.fixed": "[attn_dropout]"})
+    assert decision_on(fixed).reference is not None

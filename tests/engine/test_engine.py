@@ -11,8 +11,9 @@ from omegaconf import OmegaConf
 from support import OWN_MODELS, QUICK
 
 import dropsweep
-from dropsweep.core.winner import decide
-from dropsweep.storage import study
+from dropsweep.core.winner import decide_each_condition
+from dropsweep.engine import claims
+from dropsweep.storage.folder import Folder
 
 FAKE = [*QUICK, "epochs=4", "sweep=random"]
 
@@ -136,7 +137,8 @@ def test_a_users_rates_are_found_by_name_and_all_are_off_in_the_reference(
     reference, *others = (config.model for config in fake.trained[2:])
     assert [name for name in reference if len({model[name] for model in others}) > 1] == searched
     assert reference.items() >= in_reference.items()
-    assert decide(dropsweep.load_results(cli.out))[0].reference["seeds"] == 3
+    (decision,) = decide_each_condition(Folder(cli.out).records())
+    assert decision.reference.n_seeds == 3
     assert ("dropout1" in cli.results()) == ("dropout1" in searched)
 
 
@@ -223,10 +225,10 @@ def test_a_silent_controller_loses_its_trial_and_one_that_beats_keeps_it(cli, fa
             )
 
     wait(0)
-    monkeypatch.setattr(study, "time", SimpleNamespace(monotonic=lambda: clock[0], time=time.time))
+    monkeypatch.setattr(claims, "time", SimpleNamespace(monotonic=lambda: clock[0], time=time.time))
     monkeypatch.setattr("dropsweep.engine.loop.sleep", wait)
     cli.run(*shared, "hydra.sweep.dir=other")
-    assert clock[0] == 300 + study.PRESUMED_DEAD_SECONDS + 20
+    assert clock[0] == 300 + claims.PRESUMED_DEAD_SECONDS + 20
     assert cli.results("search", "other")["dropout1"].tolist() == [0.1, 0.2]
     assert stored.trials[1].user_attrs["owner"] != owner
 

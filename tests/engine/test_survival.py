@@ -230,7 +230,8 @@ def test_two_sweeps_share_one_study(cli):
 @pytest.mark.filterwarnings("ignore:Query string")
 @pytest.mark.parametrize("how", ["ours", "stock", "from a file"])
 def test_a_password_is_never_shown_or_saved(cli, fake, how):
-    url = "sqlite:///study.db?password=open sesame"  # SQLite ignores it; make test-cluster has a real one
+    """SQLite ignores the password. `make test-cluster` has a real one."""
+    url = "sqlite:///study.db?password=open sesame"
     arguments = [
         *SWEEP,
         "hydra.sweeper.n_trials=1",

@@ -102,10 +102,17 @@ def test_a_sweep_from_search_to_replay(cli):
 
 def test_an_interval_follows_the_type_of_its_key(cli, fake):
     cli.run(
-        *SWEEP, "sweep=random", "model.dropout1=interval(0,1)", "model.dropout2=0.3", "epochs=interval(1.0,3.0)",
-        "optimizer=sgd,adam", "model.hidden=[8,8],[16,16,16]", "optimizer.lr=tag(log,interval(0.001,0.1))",
-        "hydra.sweeper.n_trials=10", figures=True,
-    )  # fmt: skip
+        *SWEEP,
+        "sweep=random",
+        "model.dropout1=interval(0,1)",
+        "model.dropout2=0.3",
+        "epochs=interval(1.0,3.0)",
+        "optimizer=sgd,adam",
+        "model.hidden=[8,8],[16,16,16]",
+        "optimizer.lr=tag(log,interval(0.001,0.1))",
+        "hydra.sweeper.n_trials=10",
+        figures=True,
+    )
     rows = cli.results("search")
     assert rows["dropout1"].between(0, 1, "neither").all() and rows["dropout1"].is_unique
     assert set(rows["dropout2"]) == {0.3}

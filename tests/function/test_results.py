@@ -10,7 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dropsweep.config.schema import Config
-from dropsweep.core.columns import RESULTS, is_condition, is_setting
+from dropsweep.core.measures import Metrics
+from dropsweep.core.setting import is_condition, is_setting
+from dropsweep.core.trial import EpochRecord
+from dropsweep.storage.columns import RESULTS
 from dropsweep.trainers.function.results import read_report, read_result
 from dropsweep.trainers.interface import Refusal
 
@@ -41,26 +44,26 @@ def test_a_wrong_return_value_is_refused_with_its_cause(returned, cause):
 
 @pytest.mark.parametrize(
     "values",
-    [[1, 0, 1, 1], np.array([[1], [0], [1], [1]], bool), pd.Series([1.0, 0, 1, 1]),
-     torch.tensor([1, 0, 1, 1], dtype=torch.bfloat16, requires_grad=True), list(torch.tensor([1.0, 0, 1, 1]))],
-)  # fmt: skip
+    [
+        [1, 0, 1, 1],
+        np.array([[1], [0], [1], [1]], bool),
+        pd.Series([1.0, 0, 1, 1]),
+        torch.tensor([1, 0, 1, 1], dtype=torch.bfloat16, requires_grad=True),
+        list(torch.tensor([1.0, 0, 1, 1])),
+    ],
+)
 def test_the_holdout_may_be_any_array_and_only_confirmation_sees_it(values):
     returned = {
         "test_loss": torch.tensor(0.5),
         "train_eval_loss": np.float32(0.25),
         "holdout_score": values,
     }
-    confirmed, searched = (read_result(returned, CONFIG, each) for each in (True, False))
-    assert (
-        searched.metrics == {"test_loss": 0.5, "train_loss": 0.25, "gap": 0.25}
-        and searched.examples is None
-    )
-    assert confirmed.metrics["holdout_score"] == 0.75 and confirmed.examples.score.tolist() == [
-        1,
-        0,
-        1,
-        1,
-    ]
+    searched = read_result(returned, CONFIG, scores_holdout=False)
+    assert searched.metrics == Metrics(test_loss=0.5, train_loss=0.25, gap=0.25)
+    assert searched.examples is None
+    confirmed = read_result(returned, CONFIG, scores_holdout=True)
+    assert confirmed.metrics.holdout_score == 0.75
+    assert confirmed.examples.score.tolist() == [1, 0, 1, 1]
 
 
 @pytest.mark.parametrize("name", ["test_loss", "train_eval_loss", "test_score", "holdout_loss"])
@@ -73,16 +76,15 @@ def test_a_number_that_is_not_finite_is_a_diverged_trial(name):
     | st.text("abc")
 )
 def test_an_extra_number_gets_a_column_that_means_nothing_else(name):
-    metrics = read_result({"test_loss": 0.3, name: 7}, CONFIG, False).metrics
-    (column,) = metrics.keys() - {"test_loss"}
-    assert metrics[column] == 7 and column.endswith(name)
+    own = read_result({"test_loss": 0.3, name: 7}, CONFIG, False).metrics.own
+    (column,) = own
+    assert own[column] == 7 and column.endswith(name)
     assert column not in RESULTS and not is_setting(column) and not is_condition(column)
 
 
 def test_a_report_keeps_its_step_apart_from_its_numbers():
-    assert read_report(np.int64(50), {"test_loss": 0.3, "epoch": 2.5, "test_score": None}) == {
-        "epoch": 50, "test_loss": 0.3, "reported_epoch": 2.5,
-    }  # fmt: skip
+    epoch = read_report(np.int64(50), {"test_loss": 0.3, "epoch": 2.5, "test_score": None})
+    assert epoch == EpochRecord(50, Metrics(test_loss=0.3, own={"reported_epoch": 2.5}))
 
 
 @pytest.mark.parametrize(

@@ -15,14 +15,15 @@ SWEEP = ["-m", "hydra.sweep.dir=out", "epochs=2", "confirm.seeds=0"]
 
 @pytest.fixture
 def batches(fake, monkeypatch):
-    """Gives sweeps 64 workers, and lists how many search trials each of the engine's waits had running."""
-    executor, sizes = Executor(), []
+    """Gives sweeps 64 workers, and lists how many search trials ran during each wait."""
+    executor = Executor()
     executor.slots = 64
+    sizes = []
 
     def counted(running, *arguments):
-        sizes.extend(
-            filter(None, [sum(job.trial.phase == Phase.SEARCH for _, job, _ in running.values())])
-        )
+        phases = [assignment.job.entry.trial.phase for assignment in running.values()]
+        if Phase.SEARCH in phases:
+            sizes.append(phases.count(Phase.SEARCH))
         return wait(running, *arguments)
 
     monkeypatch.setattr("dropsweep.executors.choice.Workers", lambda slots, jobs: executor)
@@ -76,8 +77,8 @@ def test_no_worker_waits_unless_the_workers_could_hold_more_than_a_round(workers
 def test_the_default_search_grows_with_its_workers_and_keeps_its_size_on_a_resume(
     cli, batches, monkeypatch
 ):
-    monkeypatch.setattr("dropsweep.config.planning.USUAL_POINTS", 2)
-    monkeypatch.setattr("dropsweep.config.planning.MOST_POINTS", 5)
+    monkeypatch.setattr("dropsweep.config.sizing.USUAL_POINTS", 2)
+    monkeypatch.setattr("dropsweep.config.sizing.MOST_POINTS", 5)
     assert "Sweep: 5 search trials" in cli.run(*SWEEP).stdout and batches == [4, 1]
     monkeypatch.setattr("dropsweep.executors.choice.Workers", lambda slots, jobs: Executor())
     assert "Sweep: 5 search trials" in cli.run(*SWEEP).stdout and batches == [4, 1]

@@ -17,10 +17,18 @@ from dropsweep.storage.migrations import FORMAT_VERSION
 
 # With hydra.sweeper.n_trials=2, this wrote each of tests/format_*.
 COMMAND = [
-    "-m", "data=fashion_sample", "data.train_size=400", "data.batch_size=50", "epochs=20", "optimizer.lr=0.2",
-    "model.hidden=[16,16]", "objective.tolerance=0.1", "confirm.seeds=2", "hydra.sweeper.n_jobs=1",
+    "-m",
+    "data=fashion_sample",
+    "data.train_size=400",
+    "data.batch_size=50",
+    "epochs=20",
+    "optimizer.lr=0.2",
+    "model.hidden=[16,16]",
+    "objective.tolerance=0.1",
+    "confirm.seeds=2",
+    "hydra.sweeper.n_jobs=1",
     "hydra.sweep.dir=out",
-]  # fmt: skip
+]
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from support import references, row, table
 
 from dropsweep import DropsweepError, load_history, load_results
-from dropsweep.core.trial import Record
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.manifest import load_manifest
 from dropsweep.storage.migrations import FORMAT_VERSION
+from dropsweep.storage.rows import epoch_of_row, record_of_row
 
 EPOCH = {
     "epoch": 1,
@@ -27,7 +27,7 @@ def write(folder, sweep="mine", **others):
     folder.mkdir(parents=True, exist_ok=True)
     rows = [*references(**KEYS), row("search", 0.25, 0.5, -1 / 3e5, 0.88, **KEYS | others)]
     for each in table(rows, sweep).to_dict("records"):
-        Folder(folder).add(Record(each, [EPOCH]))
+        Folder(folder).add([record_of_row(each, [epoch_of_row(EPOCH)])])
     return folder
 
 
@@ -67,17 +67,20 @@ def test_a_table_from_a_spreadsheet_loads_the_same_and_can_grow(tmp_path):
     clean = load_results(write(tmp_path))
     through_a_spreadsheet(tmp_path / "results.csv")
     pd.testing.assert_frame_equal(load_results(tmp_path), clean)
-    Folder(tmp_path).add(Record(clean.iloc[0].to_dict() | {"trial": 4}))
+    Folder(tmp_path).add([record_of_row(clean.iloc[0].to_dict() | {"trial": 4})])
     pd.testing.assert_frame_equal(load_results(tmp_path)[:4], clean)
     assert pd.read_csv(tmp_path / "results.csv")["trial"].tolist() == [0, 1, 2, 3, 4]
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [("0.25", "25-Jan", "line 5: 'dropout1' should be a number, but is '25-Jan'"),
-     (",gap,", ",gab,", "lacks the column 'gap'"),
-     ("search", "serch", "line 5: 'phase' should be one of"), ("search", "search,extra", "Cannot read")],
-)  # fmt: skip
+    [
+        ("0.25", "25-Jan", "line 5: 'dropout1' should be a number, but is '25-Jan'"),
+        (",gap,", ",gab,", "lacks the column 'gap'"),
+        ("search", "serch", "line 5: 'phase' should be one of"),
+        ("search", "search,extra", "Cannot read"),
+    ],
+)
 def test_a_spoiled_table_names_the_cause(tmp_path, old, new, message):
     path = write(tmp_path) / "results.csv"
     path.write_text(path.read_text().replace(old, new))
@@ -97,7 +100,7 @@ def test_users_text_stays_text(tmp_path_factory, text):
 
 def test_history_without_a_row_is_dropped(tmp_path):
     folder = Folder(write(tmp_path))
-    folder.mend(folder.records()[:3], {})
+    folder.drop_stray_epochs(folder.records()[:3])
     assert load_history(tmp_path)["trial"].tolist() == [0, 1, 2]
 
 

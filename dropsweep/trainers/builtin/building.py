@@ -69,7 +69,7 @@ def _facts_wanted_by(
         n_classes: n_outputs,
         num_classes: n_outputs,
     }
-    parameters, _ = parameters_of(factory.func)
+    parameters = parameters_of(factory.func).defaults
     wanted = parameters.keys() - factory.keywords.keys()
     return {name: value for name, value in offered.items() if name in wanted}
 

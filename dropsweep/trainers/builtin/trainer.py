@@ -119,7 +119,7 @@ def _inputs(data: PreparedData) -> dict[str, Any]:
 
 @cache
 def _facts(data: PreparedData, score_name: str) -> DataFacts:
-    _, labels = data.arrays()
+    labels = data.arrays().labels
     train, test, holdout = (labels[rows] for rows in data.rows())
     n_classes = len(data.classes)
     score = SCORES.get(score_name) or automatic_score(train, test)

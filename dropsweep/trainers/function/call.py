@@ -11,11 +11,12 @@ from typing import Any
 from dropsweep.config import usercode
 from dropsweep.config.schema import Config
 from dropsweep.config.signatures import parameters_of
-from dropsweep.core.trial import Row, State, TrialResult
+from dropsweep.core.measures import Metrics
+from dropsweep.core.trial import EpochRecord, State, TrialResult
 from dropsweep.storage.layout import OUTPUT_FILE
 from dropsweep.system.redaction import describe_error
 from dropsweep.system.seeding import seed_everything
-from dropsweep.trainers.function.results import read_report, read_result
+from dropsweep.trainers.function.results import pruned_result, read_report, read_result
 from dropsweep.trainers.interface import Refusal
 
 _STDOUT = 1
@@ -29,9 +30,9 @@ class _Pruned(BaseException):
 class _Reporter:
     """Passes on what the function reports, and keeps the latest figures in case it is pruned."""
 
-    def __init__(self, should_prune: Callable[[Row], bool]) -> None:
+    def __init__(self, should_prune: Callable[[EpochRecord], bool]) -> None:
         self._should_prune = should_prune
-        self._latest: Row = {}
+        self.latest = Metrics()
 
     def report(self, step: Any, **numbers: Any) -> None:
         """Add a row to the trial's history. This raises to end a trial that is pruned.
@@ -40,16 +41,9 @@ class _Reporter:
             >>> report(100, test_loss=0.34, test_score=0.88)
         """
         epoch = read_report(step, numbers)
-        self._latest.update(epoch)
+        self.latest = self.latest.updated_by(epoch.metrics)
         if self._should_prune(epoch):
             raise _Pruned
-
-    def pruned_result(self) -> TrialResult:
-        latest = self._latest
-        figures: Row = {
-            name: latest[name] for name in ("test_loss", "test_score") if name in latest
-        }
-        return TrialResult(State.PRUNED, figures)
 
 
 @dataclass(frozen=True)
@@ -68,7 +62,7 @@ class FunctionCall:
     device: str
     gpu: int | None  # the index of the one GPU that the function may see
 
-    def run(self, should_prune: Callable[[Row], bool]) -> CallOutcome:
+    def run(self, should_prune: Callable[[EpochRecord], bool]) -> CallOutcome:
         """Call the function. This changes the process for good, so it needs one of its own."""
         self._set_up_process()
         earlier_modules = set(sys.modules)
@@ -96,7 +90,7 @@ class FunctionCall:
             # Calling the partial itself would put a frame of Hydra's in the user's traceback.
             returned = function.func(*function.args, **function.keywords, **supplied)
         except _Pruned:
-            return reporter.pruned_result()
+            return pruned_result(reporter.latest)
         except Refusal:
             raise
         except (Exception, SystemExit) as error:
@@ -113,7 +107,7 @@ class FunctionCall:
             "device": self.device,
             "folder": self.folder,
         }
-        parameters, _ = parameters_of(function)
+        parameters = parameters_of(function).defaults
         return {name: value for name, value in offered.items() if name in parameters}
 
 

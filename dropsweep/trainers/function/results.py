@@ -2,114 +2,190 @@
 
 import math
 import reprlib
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from dropsweep.config.schema import Config
-from dropsweep.core.columns import HISTORY, RESULTS, is_condition, is_setting
+from dropsweep.core import measures
+from dropsweep.core.measures import Measure, Metrics
 from dropsweep.core.objectives import OBJECTIVES
-from dropsweep.core.trial import Examples, Row, State, TrialResult
+from dropsweep.core.setting import is_condition, is_setting
+from dropsweep.core.trial import EpochRecord, Examples, State, TrialResult
+from dropsweep.storage import columns
 from dropsweep.trainers.interface import Refusal
 
-_EXAMPLE = (
-    'A right one is:\n  return {"train_eval_loss": 0.21, "test_loss": 0.34, "test_score": 0.88, '
-    '"holdout_loss": per_example_losses}\nOnly test_loss is required.'
+_RIGHT_RESULT = (
+    "A right one is:\n"
+    '  return {"train_eval_loss": 0.21, "test_loss": 0.34, "test_score": 0.88, '
+    '"holdout_loss": per_example_losses}\n'
+    "Only test_loss is required."
 )
-# A function's own train_loss is usually a running mean with dropout on, so it is not among these.
-_COLUMNS = {"train_eval_loss": "train_loss"} | {
-    name: name
-    for name in (
-        "test_loss",
-        "test_score",
-        "train_score",
-        "test_acc",
-        "train_acc",
-        "running_train_loss",
-    )
+_RIGHT_REPORT = "A right call is:\n  report(step, test_loss=0.34, test_score=0.88)"
+_HOLDOUT_PREFIX = "holdout_"
+
+
+def _by_name(*named: Measure) -> dict[str, Measure]:
+    return {measure.name: measure for measure in named}
+
+
+# What each name that a function may use stands for. Any other name is a number of its own.
+_REPORTED = _by_name(*columns.EPOCH_MEASURES)
+_RETURNED = {
+    # A function's own train_loss is usually a running mean with dropout on, so it is not ours.
+    "train_eval_loss": measures.TRAIN_LOSS,
+    **_by_name(
+        measures.RUNNING_TRAIN_LOSS,
+        measures.TEST_LOSS,
+        measures.TRAIN_SCORE,
+        measures.TEST_SCORE,
+        measures.TRAIN_ACC,
+        measures.TEST_ACC,
+    ),
 }
-_HOLDOUT = ("holdout_loss", "holdout_score")
+_OF_THE_HOLDOUT = _by_name(measures.HOLDOUT_LOSS, measures.HOLDOUT_SCORE, measures.HOLDOUT_ACC)
+_MUST_BE_FINITE = (
+    measures.TEST_LOSS,
+    measures.TRAIN_LOSS,
+    measures.TEST_SCORE,
+    measures.HOLDOUT_LOSS,
+    measures.HOLDOUT_SCORE,
+)
 
 
-def _numbers(value: Any) -> np.ndarray | None:
-    """None unless the value is a number, or an array, tensor or list of numbers."""
-    with suppress(ValueError, TypeError, RuntimeError):
-        array = np.asarray(
-            value.tolist() if hasattr(value, "tolist") else value
-        )  # a tensor may be on a GPU
-        return array.astype(np.float64) if array.dtype.kind in "biuf" and array.size else None
-    return None
+@dataclass
+class _Numbers:
+    """A function's numbers, as they are sorted into our measures and its own."""
+
+    taken_columns: Collection[str]
+    ours: dict[Measure, float]
+    own: dict[str, float]
+
+    def add(self, name: str, number: float, known: Mapping[str, Measure]) -> None:
+        if name in known:
+            self.ours[known[name]] = number
+        elif name in self.taken_columns or _could_be_config_key(name):
+            self.own[f"reported_{name}"] = number
+        else:
+            self.own[name] = number
+
+    def as_metrics(self) -> Metrics:
+        by_name = {measure.name: number for measure, number in self.ours.items()}
+        return Metrics(**by_name, own=self.own)
 
 
-def _number(name: Any, value: Any, what: str, advice: str) -> float:
-    if (array := _numbers(value)) is None or array.size != 1:
+def read_report(step: Any, reported: dict[str, Any]) -> EpochRecord:
+    """From the arguments of a call to `report`."""
+    what = "report() got"
+    count = _one_number("step", step, what, _RIGHT_REPORT)
+    if count % 1:
+        raise Refusal(f"{what} the step {count:g}, which is not a whole number. {_RIGHT_REPORT}")
+    numbers = _Numbers(columns.HISTORY, ours={}, own={})
+    for name, value in reported.items():
+        if value is not None:
+            numbers.add(name, _one_number(name, value, what, _RIGHT_REPORT), _REPORTED)
+    return EpochRecord(int(count), numbers.as_metrics())
+
+
+def pruned_result(reported: Metrics) -> TrialResult:
+    """Of a trial that was stopped, from the latest of each number that it had reported."""
+    metrics = Metrics(test_loss=reported.test_loss, test_score=reported.test_score)
+    return TrialResult(State.PRUNED, metrics)
+
+
+def read_result(returned: Any, config: Config, scores_holdout: bool) -> TrialResult:
+    what = f"{config.target} returned"
+    given = _given_values(returned, config, what)
+
+    numbers = _Numbers(columns.RESULTS, ours={}, own={})
+    holdout = {}
+    for name, value in given.items():
+        if name.startswith(_HOLDOUT_PREFIX):
+            holdout[name] = _holdout_array(name, value, what)
+        else:
+            numbers.add(name, _one_number(name, value, what, _RIGHT_RESULT), _RETURNED)
+    examples = _examples(holdout, what)
+
+    # Whatever is named after the holdout stays out of the search's rows.
+    if scores_holdout:
+        for name, array in holdout.items():
+            numbers.add(name, float(array.mean()), _OF_THE_HOLDOUT)
+    else:
+        examples = None
+
+    ours = numbers.ours
+    for measure in _MUST_BE_FINITE:
+        if measure in ours and not math.isfinite(ours[measure]):
+            return TrialResult(State.DIVERGED, error=f"{measure.name} was not finite")
+    if measures.TRAIN_LOSS in ours:
+        ours[measures.GAP] = ours[measures.TEST_LOSS] - ours[measures.TRAIN_LOSS]
+    return TrialResult(State.COMPLETE, numbers.as_metrics(), examples=examples)
+
+
+def _given_values(returned: Any, config: Config, what: str) -> dict[str, Any]:
+    """Those that are not None. Raises if one that the sweep needs is missing."""
+    if not isinstance(returned, Mapping) or returned.get(measures.TEST_LOSS.name) is None:
+        raise Refusal(
+            f"{what} {reprlib.repr(returned)}, not a dict with a test_loss. {_RIGHT_RESULT}"
+        )
+    given = {str(name): value for name, value in returned.items() if value is not None}
+    objective = OBJECTIVES[config.objective.name]
+    if measures.TEST_SCORE in objective.measures and measures.TEST_SCORE.name not in given:
+        raise Refusal(
+            f"{what} no test_score, which objective={objective.name} needs. {_RIGHT_RESULT}"
+        )
+    return given
+
+
+def _could_be_config_key(name: str) -> bool:
+    """A column of that name would be taken for part of the trial's setting, condition or rule."""
+    return is_setting(name) or is_condition(name) or name.startswith(("objective", "sweep"))
+
+
+def _as_array(value: Any) -> np.ndarray | None:
+    """None unless the value is a number, or an array, a tensor or a list of numbers."""
+    try:
+        if hasattr(value, "tolist"):
+            value = value.tolist()  # a tensor may be on a GPU
+        array = np.asarray(value)
+    except (ValueError, TypeError, RuntimeError):
+        return None
+    if array.dtype.kind not in "biuf" or array.size == 0:
+        return None
+    return array.astype(np.float64)
+
+
+def _one_number(name: str, value: Any, what: str, advice: str) -> float:
+    array = _as_array(value)
+    if array is None or array.size != 1:
         raise Refusal(
             f"{what} {name!r} as {reprlib.repr(value)}, which is not one number. {advice}"
         )
     return array.item()
 
 
-def _own_column(name: str, reserved: Mapping[str, str]) -> str:
-    is_taken = (
-        name in reserved
-        or is_setting(name)
-        or is_condition(name)
-        or name.startswith(("objective", "sweep"))
-    )
-    return f"reported_{name}" if is_taken else name
-
-
-def read_report(step: Any, numbers: dict[str, Any]) -> Row:
-    advice = "A right call is:\n  report(step, test_loss=0.34, test_score=0.88)"
-    if (count := _number("step", step, "report() got", advice)) % 1:
-        raise Refusal(f"report() got the step {count:g}, which is not a whole number. {advice}")
-    return {"epoch": int(count)} | {
-        name if HISTORY.get(name) == "float64" else _own_column(name, HISTORY): _number(
-            name, value, "report() got", advice
-        )
-        for name, value in numbers.items()
-        if value is not None
-    }
-
-
-def read_result(returned: Any, config: Config, scores_holdout: bool) -> TrialResult:
-    what = f"{config.target} returned"
-    if not isinstance(returned, Mapping) or returned.get("test_loss") is None:
-        raise Refusal(f"{what} {reprlib.repr(returned)}, not a dict with a test_loss. {_EXAMPLE}")
-    given = {str(name): value for name, value in returned.items() if value is not None}
-    if "test_score" in OBJECTIVES[config.objective.name].columns and "test_score" not in given:
+def _holdout_array(name: str, value: Any, what: str) -> np.ndarray:
+    array = _as_array(value)
+    if array is None or np.squeeze(array).ndim > 1:
         raise Refusal(
-            f"{what} no test_score, which objective={config.objective.name} needs. {_EXAMPLE}"
+            f"{what} {name!r} as neither a number nor an array with a value an example. "
+            f"{_RIGHT_RESULT}"
         )
-    # Whatever is named after the holdout stays out of the search's rows.
-    held = {name: _numbers(given.pop(name)) for name in list(given) if name.startswith("holdout_")}
-    metrics = {
-        _COLUMNS.get(name) or _own_column(name, RESULTS): _number(name, value, what, _EXAMPLE)
-        for name, value in given.items()
-    }
-    arrays, means = {}, {}
-    for name, array in held.items():
-        if array is None or np.squeeze(array).ndim > 1:
-            raise Refusal(
-                f"{what} {name!r} as neither a number nor an array with a value an example. {_EXAMPLE}"
-            )
-        means[name] = float(array.mean())
-        if array.size > 1 and name in _HOLDOUT:
-            arrays[name.removeprefix("holdout_")] = array.ravel()
-    if len({len(array) for array in arrays.values()}) > 1:
-        raise Refusal(
-            f"{what} holdout_loss and holdout_score of different lengths. Give each a value an example."
-        )
+    return array.ravel()
 
-    if scores_holdout:
-        metrics |= means
-    for name in ("test_loss", "train_loss", "test_score", *_HOLDOUT):
-        if not math.isfinite(metrics.get(name, 0.0)):
-            return TrialResult(State.DIVERGED, error=f"{name} was not finite")
-    if "train_loss" in metrics:
-        metrics["gap"] = metrics["test_loss"] - metrics["train_loss"]
-    return TrialResult(
-        State.COMPLETE, metrics, examples=Examples(**arrays) if arrays and scores_holdout else None
-    )
+
+def _examples(holdout: dict[str, np.ndarray], what: str) -> Examples | None:
+    """The holdout's results by example, if the function gave more than their means."""
+    by_example = {name: array for name, array in holdout.items() if array.size > 1}
+    losses = by_example.get(measures.HOLDOUT_LOSS.name)
+    scores = by_example.get(measures.HOLDOUT_SCORE.name)
+    if losses is None and scores is None:
+        return None
+    if losses is not None and scores is not None and len(losses) != len(scores):
+        raise Refusal(
+            f"{what} holdout_loss and holdout_score of different lengths. "
+            "Give each a value an example."
+        )
+    return Examples(loss=losses, score=scores)

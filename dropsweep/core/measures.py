@@ -1,0 +1,81 @@
+"""What is measured of a trained model, and which way is better."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from statistics import fmean
+from typing import Literal, Self
+
+Direction = Literal["minimize", "maximize"]
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str  # of its field in `Metrics`, and of its column in the tables
+    direction: Direction
+
+    @property
+    def sign(self) -> int:
+        """Multiplied by this, a smaller value is always the better one."""
+        return 1 if self.direction == "minimize" else -1
+
+
+GAP = Measure("gap", "minimize")
+TRAIN_LOSS = Measure("train_loss", "minimize")
+TEST_LOSS = Measure("test_loss", "minimize")
+HOLDOUT_LOSS = Measure("holdout_loss", "minimize")
+RUNNING_TRAIN_LOSS = Measure("running_train_loss", "minimize")
+TRAIN_SCORE = Measure("train_score", "maximize")
+TEST_SCORE = Measure("test_score", "maximize")
+HOLDOUT_SCORE = Measure("holdout_score", "maximize")
+TRAIN_ACC = Measure("train_acc", "maximize")
+TEST_ACC = Measure("test_acc", "maximize")
+HOLDOUT_ACC = Measure("holdout_acc", "maximize")
+RUNNING_TRAIN_ACC = Measure("running_train_acc", "maximize")
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """The numbers of a trial or of an epoch. What was not measured is NaN.
+
+    `metrics[GAP]` is `metrics.gap`, for code that serves several measures.
+    """
+
+    gap: float = math.nan
+    train_loss: float = math.nan
+    test_loss: float = math.nan
+    holdout_loss: float = math.nan
+    running_train_loss: float = math.nan
+    train_score: float = math.nan
+    test_score: float = math.nan
+    holdout_score: float = math.nan
+    train_acc: float = math.nan
+    test_acc: float = math.nan
+    holdout_acc: float = math.nan
+    running_train_acc: float = math.nan
+    own: Mapping[str, float] = field(default_factory=dict)  # a training function's further numbers
+
+    def __getitem__(self, measure: Measure) -> float:
+        return getattr(self, measure.name)
+
+    def has(self, measure: Measure) -> bool:
+        return not math.isnan(self[measure])
+
+    def updated_by(self, later: Self) -> Self:
+        """These numbers, with those that `later` has measured in their place."""
+        values = {name: getattr(later, name) for name in _NAMES}
+        measured = {name: value for name, value in values.items() if not math.isnan(value)}
+        return replace(self, **measured, own={**self.own, **later.own})
+
+
+_NAMES = [each.name for each in fields(Metrics) if each.name != "own"]
+
+
+def mean_of(runs: Sequence[Metrics]) -> Metrics:
+    """A measure that any run lacks is NaN in the mean."""
+    if len(runs) == 1:
+        return runs[0]
+    means = {}
+    for name in _NAMES:
+        means[name] = fmean([getattr(run, name) for run in runs])
+    return Metrics(**means, own={})

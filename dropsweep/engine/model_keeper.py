@@ -1,0 +1,74 @@
+"""The weights of one condition: keeping those that may yet be wanted, and saving the final ones."""
+
+from dropsweep.core.trial import Record, Role
+from dropsweep.engine.setup import Setup
+from dropsweep.planner.agenda import records_with_wanted_weights
+from dropsweep.planner.history import History
+from dropsweep.storage import layout
+from dropsweep.storage.folder import Folder
+from dropsweep.storage.saved_model import SavedModel
+from dropsweep.system.terminal import show
+
+SPARE_WEIGHTS = 4  # files that may gather before it is worked out which can go
+
+
+class ModelKeeper:
+    def __init__(
+        self, folder: Folder, setup: Setup, history: History, condition_number: int | None
+    ) -> None:
+        self._folder = folder
+        self._setup = setup
+        self._history = history
+        self._winner = SavedModel(folder, layout.WINNER, condition_number)
+        self._recommended = SavedModel(folder, layout.RECOMMENDED, condition_number)
+        self._n_kept = 0  # at the last clearing
+
+    def note_files(self, trial_number: int) -> None:
+        """Tell the history what a trial has on disk."""
+        # A training function may leave a file of the same name, which is not ours to remove.
+        if self._setup.trainer.owns_loop and self._folder.trial(trial_number).weights_file.exists():
+            self._history.with_weights.add(trial_number)
+
+    def recover_saved_weights(self) -> None:
+        """Weights that are still in winner/ or recommended/ need not be trained again."""
+        for record in records_with_wanted_weights(self._history.decision):
+            if record.number in self._history.with_weights:
+                continue
+            for model in (self._winner, self._recommended):
+                if model.holds(self._setup.config_of(record.trial)):
+                    model.give_back(self._folder.trial(record.number))
+                    self.note_files(record.number)
+
+    def discard_spare_weights(self) -> None:
+        if len(self._history.with_weights) >= self._n_kept + SPARE_WEIGHTS:
+            self._discard_unwanted_weights()
+
+    def save_models(self, recommended: Role | None) -> None:
+        decision = self._history.decision
+        assert decision.answer is not None
+        self._save(self._winner, decision.answer.first)
+        if recommended:
+            self._save(self._recommended, decision.model_record(recommended))
+        self._discard_unwanted_weights()
+
+    def _save(self, model: SavedModel, record: Record) -> None:
+        trainer = self._setup.trainer
+        trial = self._folder.trial(record.number)
+        model.save(self._setup.config_of(record.trial), trial, trainer.inputs())
+        if trainer.owns_loop and not model.weights_file.exists():
+            show(f"{model.path} has no weights: training them again failed. See {trial.path}.")
+
+    def _discard_unwanted_weights(self) -> None:
+        history = self._history
+        decision = history.decision
+        wanted = records_with_wanted_weights(decision)
+        # If the floor rises, the next winner is on the front.
+        wanted += [summary.first for summary in decision.front if decision.clears_floor(summary)]
+        # A point that still lacks a seed may turn out to be the best.
+        for point in history.open_points:
+            wanted += history.records_at(point)
+
+        for number in history.with_weights - {record.number for record in wanted}:
+            self._folder.trial(number).discard_weights()
+            history.with_weights.remove(number)
+        self._n_kept = len(history.with_weights)

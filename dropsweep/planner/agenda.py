@@ -1,0 +1,150 @@
+"""From a plan and a history to the trials that can start now.
+
+A sweep goes through four stages: the reference, the search, confirmation, and replays for lost
+files. The stages overlap where that keeps workers busy. Every function here is pure: it changes
+nothing, and the same history always gives the same answer. So resuming is just asking again.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from dropsweep.core.decision import Decision
+from dropsweep.core.setting import Setting
+from dropsweep.core.trial import Phase, Record, Role, Trial, TrialKey
+from dropsweep.planner.history import History
+from dropsweep.planner.plan import Plan, further_reference_seeds
+
+# Each has a training of its own on every seed. Stopping early comes with the reference's.
+_TRAINED_ROLES = (Role.REFERENCE, Role.WINNER, Role.BEST_LOSS)
+
+
+@dataclass(frozen=True)
+class Agenda:
+    trials: list[Trial]  # ready to start, the most urgent first
+    n_new_points: int  # that the search has yet to choose; they come after `trials`
+    n_expected: int  # an estimate of all the trials that are still to start, these included
+    is_search_over: bool  # every point has ended, on this machine and on any other
+
+
+def next_trials(plan: Plan, history: History) -> Agenda:
+    """What to train next. An empty agenda may fill again when a running trial has ended."""
+    n_new_points = max(0, plan.n_points - history.n_points)
+    is_search_over = n_new_points == 0 and not history.unfinished_points
+
+    references = _reference_trials(plan, history, is_search_over)
+    trials = references + _search_trials(plan, history)
+
+    # Nothing is confirmed while the reference can still change, or a point has yet to start.
+    can_confirm = not trials and n_new_points == 0 and not history.running_in(Phase.REFERENCE)
+    if can_confirm and history.decision.has_answer:
+        trials = _confirmation_trials(plan, history, is_search_over)
+        if is_search_over and not history.running_in(Phase.CONFIRM):
+            trials += _replays(plan, history)
+
+    n_expected = len(trials) + n_new_points * len(plan.search_seeds)
+    if not is_search_over:
+        n_expected += _confirmations_to_expect(plan, history, trials)
+    return Agenda(trials, n_new_points, n_expected, is_search_over)
+
+
+def records_with_wanted_weights(decision: Decision) -> list[Record]:
+    """The trials whose models winner/ or recommended/ may get, as things stand."""
+    records = [decision.model_record(role) for role in decision.roles]
+    if decision.answer is not None:
+        records.append(decision.answer.first)
+    return records
+
+
+def _reference_trials(plan: Plan, history: History, is_search_over: bool) -> list[Trial]:
+    """No dropout under each setting worth screening, and then further seeds for the best one."""
+    settings = _settings_to_screen(plan, history.decision, is_search_over)
+    screening = _lacking(history, _trials_of(Phase.REFERENCE, settings, plan.search_seeds))
+
+    running = history.running_in(Phase.REFERENCE)
+    is_screening = bool(screening) or any(trial.seed in plan.search_seeds for trial in running)
+    if is_screening and plan.searches_other_keys:
+        return screening  # it is not yet known which is the best
+
+    reference = history.decision.reference
+    best = reference.setting if reference else settings[0]
+    further_seeds = further_reference_seeds(plan.search_seeds)
+    return screening + _lacking(history, _trials_of(Phase.REFERENCE, [best], further_seeds))
+
+
+def _settings_to_screen(plan: Plan, decision: Decision, is_search_over: bool) -> list[Setting]:
+    """The plan's baselines and, once they are known, the search's leaders without their dropout."""
+    settings = list(plan.baselines)
+    if plan.searches_other_keys and is_search_over:
+        for leader in (decision.winner, decision.best_loss):
+            if leader is not None:
+                settings.append(leader.setting.without_dropout(decision.sites))
+    return settings
+
+
+def _search_trials(plan: Plan, history: History) -> list[Trial]:
+    """The seeds that the points which have been chosen still lack."""
+    settings = history.open_points.values()
+    return _lacking(history, _trials_of(Phase.SEARCH, settings, plan.search_seeds))
+
+
+def _confirmation_trials(plan: Plan, history: History, is_search_over: bool) -> list[Trial]:
+    """Each role on each fresh seed. They go seed by seed, so that a stop leaves whole pairs."""
+    settings = _settings_to_confirm(plan, history.decision, is_search_over)
+    trials = []
+    for seed in plan.confirm_seeds:
+        for role, setting in settings.items():
+            trials.append(Trial(Phase.CONFIRM, setting, seed, role))
+    return _lacking(history, trials)
+
+
+def _settings_to_confirm(
+    plan: Plan, decision: Decision, is_search_over: bool
+) -> dict[Role, Setting]:
+    """The setting of each role that can no longer change."""
+    if decision.reference is None:
+        return {}  # there is nothing to compare with
+    if is_search_over:
+        filled_roles = [role for role in _TRAINED_ROLES if role in decision.roles]
+        return {role: decision.roles[role].setting for role in filled_roles}
+    if plan.searches_other_keys:
+        return {}  # the last points may yet give the reference a better setting
+    # The workers that the last points leave idle can start on the reference.
+    return {Role.REFERENCE: decision.reference.setting}
+
+
+def _replays(plan: Plan, history: History) -> list[Trial]:
+    """Finished trials to train again, as their weights are wanted and gone.
+
+    That happens when the floor rises, and makes a winner of a trial that had been outdone.
+    """
+    if not plan.saves_models:
+        return []
+    replays = []
+    for record in records_with_wanted_weights(history.decision):
+        if record.is_complete and record.number not in history.with_weights:
+            replays.append(replace(record.trial, replay_of=record.number))
+    return _lacking(history, replays)
+
+
+def _confirmations_to_expect(plan: Plan, history: History, ready: list[Trial]) -> int:
+    """A guess, before the roles are known, at those that are neither started nor `ready`."""
+    counted = [*history.started.values(), *ready]
+    n_counted = sum(trial.phase == Phase.CONFIRM for trial in counted)
+    return max(0, len(_TRAINED_ROLES) * plan.n_confirm_seeds - n_counted)
+
+
+def _trials_of(phase: Phase, settings: Iterable[Setting], seeds: list[int]) -> list[Trial]:
+    """Each setting on each seed."""
+    trials = []
+    for setting in settings:
+        trials += [Trial(phase, setting, seed) for seed in seeds]
+    return trials
+
+
+def _lacking(history: History, trials: list[Trial]) -> list[Trial]:
+    """Those that have yet to be started. Of several that do the same work, the first is kept."""
+    lacking: dict[TrialKey, Trial] = {}
+    for trial in trials:
+        if history.lacks(trial):
+            lacking.setdefault(trial.key, trial)
+    return list(lacking.values())

@@ -1,0 +1,119 @@
+"""All that has happened under one condition of a sweep. It is the only state that planning has."""
+
+from dropsweep.core.decision import Decision
+from dropsweep.core.rule import WinnerRule
+from dropsweep.core.setting import Point, Setting
+from dropsweep.core.space import Space
+from dropsweep.core.summary import Summary
+from dropsweep.core.trial import Phase, Record, State, Trial, TrialKey
+from dropsweep.core.winner import decide
+
+
+class History:
+    """It is told of events, and answers questions. It decides nothing.
+
+    A searched point is in one of three places: `open_points`, `points_elsewhere` or `outcomes`.
+    """
+
+    def __init__(self, space: Space, rule: WinnerRule) -> None:
+        self.space = space
+        self.rule = rule
+        # The table's rows, those of earlier commands included.
+        self.records: list[Record] = []
+        # The trials that this command has started, and those of them that have not yet ended.
+        self.started: dict[TrialKey, Trial] = {}
+        self.running: dict[TrialKey, Trial] = {}
+        # The points that are this command's to finish, each with its whole setting.
+        self.open_points: dict[Point, Setting] = {}
+        # The points that other commands of a shared study are training.
+        self.points_elsewhere: set[Point] = set()
+        # The points that have a row for every seed, in the order that they got it.
+        self.outcomes: dict[Point, Summary] = {}
+        # The numbers of the trials whose weights are on disk.
+        self.with_weights: set[int] = set()
+
+        self._done: set[TrialKey] = set()
+        self._search_records: dict[Point, dict[int, Record]] = {}  # by point and seed
+        self._decision: Decision | None = None
+
+    # Events.
+
+    def add(self, record: Record) -> None:
+        """A row is in the table, from a trial that has just ended or from an earlier command."""
+        self.records.append(record)
+        self._decision = None
+        if _settles_its_trial(record):
+            self._done.add(record.trial.key)
+        if record.phase == Phase.SEARCH:
+            self._add_to_its_point(record)
+
+    def start(self, trial: Trial) -> None:
+        self.started[trial.key] = trial
+        self.running[trial.key] = trial
+
+    def end(self, trial: Trial) -> None:
+        del self.running[trial.key]
+
+    def open_point(self, setting: Setting) -> None:
+        """This command takes on a point, unless it has all its rows already."""
+        point = self.space.point_of(setting)
+        self.points_elsewhere.discard(point)
+        if point not in self.outcomes:
+            self.open_points[point] = setting
+
+    def leave_to_others(self, points: set[Point]) -> None:
+        """Exactly these points are now in the hands of other commands."""
+        self.points_elsewhere = {point for point in points if point not in self.outcomes}
+        for point in self.points_elsewhere:
+            self.open_points.pop(point, None)
+
+    def _add_to_its_point(self, record: Record) -> None:
+        point = self.space.point_of(record.setting)
+        by_seed = self._search_records.setdefault(point, {})
+        by_seed[record.seed] = record
+        if len(by_seed) < len(self.space.seeds):
+            self.open_point(record.setting)
+            return
+        self.open_points.pop(point, None)
+        self.points_elsewhere.discard(point)
+        self.outcomes[point] = Summary(list(by_seed.values()))
+
+    # Questions.
+
+    @property
+    def decision(self) -> Decision:
+        """The winner rule on the rows so far."""
+        if self._decision is None:
+            self._decision = decide(self.records, self.rule)
+        return self._decision
+
+    @property
+    def unfinished_points(self) -> set[Point]:
+        return self.open_points.keys() | self.points_elsewhere
+
+    @property
+    def n_points(self) -> int:
+        """How many points have been begun, by any command."""
+        return len(self.outcomes) + len(self.unfinished_points)
+
+    def records_at(self, point: Point) -> list[Record]:
+        """The search's rows so far at a point."""
+        return list(self._search_records.get(point, {}).values())
+
+    def lacks(self, trial: Trial) -> bool:
+        """Whether it has yet to be started. A command tries nothing twice."""
+        return trial.key not in self._done and trial.key not in self.started
+
+    def running_in(self, phase: Phase) -> list[Trial]:
+        return [trial for trial in self.running.values() if trial.phase == phase]
+
+
+def _settles_its_trial(record: Record) -> bool:
+    """False if the next command should train it again."""
+    if record.phase == Phase.SEARCH:
+        # Even a failed point is a result, and the search has others.
+        return True
+    if record.phase == Phase.CONFIRM and record.role is None:
+        # Only a confirmation in a role has the results by example that a verdict needs.
+        return False
+    return record.state != State.FAILED

@@ -1,0 +1,36 @@
+"""What a sweep means to train under one condition, whatever the results turn out to be."""
+
+from dataclasses import dataclass
+
+from dropsweep.core.setting import Setting
+
+REFERENCE_SEEDS = 3
+# Confirmation's seeds lie this far beyond the search's, so that they are fresh.
+_CONFIRM_SEED_OFFSET = 1000
+
+
+def further_reference_seeds(search_seeds: list[int]) -> list[int]:
+    """Those that the reference needs, beyond the search's own, to have REFERENCE_SEEDS."""
+    first = max(search_seeds) + 1
+    n_lacking = REFERENCE_SEEDS - len(search_seeds)
+    return list(range(first, first + n_lacking))
+
+
+@dataclass(frozen=True)
+class Plan:
+    n_points: int
+    search_seeds: list[int]
+    n_confirm_seeds: int
+    # The settings without dropout to try first. There are several if other keys are searched too,
+    # as dropout must not get the credit for, say, a better learning rate.
+    baselines: list[Setting]
+    saves_models: bool  # false for a user's own training, whose weights we never see
+
+    @property
+    def confirm_seeds(self) -> list[int]:
+        first = (max(self.search_seeds) + _CONFIRM_SEED_OFFSET) % 2**31
+        return list(range(first, first + self.n_confirm_seeds))
+
+    @property
+    def searches_other_keys(self) -> bool:
+        return len(self.baselines) > 1

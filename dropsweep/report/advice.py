@@ -1,0 +1,145 @@
+"""What the checks have found, in words, each with the command to run next."""
+
+import shlex
+from dataclasses import dataclass
+from typing import assert_never
+
+from dropsweep.report.units import score_unit
+from dropsweep.storage.columns import column_of
+from dropsweep.verdict import checks
+from dropsweep.verdict.finding import Finding
+from dropsweep.verdict.keys import known_values_of
+
+_STUDY_NAME_KEY = "hydra.sweeper.study_name"
+_LR_KEY = "optimizer.lr"
+_LOW_LR = 0.001  # for a sweep whose own is not known
+_MORE = 3  # times the epochs or the seeds
+_MIN_EPOCHS = 10
+
+
+@dataclass(frozen=True)
+class Advice:
+    message: str
+    command: str | None  # None if no key of ours would help
+
+
+def advise(finding: Finding, concern: checks.Concern) -> Advice:
+    match concern:
+        case checks.ManyDiverged():
+            return _on_divergence(finding, concern)
+        case checks.LearnedNothing():
+            return _on_learning_nothing(finding, concern)
+        case checks.AtEdge():
+            return _on_edge(finding, concern)
+        case checks.TooShort():
+            return _on_short_training(finding, concern)
+        case checks.HardlyOverfits():
+            return _on_little_overfitting(finding, concern)
+        case checks.NoisySeeds():
+            return _on_noisy_seeds(finding, concern)
+    assert_never(concern)
+
+
+def _on_divergence(finding: Finding, concern: checks.ManyDiverged) -> Advice:
+    message = (
+        f"{concern.n_diverged} of {concern.n_trials} trials diverged. Try a lower learning rate."
+    )
+    return Advice(message, _with_lower_lr(finding))
+
+
+def _on_learning_nothing(finding: Finding, concern: checks.LearnedNothing) -> Advice:
+    unit = score_unit(finding.decision)
+    message = (
+        f"The reference learned nothing: its {unit.label} is {unit.level(concern.score)}, and "
+        f"giving every example the same answer scores {unit.level(concern.chance_score)}. "
+        "Look at the data, or try another learning rate."
+    )
+    return Advice(message, _with_lower_lr(finding))
+
+
+def _on_edge(finding: Finding, concern: checks.AtEdge) -> Advice:
+    message = (
+        f"The winner's {column_of(concern.key)}, {concern.value:g}, is at the edge of the range "
+        "searched. Widen it."
+    )
+    if finding.configured("sweep.name") == "grid":
+        tried = known_values_of(concern.key, finding.decision.searched)
+        values = sorted({concern.wider_low, concern.wider_high, *tried})
+        wider = ",".join(f"{value:g}" for value in values)
+    else:
+        wider = f"interval({concern.wider_low:g},{concern.wider_high:g})"
+    typed_key = _as_typed(finding, concern.key)
+    return Advice(message, _command_with(finding, typed_key, wider))
+
+
+def _on_short_training(finding: Finding, concern: checks.TooShort) -> Advice:
+    epoch = "step" if _is_of_function(finding) else "epoch"
+    message = (
+        "Training looks too short: the reference's test loss had not settled by "
+        f"{epoch} {concern.last_epoch}."
+    )
+    n_epochs = max(_MIN_EPOCHS, _MORE * concern.n_epochs)
+    return Advice(message, _with_epochs(finding, n_epochs))
+
+
+def _on_little_overfitting(finding: Finding, concern: checks.HardlyOverfits) -> Advice:
+    reference = concern.reference
+    message = (
+        f"The model hardly overfits (without dropout, a loss of {reference.train_loss:.3f} on "
+        f"training data and {reference.test_loss:.3f} on test data), so dropout has little to "
+        "fix. It would matter more in longer training."
+    )
+    return Advice(message, _with_epochs(finding, _MORE * concern.n_epochs))
+
+
+def _on_noisy_seeds(finding: Finding, concern: checks.NoisySeeds) -> Advice:
+    unit = score_unit(finding.decision)
+    tolerance = unit.amount(finding.decision.rule.tolerance)
+    message = (
+        f"Seeds alone move {unit.label} by {unit.amount(concern.deviation)} (sd), against a "
+        f"tolerance of {tolerance}, so luck decides who clears the floor. Average over more seeds."
+    )
+    seeds = f"range(0,{_MORE * concern.n_seeds})"
+    return Advice(message, _command_with(finding, "seed", seeds))
+
+
+def _is_of_function(finding: Finding) -> bool:
+    """A training function has neither our learning rate nor our epochs to change."""
+    return finding.decision.rule.score is None
+
+
+def _with_lower_lr(finding: Finding) -> str | None:
+    if _is_of_function(finding):
+        return None
+    lr = finding.configured(_LR_KEY)
+    lower_lr = lr / 10 if isinstance(lr, float) else _LOW_LR
+    return _command_with(finding, _LR_KEY, f"{lower_lr:g}")
+
+
+def _with_epochs(finding: Finding, n_epochs: int) -> str | None:
+    if _is_of_function(finding):
+        return None
+    return _command_with(finding, "epochs", str(n_epochs))
+
+
+def _command_with(finding: Finding, key: str, value: str) -> str:
+    """The sweep's own command with one override replaced. It starts a study of its own."""
+    kept = []
+    for argument in _arguments(finding):
+        typed_key, _, _ = argument.partition("=")
+        if typed_key.lstrip("+") not in (key, _STUDY_NAME_KEY):
+            kept.append(argument)
+    return shlex.join(["dropsweep", *kept, f"{key}={value}"])
+
+
+def _as_typed(finding: Finding, key: str) -> str:
+    """With the "+" that Hydra needs before a key that the config lacks."""
+    for argument in _arguments(finding):
+        typed_key, _, _ = argument.partition("=")
+        if typed_key.lstrip("+") == key:
+            return typed_key
+    return key
+
+
+def _arguments(finding: Finding) -> list[str]:
+    return finding.manifest.command if finding.manifest else ["-m"]

@@ -1,0 +1,179 @@
+"""The sentences that follow the first line, and those that stand under the tables."""
+
+from collections.abc import Iterator
+
+from dropsweep.core.decision import Decision
+from dropsweep.core.measures import TEST_SCORE
+from dropsweep.core.trial import State
+from dropsweep.report.units import score_unit, unit_of
+from dropsweep.report.wording import ROLE_NAMES, describe_setting
+from dropsweep.verdict.analysis import Analysis
+from dropsweep.verdict.averages import mean_over
+from dropsweep.verdict.confirmation import Aspect, holdout_looks
+from dropsweep.verdict.finding import Finding
+from dropsweep.verdict.noise import ties
+
+_MAX_TIES_LISTED = 5
+_MAX_ERRORS_LISTED = 3
+
+
+def remarks(finding: Finding) -> list[str]:
+    """What the user should know besides the first line."""
+    return [
+        *_on_leeways(finding),
+        *_on_own_rates(finding),
+        *_on_lost_score(finding),
+        *_on_unconfirmed_winner(finding),
+        *_on_broken_seeds(finding),
+        *_on_holdout_looks(finding),
+    ]
+
+
+def _on_leeways(finding: Finding) -> Iterator[str]:
+    ranges = []
+    for key, leeway in finding.leeways.items():
+        ranges.append(f"{key} {leeway.low:g} to {leeway.high:g}")
+    listed = ", ".join(ranges)
+    if len(ranges) > 1:
+        yield f"About as good, changing one at a time: {listed}."
+    elif ranges:
+        yield f"About as good: {listed}."
+
+
+def _on_own_rates(finding: Finding) -> Iterator[str]:
+    decision = finding.decision
+    own = finding.own_rates
+    if own is None or finding.model_role is None:
+        return
+
+    subject = f"Your config's own rates ({describe_setting(finding, own.setting)})"
+    if own.state == State.PRUNED:
+        yield f"{subject} were stopped early as a poor trial."
+    elif own.state != State.COMPLETE:
+        yield f"{subject} {own.state}."
+    elif own.first.number == decision.roles[finding.model_role].first.number:
+        yield f"{subject} are the ones to use."
+    else:
+        quality = decision.objective.quality
+        unit = unit_of(decision, quality)
+        theirs = unit.level(mean_over(own.records, quality))
+        ours = unit.level(finding.model_metric(quality))
+        yield f"{subject} had a {unit.label} of {theirs}, against {ours} for the model to use."
+
+
+def _on_lost_score(finding: Finding) -> Iterator[str]:
+    unit = score_unit(finding.decision)
+    tolerance = unit.amount(finding.decision.rule.tolerance)
+    for judgement in finding.judgements:
+        if judgement.within_tolerance:
+            continue
+        comparison = judgement.comparison
+        lost = unit.amount(-comparison.changes[Aspect.SCORE].mean)
+        split = "holdout" if Aspect.SCORE in comparison.on_holdout else "test split"
+        yield (
+            f'The "{ROLE_NAMES[comparison.role]}" loses {lost} of {unit.label} on the {split}, '
+            f"which exceeds the tolerance of {tolerance}."
+        )
+
+
+def _on_unconfirmed_winner(finding: Finding) -> Iterator[str]:
+    winner = finding.decision.winner
+    if winner and finding.winner_is_left_out:
+        setting = describe_setting(finding, winner.setting)
+        yield f"The winner under this rule, {setting}, has not been confirmed on fresh seeds."
+
+
+def _on_broken_seeds(finding: Finding) -> Iterator[str]:
+    for comparison in finding.comparisons:
+        if comparison.broken_seeds:
+            yield (
+                f"{comparison.broken_seeds} more seed(s) diverged or failed for the "
+                f'"{ROLE_NAMES[comparison.role]}" or the reference.'
+            )
+
+
+def _on_holdout_looks(finding: Finding) -> Iterator[str]:
+    looks = holdout_looks(finding.decision)
+    if looks > 1:
+        yield (
+            f"The holdout has been looked at {looks} times. "
+            "Each look is another chance of a lucky result."
+        )
+
+
+def changes_note(finding: Finding) -> str:
+    """What the confirmation's intervals rest on, and what they leave out."""
+    if not finding.comparisons:
+        return ""
+    n_seeds = finding.comparisons[0].changes[Aspect.LOSS].n_seeds
+    return (
+        f"{n_seeds} paired fresh seeds, scored on {_split_scored(finding)}. "
+        f"The intervals cover {_luck_covered(finding)}."
+    )
+
+
+def _split_scored(finding: Finding) -> str:
+    comparison = finding.comparisons[0]
+    on_test_split = comparison.changes.keys() - comparison.on_holdout
+    if Aspect.LOSS in on_test_split:
+        return (
+            "the test split that chose the candidates, as there is no holdout; this flatters them"
+        )
+    split = "the holdout, which the search never saw"
+    if Aspect.SCORE in on_test_split:
+        split += f" (the {score_unit(finding.decision).label} on the test split, which flatters it)"
+    return split
+
+
+def _luck_covered(finding: Finding) -> str:
+    over_seeds_only = set()
+    for comparison in finding.comparisons:
+        for aspect, change in comparison.changes.items():
+            if not change.covers_examples:
+                over_seeds_only.add(aspect)
+
+    if over_seeds_only.issuperset(finding.comparisons[0].changes):
+        return (
+            "the luck of the seeds only, not of which examples were scored, so they are too narrow"
+        )
+    luck = "the luck of the seeds and of which examples were scored"
+    if not over_seeds_only:
+        return luck
+    exception = "loss and gap"
+    if Aspect.SCORE in over_seeds_only:
+        exception = score_unit(finding.decision).label
+    return f"{luck}, but for the {exception} that of the seeds only"
+
+
+def contenders_note(decision: Decision) -> str:
+    """How the winner was chosen, and which trials it cannot be told from."""
+    sentences = ["On the test split; the reference is a mean over seeds."]
+    if decision.objective.has_floor and decision.floor.level is not None:
+        unit = unit_of(decision, TEST_SCORE)
+        floor = unit.level(decision.floor.level)
+        sentences.append(f"The winner has the smallest gap with a {unit.label} of {floor} or more.")
+        if decision.winner is None:
+            sentences.append("No such trial beat the reference.")
+
+    tied = [str(summary.first.number) for summary in ties(decision)]
+    if tied:
+        listed = ", ".join(tied[:_MAX_TIES_LISTED])
+        if len(tied) > _MAX_TIES_LISTED:
+            listed += f" and {len(tied) - _MAX_TIES_LISTED} more"
+        sentences.append(f"Within seed noise of the {decision.answer_role}: trial {listed}.")
+    return " ".join(sentences)
+
+
+def unfinished_note(analysis: Analysis) -> str:
+    """Empty if the sweep has run to its end."""
+    if not analysis.is_unfinished:
+        return ""
+    return (
+        "This sweep is running or was stopped, "
+        f"at {analysis.n_searched} of {analysis.n_planned} search trials."
+    )
+
+
+def commonest_errors(analysis: Analysis) -> list[str]:
+    commonest = analysis.errors.most_common(_MAX_ERRORS_LISTED)
+    return [f"{count} x {error}" for error, count in commonest]

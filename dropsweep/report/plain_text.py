@@ -1,0 +1,76 @@
+"""An analysis laid out for the terminal."""
+
+import textwrap
+
+from dropsweep.report.finding_text import FindingText, text_of
+from dropsweep.report.first_line import single_run_line
+from dropsweep.report.notes import commonest_errors, unfinished_note
+from dropsweep.report.tables import TextTable
+from dropsweep.verdict.analysis import Analysis
+
+_WIDTH = 100
+_MAX_REPLICATE_ROWS = 12  # a longer table is left to the page
+
+
+def plain_lines(analysis: Analysis) -> list[str]:
+    if not analysis.findings:
+        return ["", _paragraph(single_run_line(analysis))]
+
+    lines = []
+    for finding in analysis.findings:
+        text = text_of(finding, analysis.history)
+        lines += _verdict_lines(text)
+        lines += _evidence_lines(text)
+        lines += _next_step_lines(text)
+    lines += [f"Errors: {error}" for error in commonest_errors(analysis)]
+    if analysis.is_unfinished:
+        lines.append(unfinished_note(analysis))
+    return lines
+
+
+def _verdict_lines(text: FindingText) -> list[str]:
+    title = f"Verdict for {text.condition}" if text.condition else "Verdict"
+    remarks = [_paragraph(f"  {remark}") for remark in text.remarks]
+    return ["", f"{title}: {text.first_line}", *remarks]
+
+
+def _evidence_lines(text: FindingText) -> list[str]:
+    lines = []
+    if text.changes:
+        lines += _table_lines(text.changes)
+        note = f"  Changes from the first row, with 95% intervals. {text.changes_note}"
+        lines.append(_paragraph(note))
+    if text.replicates and len(text.replicates.rows) <= _MAX_REPLICATE_ROWS:
+        lines += _table_lines(text.replicates)
+    if text.contenders:
+        lines += _table_lines(text.contenders)
+        lines += [_paragraph(f"  {text.contenders_note}"), ""]
+    return lines
+
+
+def _next_step_lines(text: FindingText) -> list[str]:
+    """Commands are not wrapped, so that they can be copied."""
+    lines = []
+    for advice in text.advice:
+        lines.append(_paragraph(f"Check: {advice.message}"))
+        if advice.command:
+            lines.append(f"  {advice.command}")
+    if text.command:
+        lines.append(f"Train it: {text.command}")
+    return lines
+
+
+def _table_lines(table: TextTable) -> list[str]:
+    rows = [table.header, *table.rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [""]
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  " + "  ".join(cells).rstrip())
+    return lines
+
+
+def _paragraph(text: str) -> str:
+    return textwrap.fill(
+        text, _WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )

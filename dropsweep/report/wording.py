@@ -1,0 +1,34 @@
+"""How keys, values and roles are written."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from dropsweep.core.setting import Setting
+from dropsweep.core.trial import Role
+from dropsweep.core.values import as_text
+from dropsweep.verdict.finding import Finding
+
+# The reference has no entry, as each sweep has its own name for it.
+ROLE_NAMES = {Role.WINNER: "winner", Role.BEST_LOSS: "lowest loss", Role.EARLY_STOP: "early stop"}
+
+
+def short_name(key: str) -> str:
+    return key.removeprefix("model.").removeprefix("trainer.")
+
+
+def value_text(value: Any) -> str:
+    """As an override would spell it, but with a small number cut to three digits."""
+    if isinstance(value, float) and abs(value) < 100:
+        return f"{value:.3g}"
+    return as_text(value).removesuffix(".0")
+
+
+def describe(values: Mapping[str, Any]) -> str:
+    """Such as "model.dropout1=0.2 optimizer=adam"."""
+    return " ".join(f"{key}={value_text(value)}" for key, value in values.items())
+
+
+def describe_setting(finding: Finding, setting: Setting) -> str:
+    """What tells it from the sweep's others, such as "dropout1=0.2 optimizer=adam"."""
+    values = finding.varied_values(setting)
+    return describe({short_name(key): value for key, value in values.items()})

@@ -1,0 +1,74 @@
+"""Finding the model in a run's folder that predictions are made with."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dropsweep.core.trial import Phase
+from dropsweep.errors import DropsweepError
+from dropsweep.storage import layout
+from dropsweep.storage.config_file import read_config
+from dropsweep.storage.folder import Folder
+from dropsweep.storage.manifest import Manifest, load_manifest
+from dropsweep.storage.migrations import current_inputs
+from dropsweep.system.files import read_json
+
+
+@dataclass(frozen=True)
+class ModelToUse:
+    weights_file: Path
+    inputs: dict[str, Any] | None  # None if none were stored with the weights
+    config: dict[str, Any]
+    manifest: Manifest | None  # of the run that trained it
+
+
+def model_to_use(folder: Folder, condition_number: int | None) -> ModelToUse:
+    """The recommended model or, where there is none, the winner or a single run's model."""
+    home = _home(folder, condition_number)
+    config_files = [*home.glob(f"{layout.EXPERIMENT}/*.yaml"), *home.glob(layout.CONFIG_FILE)]
+    config = read_config(config_files[0]) if config_files else {}
+    if config.get("trainer"):
+        raise DropsweepError(
+            f"{folder.path} was trained by a function, whose model only that function knows."
+        )
+
+    weights_file = home / layout.WEIGHTS_FILE
+    if not isinstance(config.get("model"), dict) or not weights_file.exists():
+        raise DropsweepError(
+            f"{folder.path} has no trained model. A run that completes leaves one, and so does "
+            "a sweep by dropsweep's own sweeper when it ends."
+        )
+
+    inputs = None
+    if (home / layout.INPUTS_FILE).exists():
+        inputs = current_inputs(read_json(home / layout.INPUTS_FILE), config.get("data", {}))
+    return ModelToUse(weights_file, inputs, config, load_manifest(folder.path))
+
+
+def _home(folder: Folder, condition_number: int | None) -> Path:
+    """The folder that holds the model's files, if there are any."""
+    for name in (layout.RECOMMENDED, layout.WINNER):
+        if (folder.path / name).is_dir():
+            return _of_condition(folder, folder.path / name, condition_number)
+
+    if condition_number is not None:
+        raise DropsweepError(f"{folder.path} holds one model.")
+    single_runs = [record for record in folder.records() if record.phase == Phase.SINGLE]
+    if single_runs:
+        return folder.trial(single_runs[-1].number).path
+    # The user may have named a model's own folder.
+    return folder.path
+
+
+def _of_condition(folder: Folder, home: Path, wanted: int | None) -> Path:
+    numbers = sorted(int(path.name) for path in home.glob("*/") if path.name.isdecimal())
+    if not numbers:
+        if wanted is not None:
+            raise DropsweepError(f"{folder.path} holds one model.")
+        return home
+    if wanted not in numbers:
+        listed = ", ".join(map(str, numbers))
+        raise DropsweepError(
+            f"{folder.path} holds conditions {listed}. Choose one with --condition."
+        )
+    return home / str(wanted)

@@ -1,0 +1,46 @@
+"""The content of verdict.json, which is for programs to read."""
+
+from typing import Any
+
+from dropsweep.verdict.analysis import Analysis
+from dropsweep.verdict.confirmation import Aspect, Comparison
+from dropsweep.verdict.finding import Finding
+from dropsweep.verdict.intervals import Change
+
+
+def verdict_of(analysis: Analysis) -> dict[str, Any]:
+    if len(analysis.findings) == 1:
+        return _verdict(analysis.findings[0])
+    verdicts = []
+    for finding in analysis.findings:
+        condition = dict(finding.decision.condition)
+        verdicts.append({"condition": condition, **_verdict(finding)})
+    return {"conditions": verdicts}
+
+
+def _verdict(finding: Finding) -> dict[str, Any]:
+    recommendation = finding.recommendation
+    score = finding.decision.rule.score
+    verdict: dict[str, Any] = {"recommendation": recommendation.name}
+    if recommendation.doubt:
+        verdict["model"] = str(recommendation.role) if recommendation.role else None
+    verdict["params"] = finding.model_overrides
+    verdict["score"] = score.name if score else None
+    verdict["changes"] = _changes_by_role(finding.comparisons)
+    return verdict
+
+
+def _changes_by_role(comparisons: list[Comparison]) -> dict[str, Any]:
+    by_role = {}
+    for comparison in comparisons:
+        for role in comparison.roles:
+            changes = comparison.changes
+            by_role[str(role)] = {str(aspect): _numbers(changes.get(aspect)) for aspect in Aspect}
+    return by_role
+
+
+def _numbers(change: Change | None) -> dict[str, float] | None:
+    if change is None:
+        return None
+    interval = change.interval()
+    return {"change": change.mean, "low": interval.low, "high": interval.high}
