@@ -112,7 +112,9 @@ def _with_lower_lr(finding: Finding) -> str | None:
     if _is_of_function(finding):
         return None
     lr = finding.configured(_LR_KEY)
-    lower_lr = lr / 10 if isinstance(lr, float) else _LOW_LR
+    lower_lr = _LOW_LR
+    if isinstance(lr, float):
+        lower_lr = lr / 10
     return _command_with(finding, _LR_KEY, f"{lower_lr:g}")
 
 
@@ -142,4 +144,6 @@ def _as_typed(finding: Finding, key: str) -> str:
 
 
 def _arguments(finding: Finding) -> list[str]:
-    return finding.manifest.command if finding.manifest else ["-m"]
+    if finding.manifest:
+        return finding.manifest.command
+    return ["-m"]

@@ -46,8 +46,10 @@ def write_report(
 def _default_page(tables: list[Path]) -> Path:
     """One sweep's report goes in its folder, and a comparison in the folder that they share."""
     folders = [table.absolute().parent for table in tables]
-    name = layout.REPORT_FILE if len(tables) == 1 else COMPARISON_FILE
-    return Path(os.path.commonpath(folders)) / name
+    shared_folder = Path(os.path.commonpath(folders))
+    if len(tables) == 1:
+        return shared_folder / layout.REPORT_FILE
+    return shared_folder / COMPARISON_FILE
 
 
 def report(
@@ -97,9 +99,10 @@ def _show_analyses(analyses: list[Analysis]) -> None:
 def _show_model(home: Path) -> None:
     if not home.exists():
         return
-    has_weights = any(home.rglob(layout.WEIGHTS_FILE))
-    label = "Model: " if has_weights else "Config:"
-    show(f"{label} {shorter(home)}")
+    if any(home.rglob(layout.WEIGHTS_FILE)):
+        show(f"Model:  {shorter(home)}")
+    else:
+        show(f"Config: {shorter(home)}")
 
 
 def _require_complete(run: Record) -> None:

@@ -36,8 +36,10 @@ def first_line(finding: Finding) -> str:
     if recommendation.doubt:
         return f"{_doubt(finding)}. The best guess, unproven: {action}."
 
-    judgement = recommendation.judgement
-    reason = _gain(finding, judgement) if judgement else _no_gain(finding)
+    if recommendation.judgement:
+        reason = _gain(finding, recommendation.judgement)
+    else:
+        reason = _no_gain(finding)
     # str.capitalize would turn the rest into lower case, the user's keys with it.
     return f"{action[0].upper()}{action[1:]}: {reason}."
 
@@ -108,11 +110,16 @@ def _size(decision: Decision, judgement: Judgement, gain: float) -> str:
 
 def _gain(finding: Finding, judgement: Judgement) -> str:
     decision = finding.decision
-    where = "on the examples scored here" if judgement.is_flattered else "on new examples"
+    where = "on new examples"
+    if judgement.is_flattered:
+        where = "on the examples scored here"
+    against = finding.reference_name
+    if judgement.role == Role.EARLY_STOP:
+        against = "the last epoch"
+
     label = unit_of_aspect(decision, judgement.aspect).label
     gain = _size(decision, judgement, judgement.gain)
     better = "lower" if judgement.aspect == Aspect.LOSS else "higher"
-    against = "the last epoch" if judgement.role == Role.EARLY_STOP else finding.reference_name
     ends = [abs(end) for end in judgement.change.interval()]
     least = _size(decision, judgement, min(ends))
     most = _size(decision, judgement, max(ends))

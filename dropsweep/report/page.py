@@ -98,7 +98,9 @@ def _plots(finding: Finding, history: pd.DataFrame) -> Iterator[_NamedPlot]:
 def _surface_plots(finding: Finding) -> Iterator[_NamedPlot]:
     decision = finding.decision
     surface = finding.surface
-    around = decision.winner if finding.model_role == Role.WINNER else decision.best_loss
+    around = decision.best_loss
+    if finding.model_role == Role.WINNER:
+        around = decision.winner
     slicer = Slicer(surface, around)
     if len(surface.site_axes) > 1:
         yield _NamedPlot("gap_map", rate_map(slicer, finding.reference_name))
@@ -106,5 +108,7 @@ def _surface_plots(finding: Finding) -> Iterator[_NamedPlot]:
     moved_keys = [key for key in surface.axes if varies(key, decision.searched)]
     for start in range(0, len(moved_keys), _MAX_EFFECTS):
         keys = moved_keys[start : start + _MAX_EFFECTS]
-        name = f"effects_from_{start + 1}" if start else "effects"
+        name = "effects"
+        if start > 0:
+            name += f"_from_{start + 1}"
         yield _NamedPlot(name, effects(slicer, keys, finding.reference_name))

@@ -29,7 +29,9 @@ def plain_lines(analysis: Analysis) -> list[str]:
 
 
 def _verdict_lines(text: FindingText) -> list[str]:
-    title = f"Verdict for {text.condition}" if text.condition else "Verdict"
+    title = "Verdict"
+    if text.condition:
+        title += f" for {text.condition}"
     remarks = [_paragraph(f"  {remark}") for remark in text.remarks]
     return ["", f"{title}: {text.first_line}", *remarks]
 

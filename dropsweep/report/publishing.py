@@ -60,7 +60,9 @@ def _may_write_page(path: Path) -> bool:
 
 
 def _our_figures(gallery: Path, page: Path) -> set[Path]:
-    earlier_page = page.read_bytes() if page.exists() else b""
+    earlier_page = b""
+    if page.exists():
+        earlier_page = page.read_bytes()
     return {file for file in gallery.glob("*.png") if _is_our_figure(file, earlier_page)}
 
 

@@ -13,6 +13,7 @@ from dropsweep.core.trial import Role, State
 from dropsweep.report.units import Unit, unit_of, unit_of_aspect
 from dropsweep.report.wording import ROLE_NAMES, describe_setting
 from dropsweep.storage import columns
+from dropsweep.storage.rows import is_empty
 from dropsweep.verdict.averages import deviation_over, mean_over
 from dropsweep.verdict.confirmation import Aspect
 from dropsweep.verdict.finding import Finding
@@ -52,7 +53,9 @@ def changes(finding: Finding) -> TextTable | None:
 
 
 def _heading_of_changes(unit: Unit) -> str:
-    return f"{unit.label} (changes in points)" if unit.is_share else unit.label
+    if unit.is_share:
+        return f"{unit.label} (changes in points)"
+    return unit.label
 
 
 def _change_text(change: Change | None, unit: Unit) -> str:
@@ -119,9 +122,11 @@ def trials(results: pd.DataFrame) -> TextTable:
     """Every row of one sweep's results, less the columns that say nothing new."""
     shown = results.drop(columns=_idle_columns(results), errors="ignore")
     shown = shown.dropna(axis="columns", how="all")
-    rows = []
-    for cells in shown.itertuples(index=False):
-        rows.append([_cell_text(cell) for cell in cells])
+    # Column by column, as pandas is slow to hand out rows.
+    texts_by_column = []
+    for _, cells in shown.items():
+        texts_by_column.append([_cell_text(cell) for cell in cells.tolist()])
+    rows = [list(row) for row in zip(*texts_by_column, strict=True)]
     return TextTable(list(shown.columns), rows)
 
 
@@ -137,7 +142,7 @@ def _idle_columns(results: pd.DataFrame) -> list[str]:
 
 
 def _cell_text(cell: Any) -> str:
-    if pd.isna(cell):
+    if is_empty(cell):
         return ""
     if isinstance(cell, float):
         return f"{cell:.5g}"

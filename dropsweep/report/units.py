@@ -19,18 +19,24 @@ class Unit:
         """Empty if it was not measured."""
         if math.isnan(value):
             return ""
-        return f"{value:.2%}" if self.is_share else f"{value:.4f}"
+        if self.is_share:
+            return f"{value:.2%}"
+        return f"{value:.4f}"
 
     def step(self, change: float) -> str:
         """A change with its sign, for a table."""
-        return f"{100 * change:+.2f}" if self.is_share else f"{change:+.4f}"
+        if self.is_share:
+            return f"{100 * change:+.2f}"
+        return f"{change:+.4f}"
 
     def amount(self, size: float) -> str:
         """The size of a change, for a sentence."""
         if not self.is_share:
             return f"{size:.2g}"
         points = f"{100 * size:.1f}".removesuffix(".0")
-        return "1 point" if points == "1" else f"{points} points"
+        if points == "1":
+            return "1 point"
+        return f"{points} points"
 
 
 def score_unit(decision: Decision) -> Unit:

@@ -73,7 +73,9 @@ class Judgement:
 
 def judged_by(decision: Decision) -> Aspect:
     """The loss or, under objective=accuracy, the score."""
-    return Aspect.SCORE if decision.objective.quality == TEST_SCORE else Aspect.LOSS
+    if decision.objective.quality == TEST_SCORE:
+        return Aspect.SCORE
+    return Aspect.LOSS
 
 
 def within_tolerance(decision: Decision, reference_score: float, score: float) -> bool:

@@ -8,7 +8,7 @@ from dropsweep.core.decision import Decision
 from dropsweep.core.measures import Measure
 from dropsweep.core.setting import Setting
 from dropsweep.core.summary import Summary
-from dropsweep.core.trial import Role
+from dropsweep.core.trial import Record, Role
 from dropsweep.verdict.intervals import quantile
 
 
@@ -22,28 +22,34 @@ def seed_noise(decision: Decision, measure: Measure) -> SeedNoise:
     """Between the seeds of one setting, pooled over all settings."""
     squares = []
     degrees = 0
-    for by_seed in _values_by_seed(decision, measure).values():
-        if len(by_seed) == 1:
-            continue
-        mean = fmean(by_seed.values())
-        squares += [(value - mean) ** 2 for value in by_seed.values()]
-        degrees += len(by_seed) - 1
+    for runs in _repeated_runs(decision):
+        values = _one_value_a_seed(runs, measure)
+        if len(values) > 1:
+            mean = fmean(values)
+            squares += [(value - mean) ** 2 for value in values]
+            degrees += len(values) - 1
     if degrees == 0:
         return SeedNoise(deviation=math.nan, degrees=0)
     return SeedNoise(math.sqrt(sum(squares) / degrees), degrees)
 
 
-def _values_by_seed(decision: Decision, measure: Measure) -> dict[Setting, dict[int, float]]:
-    """A seed that a setting ran on twice counts once, as it gives the same result again."""
-    values: dict[Setting, dict[int, float]] = {}
+def _repeated_runs(decision: Decision) -> list[list[Record]]:
+    """The trials of each setting that has more than one."""
+    by_setting: dict[Setting, list[Record]] = {}
     for record in decision.records:
-        if not record.is_complete or not record.metrics.has(measure):
-            continue
-        if record.role == Role.EARLY_STOP:
+        by_setting.setdefault(record.setting, []).append(record)
+    return [runs for runs in by_setting.values() if len(runs) > 1]
+
+
+def _one_value_a_seed(runs: list[Record], measure: Measure) -> list[float]:
+    """A seed that a setting ran on twice counts once, as it gives the same result again."""
+    by_seed: dict[int, float] = {}
+    for run in runs:
+        if run.role == Role.EARLY_STOP:
             continue  # it has the reference's setting, but is scored at another epoch
-        by_seed = values.setdefault(record.setting, {})
-        by_seed.setdefault(record.seed, record.metrics[measure])
-    return values
+        if run.is_complete and run.metrics.has(measure):
+            by_seed.setdefault(run.seed, run.metrics[measure])
+    return list(by_seed.values())
 
 
 def ties(decision: Decision) -> list[Summary]:

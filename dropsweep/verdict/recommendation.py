@@ -90,11 +90,15 @@ def _has_tiny_holdout(judgement: Judgement) -> bool:
 def _doubt_about(judgement: Judgement) -> Doubt:
     """Why a candidate neither qualifies nor is ruled out."""
     if judgement.least_gain > 0:
-        return Doubt.DIVERGED if judgement.comparison.diverged else Doubt.FLATTERED
+        if judgement.comparison.diverged:
+            return Doubt.DIVERGED
+        return Doubt.FLATTERED
     change = judgement.change
     largest_shift = max(map(abs, change.shifts), default=0.0)
     margins = change.margins(shift=largest_shift)
-    return Doubt.FEW_SEEDS if margins.by_seeds > margins.by_examples else Doubt.FEW_EXAMPLES
+    if margins.by_seeds > margins.by_examples:
+        return Doubt.FEW_SEEDS
+    return Doubt.FEW_EXAMPLES
 
 
 def _guess_without_reference(decision: Decision) -> Role:

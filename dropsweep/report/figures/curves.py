@@ -64,10 +64,12 @@ def _curves_of_leaders(decision: Decision, history: pd.DataFrame, reference_name
         if not train_losses.empty:
             subtitle = "train: the running mean, with dropout on"
 
+    # A training function reports steps of its own choosing.
+    x_label = "epoch" if decision.rule.score else "step"
     return _Curves(
         title="Learning curves",
         subtitle=subtitle,
-        x_label="epoch" if decision.rule.score else "step",
+        x_label=x_label,
         y_label="loss",
         lines=lines,
         y_limits=_limits_after_start(lines),
@@ -116,8 +118,12 @@ def _curves_of_run(epochs: pd.DataFrame) -> _Curves:
         _Line("test loss", test_losses, ORANGE, linestyle="--"),
         _Line(f"test {score_name}", scores, GREEN, linestyle="-."),
     ]
-    subtitle = "" if train_losses.empty else "train loss: the running mean, with dropout on"
-    y_label = "loss" if scores.empty else f"loss, and {score_name}"
+    subtitle = ""
+    if not train_losses.empty:
+        subtitle = "train loss: the running mean, with dropout on"
+    y_label = "loss"
+    if not scores.empty:
+        y_label += f", and {score_name}"
     return _Curves("Training", subtitle, x_label="epoch", y_label=y_label, lines=lines)
 
 

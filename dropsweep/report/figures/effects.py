@@ -44,7 +44,7 @@ class _Band:
 
 
 @dataclass(frozen=True)
-class _Panel:
+class _EffectPanel:
     x_label: str
     is_logarithmic: bool
     y_unit: Unit
@@ -55,14 +55,17 @@ class _Panel:
 
 
 def effects(slicer: Slicer, keys: list[str], reference_name: str) -> Plot:
-    subject = short_name(keys[0]) if len(keys) == 1 else "each setting"
+    subject = "each setting"
+    if len(keys) == 1:
+        subject = short_name(keys[0])
+
     rows = []
     for measure in slicer.measures:
         rows.append([_panel(slicer, measure, key, reference_name) for key in keys])
     return _draw(slicer.title(f"The effect of {subject}", n_moved=1), rows)
 
 
-def _panel(slicer: Slicer, measure: Measure, key: str, reference_name: str) -> _Panel:
+def _panel(slicer: Slicer, measure: Measure, key: str, reference_name: str) -> _EffectPanel:
     decision = slicer.decision
     if are_numbers(values_of(key, decision.records)):
         x = by_key(key)
@@ -74,7 +77,7 @@ def _panel(slicer: Slicer, measure: Measure, key: str, reference_name: str) -> _
         band = None
 
     plane = Plane(x=x, y=by_measure(measure))
-    return _Panel(
+    return _EffectPanel(
         x_label=short_name(key),
         is_logarithmic=is_logarithmic,
         y_unit=axis_unit(decision, measure),
@@ -108,7 +111,7 @@ def _limits(decision: Decision, measure: Measure) -> tuple[float, float] | None:
 
 
 @styled
-def _draw(title: str, rows: list[list[_Panel]]) -> Plot:
+def _draw(title: str, rows: list[list[_EffectPanel]]) -> Plot:
     figure = figure_of_slices(
         title,
         n_measures=len(rows),
@@ -123,7 +126,7 @@ def _draw(title: str, rows: list[list[_Panel]]) -> Plot:
     return figure
 
 
-def _draw_panel(axes: Axes, panel: _Panel, has_y_label: bool) -> None:
+def _draw_panel(axes: Axes, panel: _EffectPanel, has_y_label: bool) -> None:
     if has_y_label:
         measure_along(axes.yaxis, panel.y_unit)
     axes.set_xlabel(panel.x_label)

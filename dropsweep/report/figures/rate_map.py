@@ -28,6 +28,7 @@ _MAX_MAPPED = 3  # sites, and so three pairs
 _MAX_LEVELS = 12
 _FADES_FROM = 0.7  # of the largest uncertainty that counts as knowing
 _MOST_FADED = 0.9
+_COLOUR_MAPS = {"maximize": "viridis", "minimize": "viridis_r"}  # so that lighter is better
 _UNFINISHED_MARKERS = {State.PRUNED: "v", State.DIVERGED: "^", State.FAILED: "s"}
 _HOLLOW = {"facecolors": "none", "edgecolors": "black", "linewidths": 0.6}
 _COLOUR_BAR_PLACE = (1.04, 0, 0.05, 1)  # left, bottom, width and height, as shares of its panel
@@ -47,7 +48,7 @@ class _Colouring:
 
 
 @dataclass(frozen=True)
-class _Panel:
+class _MapPanel:
     title: str
     x_label: str
     y_label: str
@@ -85,7 +86,9 @@ def _mapped_sites(slicer: Slicer) -> list[str]:
     return [site for site in sites if site in strongest]
 
 
-def _panel(slicer: Slicer, measure: Measure, x_key: str, y_key: str, reference_name: str) -> _Panel:
+def _panel(
+    slicer: Slicer, measure: Measure, x_key: str, y_key: str, reference_name: str
+) -> _MapPanel:
     decision = slicer.decision
     plane = Plane(x=by_key(x_key), y=by_key(y_key))
     searched = decision.records_in(Phase.SEARCH)
@@ -94,7 +97,7 @@ def _panel(slicer: Slicer, measure: Measure, x_key: str, y_key: str, reference_n
         records = [record for record in searched if record.state == state]
         unfinished[state] = plane.dots(state, records)
 
-    return _Panel(
+    return _MapPanel(
         title=unit_of(decision, measure).label,
         x_label=short_name(x_key),
         y_label=short_name(y_key),
@@ -120,8 +123,6 @@ def _colouring(slicer: Slicer, measure: Measure, x_key: str, y_key: str) -> _Col
 
     shown = worth_showing(slicer.decision, measure)
     levels = MaxNLocator(_MAX_LEVELS).tick_values(shown.low, shown.high)
-    # Lighter is always better.
-    colour_map = "viridis" if measure.direction == "maximize" else "viridis_r"
     return _Colouring(
         x=x,
         y=y,
@@ -129,7 +130,7 @@ def _colouring(slicer: Slicer, measure: Measure, x_key: str, y_key: str) -> _Col
         fading=fading.reshape(x.shape),
         shortfall=shortfall,
         levels=np.asarray(levels),
-        colour_map=colour_map,
+        colour_map=_COLOUR_MAPS[measure.direction],
     )
 
 
@@ -144,7 +145,7 @@ def _shortfall(slicer: Slicer, moved: dict[str, np.ndarray]) -> np.ndarray | Non
 
 
 @styled
-def _draw(title: str, rows: list[list[_Panel]]) -> Plot:
+def _draw(title: str, rows: list[list[_MapPanel]]) -> Plot:
     figure = figure_of_slices(
         title, n_measures=len(rows), n_slices=len(rows[0]), panel_height=3.5, right_margin=1.0
     )
@@ -155,7 +156,7 @@ def _draw(title: str, rows: list[list[_Panel]]) -> Plot:
     return figure
 
 
-def _draw_panel(axes: Axes, panel: _Panel, has_colour_bar: bool) -> None:
+def _draw_panel(axes: Axes, panel: _MapPanel, has_colour_bar: bool) -> None:
     axes.set(xlabel=panel.x_label, ylabel=panel.y_label, title=panel.title)
     axes.grid(False)
     if panel.colouring:

@@ -47,8 +47,13 @@ def search_progress(decision: Decision, reference_name: str) -> Plot:
 def _progress_of(decision: Decision, reference_name: str) -> _SearchProgress:
     measure = decision.objective.ranking
     plane = Plane(x=_trial_number, y=by_measure(measure))
-    winner = {Role.WINNER: decision.winner} if decision.winner else {}
-    reference_level = decision.reference.metrics[measure] if decision.reference else None
+    marked_roles = {}
+    if decision.winner:
+        marked_roles[Role.WINNER] = decision.winner
+    reference_level = None
+    if decision.reference:
+        reference_level = decision.reference.metrics[measure]
+
     return _SearchProgress(
         unit=axis_unit(decision, measure),
         has_floor=decision.objective.has_floor,
@@ -56,7 +61,7 @@ def _progress_of(decision: Decision, reference_name: str) -> _SearchProgress:
         best_so_far=_best_so_far(decision),
         reference_name=reference_name,
         reference_level=reference_level,
-        roles=plane.role_dots(winner, reference_name),
+        roles=plane.role_dots(marked_roles, reference_name),
     )
 
 

@@ -59,8 +59,9 @@ class Slicer:
     def span(self, key: str, trials: Sequence[Record | Summary]) -> np.ndarray:
         """Even steps from the lowest value that the trials have for a key to the highest."""
         values = known_values_of(key, trials)
-        spaced = np.geomspace if self.is_logarithmic(key, trials) else np.linspace
-        return spaced(min(values), max(values), _STEPS_A_SPAN)
+        if self.is_logarithmic(key, trials):
+            return np.geomspace(min(values), max(values), _STEPS_A_SPAN)
+        return np.linspace(min(values), max(values), _STEPS_A_SPAN)
 
 
 def worth_showing(decision: Decision, measure: Measure) -> Interval:
