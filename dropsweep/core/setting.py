@@ -4,6 +4,7 @@ A key always has its full name here, such as "model.dropout1".
 """
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any, Self
 
 from dropsweep.core.sites import Site
@@ -17,10 +18,12 @@ def _root(key: str) -> str:
     return key.partition(".")[0]
 
 
+@cache
 def is_setting(key: str) -> bool:
     return _root(key) in _SETTING_ROOTS
 
 
+@cache
 def is_condition(key: str) -> bool:
     return _root(key) == _CONDITION_ROOT
 

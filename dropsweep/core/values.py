@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any, Self
 
 
@@ -23,15 +24,26 @@ def as_text(value: Any) -> str:
 
 def canonical(value: Any) -> float | str:
     """The same for a value and for its cell in a table, even if a spreadsheet has saved it."""
-    text = as_text(value).strip()
+    if isinstance(value, float):
+        return _meaning_of_number(value)
+    return _meaning_of_text(as_text(value))
+
+
+@lru_cache(maxsize=4096)
+def _meaning_of_text(text: str) -> float | str:
+    text = text.strip()
     if text.lower() in ("true", "false"):
         return text.lower()
     try:
         number = float(text.replace(",", "."))
     except ValueError:
         return text
+    return _meaning_of_number(number)
+
+
+def _meaning_of_number(number: float) -> float | str:
     # NaN is not equal to itself, so it stays text.
-    return "nan" if math.isnan(number) else number
+    return "nan" if math.isnan(number) else float(number)
 
 
 class Values(Mapping[str, Any]):

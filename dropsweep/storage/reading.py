@@ -50,7 +50,12 @@ def records_of_frame(results: pd.DataFrame) -> list[Record]:
     for name in required:
         if name not in results or results[name].isna().any():
             raise DropsweepError(f"The frame must have a '{name}' in every row.")
-    return [record_of_row(row) for row in results.to_dict("records")]
+    # This is quicker than the frame's own `to_dict`.
+    filled = results.dropna(axis="columns", how="all")
+    names = list(filled.columns)
+    by_column = [cells.tolist() for _, cells in filled.items()]
+    rows = (dict(zip(names, cells, strict=True)) for cells in zip(*by_column, strict=True))
+    return [record_of_row(row) for row in rows]
 
 
 def find_tables(paths: Paths) -> list[Path]:
