@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dropsweep.errors import DropsweepError
-from dropsweep.system.files import inert, replacing, shorter
+from dropsweep.system.files import inert, is_standard_output, is_stream, replacing, shorter
 from dropsweep.system.imports import importing
 from dropsweep.system.terminal import printable, show
 
@@ -48,7 +48,7 @@ def predict(arguments: list[str]) -> None:
         features=options.features,
     )
     _make_text_inert(table)
-    if output is None:
+    if output is None or is_standard_output(output):
         _print(table)
     else:
         _save(table, output)
@@ -90,11 +90,12 @@ def _as_flag(argument: str) -> str:
 
 
 def _check_output(output: Path, source: Path) -> None:
-    """Only earlier predictions are ever replaced."""
+    """Only earlier predictions are ever replaced. A stream may have any name, and is not read."""
     from dropsweep.storage.folder import refuse_own_file
 
+    is_file = not is_stream(output)
     refuse_own_file(output)
-    if output.suffix.lower() not in _CSV_SUFFIXES:
+    if is_file and output.suffix.lower() not in _CSV_SUFFIXES:
         raise DropsweepError(
             f"Predictions are written as CSV. Name the output {output.with_suffix('.csv')}."
         )
@@ -102,7 +103,7 @@ def _check_output(output: Path, source: Path) -> None:
         return
     if source.exists() and output.samefile(source):
         raise DropsweepError(f"{output} is the input. Choose another file with -o.")
-    if not _is_empty_or_predictions(output):
+    if is_file and not _is_empty_or_predictions(output):
         raise DropsweepError(
             f"{output} exists, and does not hold predictions. "
             "Remove it, or choose another file with -o."

@@ -3,20 +3,86 @@
 import json
 import os
 import secrets
+import shutil
+import stat
+import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from dropsweep.errors import DropsweepError
 
 # A spreadsheet would run a cell that starts with one of these, so we write an apostrophe first.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
+_STDOUT = 1
+_STDERR = 2
+
+
+def replacing(path: Path) -> AbstractContextManager[Path]:
+    """Give the block a scratch path, whose content goes to `path` if the block succeeds.
+
+    A file is replaced in one step. A symbolic link stays, and the file that it leads to is
+    replaced. A stream is only written to.
+    """
+    if is_stream(path):
+        return _sending_to_stream(path)
+    if path.is_symlink():
+        return _replacing_file(path.resolve())
+    return _replacing_file(path)
+
+
+def is_stream(path: Path) -> bool:
+    """Whether the path leads to something that we must neither read nor replace.
+
+    That is a device, a named pipe, or the file to which the shell sends our own output.
+    """
+    try:
+        mode = path.stat().st_mode
+    except FileNotFoundError:
+        return False
+    if stat.S_ISREG(mode):
+        return _is_open_as(path, _STDOUT) or _is_open_as(path, _STDERR)
+    return not stat.S_ISDIR(mode)
+
+
+def is_standard_output(path: Path) -> bool:
+    """Whether the path leads to where `print` writes, as /dev/stdout does."""
+    return _is_open_as(path, _STDOUT)
+
+
+def _is_open_as(path: Path, descriptor: int) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(descriptor))
+    except OSError:
+        # The path does not exist, or the descriptor is closed.
+        return False
+
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` if the block succeeds."""
+def _sending_to_stream(path: Path) -> Iterator[Path]:
+    # The scratch file cannot lie beside the stream, whose folder may be /dev.
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder, "scratch")
+        yield scratch
+        with scratch.open("rb") as content, _open_stream(path) as stream:
+            shutil.copyfileobj(content, stream)
+
+
+def _open_stream(path: Path) -> BinaryIO:
+    # If our own output goes to a file, opening that file again would empty it.
+    for descriptor, printed in ((_STDOUT, sys.stdout), (_STDERR, sys.stderr)):
+        if _is_open_as(path, descriptor):
+            printed.flush()
+            return os.fdopen(descriptor, "wb", closefd=False)
+    return path.open("wb")
+
+
+@contextmanager
+def _replacing_file(path: Path) -> Iterator[Path]:
+    # The scratch file lies beside the file, as a rename cannot cross file systems.
     scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
     try:
         yield scratch

@@ -1,6 +1,8 @@
 """From a stored model to predictions."""
 
+import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -84,6 +86,51 @@ def test_the_output_replaces_nothing_of_value(swept, output, message):
     before = {path: path.read_bytes() for path in cli.folder.rglob("*.*")}
     assert message in cli.refusal("predict", "out", "new.csv", "-o", output)
     assert {path: path.read_bytes() for path in cli.folder.rglob("*.*")} == before
+
+
+def test_the_output_goes_through_a_link_that_leads_to_nothing_of_value(swept, tmp_path):
+    cli, rows = swept
+    rows.to_csv(cli.folder / "new.csv", index=False)
+    target = tmp_path / "target.csv"
+    link = tmp_path / "link.csv"
+    link.symlink_to(target)
+
+    cli.run("predict", "out", "new.csv", "-o", link)
+    assert link.is_symlink()
+    assert len(pd.read_csv(target)) == len(rows)
+
+    target.write_text("my notes")
+    assert "does not hold predictions" in cli.refusal("predict", "out", "new.csv", "-o", link)
+    assert target.read_text() == "my notes"
+
+
+def test_a_pipe_of_any_name_is_written_to_and_not_read(swept, tmp_path):
+    cli, rows = swept
+    rows.head(3).to_csv(cli.folder / "new.csv", index=False)
+    printed = cli.run("predict", "out", "new.csv").stdout
+    pipe = tmp_path / "predictions.pipe"
+    os.mkfifo(pipe)
+
+    # Holding both ends open keeps the command from waiting for a reader.
+    descriptor = os.open(pipe, os.O_RDWR | os.O_NONBLOCK)
+    with os.fdopen(descriptor, "r+b", buffering=0) as ends:
+        ends.write(b"not yet read\n")
+        cli.run("predict", "out", "new.csv", "-o", pipe)
+        assert ends.read().decode() == "not yet read\n" + printed
+    assert pipe.is_fifo()
+
+
+def test_naming_the_standard_output_prints_the_table_alone(swept, tmp_path, capfd):
+    cli, rows = swept
+    rows.head(3).to_csv(cli.folder / "new.csv", index=False)
+    printed = cli.run("predict", "out", "new.csv").stdout
+    # `capfd` has put a temporary file behind this descriptor.
+    descriptor = Path("/proc/self/fd/1")
+    if not descriptor.exists():
+        pytest.skip("This system has no /proc.")
+    link = tmp_path / "stdout"
+    link.symlink_to(descriptor)
+    assert cli.run("predict", "out", "new.csv", "-o", link).stdout == printed
 
 
 class Intruder:
