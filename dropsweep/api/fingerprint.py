@@ -28,6 +28,9 @@ from dropsweep.trainers.function.source import files_digest
 _PLAIN_TYPES = (type(None), bool, int, float, str, bytes, np.generic)
 _PICKLE_PROTOCOL = 4
 _LOADS_OF_A_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME")
+# From Python 3.14 on, a class keeps its annotations in a function of this name. That function
+# refers to the line on which the class starts, so a blank line above would count as an edit.
+_LAZY_ANNOTATIONS = "__annotate_func__"
 
 _STANDARD_LIBRARY = Path(inspect.__file__).parent
 _DROPSWEEP = Path(__file__).parent.parent
@@ -175,6 +178,8 @@ def _members_of(cls: type) -> dict[str, Any]:
     """Its methods and attributes, without Python's own notes such as `__module__`."""
     members = {}
     for name, member in vars(cls).items():
+        if name == _LAZY_ANNOTATIONS:
+            continue
         if callable(member) or not name.startswith("__"):
             members[name] = member
     return members

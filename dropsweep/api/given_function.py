@@ -12,8 +12,8 @@ import sys
 from collections import ChainMap
 from collections.abc import Callable
 from pathlib import Path
-from types import CodeType
-from typing import Any, ClassVar
+from types import CodeType, FunctionType
+from typing import Any, ClassVar, ForwardRef
 
 import cloudpickle
 
@@ -87,11 +87,46 @@ def _reduce_code(code: CodeType) -> tuple[Callable[[bytes], Any], tuple[bytes]]:
 
 
 class _FunctionPickler(cloudpickle.Pickler):
-    """Keeps the file name of each function, without which a traceback has no source lines.
+    """cloudpickle's pickler, which also keeps file names and copes with lazy annotations."""
 
-    cloudpickle's own pickler leaves it out.
-    """
-
+    # cloudpickle leaves out the file name of each function, and a traceback needs it to show lines.
     dispatch_table: ClassVar = ChainMap(
         {CodeType: _reduce_code}, cloudpickle.Pickler.dispatch_table
     )
+
+    if sys.version_info >= (3, 14):
+
+        def reducer_override(self, obj: Any) -> Any:
+            """An annotation may name what only a type checker imports. It is then sent as text."""
+            if isinstance(obj, ForwardRef):
+                # A dataclass keeps one for such a field, and it holds all the notebook's globals.
+                return ForwardRef, (obj.__forward_arg__,)
+            try:
+                return super().reducer_override(obj)
+            except Exception:
+                if not isinstance(obj, FunctionType):
+                    raise
+            # cloudpickle evaluates the annotations of each function that it copies.
+            return super().reducer_override(_with_annotations_as_text(obj))
+
+
+if sys.version_info >= (3, 14):
+    import annotationlib
+
+    def _with_annotations_as_text(function: FunctionType) -> FunctionType:
+        """A copy, so that the user's own function stays as it is."""
+        copy = FunctionType(
+            function.__code__,
+            function.__globals__,
+            name=function.__name__,
+            argdefs=function.__defaults__,
+            closure=function.__closure__,
+            kwdefaults=function.__kwdefaults__,
+        )
+        copy.__module__ = function.__module__
+        copy.__qualname__ = function.__qualname__
+        copy.__doc__ = function.__doc__
+        copy.__dict__.update(function.__dict__)
+        as_text = annotationlib.Format.STRING
+        copy.__annotations__ = annotationlib.get_annotations(function, format=as_text)
+        return copy

@@ -5,6 +5,7 @@ parameter that the config leaves out is added with its default, which lets it be
 """
 
 import inspect
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
@@ -83,7 +84,7 @@ class _TargetNode:
 @cache
 def parameters_of(function: Any) -> TargetParameters:
     try:
-        signature = inspect.signature(function)
+        signature = _signature_of(function)
     except ValueError:
         # Compiled code may have no signature, so nothing can be ruled out.
         return TargetParameters(defaults={}, takes_any=True)
@@ -96,6 +97,15 @@ def parameters_of(function: Any) -> TargetParameters:
         elif parameter.kind != parameter.VAR_POSITIONAL:
             defaults[parameter.name] = parameter.default
     return TargetParameters(defaults, takes_any)
+
+
+def _signature_of(function: Any) -> inspect.Signature:
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        # Annotations are evaluated only now, and may name what only a type checker imports.
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
 
 
 def default_in_signature(config: Config, key: str) -> Any:
