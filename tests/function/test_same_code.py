@@ -146,3 +146,24 @@ def test_what_cannot_be_sent_to_a_process_is_refused(tmp_path):
     train = run_cell("import threading\nLOCK = threading.Lock()\ntrain = lambda dropout: LOCK\n")
     with pytest.raises(dropsweep.DropsweepError, match="cannot be sent to another process"):
         dropsweep.run_sweep(folder=tmp_path, train=train)
+
+
+STORED_CELL = """
+WIDTHS, WORDS = [8, 8], {"a", "b"}
+
+class Model:
+    rate: float = 0.5
+
+    def loss(self):
+        return self.rate
+
+def train(dropout=0.1, *, shape=(2, 3)):
+    return Model().loss() + len(WIDTHS) + len(WORDS) + len(WIDTHS)
+"""
+
+
+def test_digests_keep_the_values_that_users_sweeps_have_stored(tmp_path):
+    assert digest_of_cell(STORED_CELL) == "00bbffe81e27daba"
+    (tmp_path / "train.py").write_bytes(b"import net\n")
+    (tmp_path / "net.py").write_bytes(b"RATE = 0.5\n")
+    assert files_digest(tmp_path / "train.py", "train", start="own") == "5901615c0fc259db"
