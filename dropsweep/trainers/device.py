@@ -6,6 +6,8 @@ from functools import cache
 import torch
 
 from dropsweep.errors import DropsweepError
+from dropsweep.system.terminal import show
+from dropsweep.trainers.interface import Refusal
 
 _ADVICE = "Use device=cpu or device=auto."
 _LARGE_BLOCK_BYTES = 31 * 2**20
@@ -32,6 +34,39 @@ def select_device(name: str, slot: int = 0) -> torch.device:
     raise DropsweepError(f"device={name}, but {trouble}. {_ADVICE}")
 
 
+def settle_auto_device(opened_on: str, slot: int) -> str:
+    """What `device=auto` means for a trial: "cpu" or "cuda".
+
+    `opened_on` describes the device that the run found when it opened. Every trial keeps to that
+    kind, as a GPU draws other masks than a CPU does, and the run's rows must be comparable.
+    """
+    kind, _, _ = opened_on.partition(" ")
+    if kind == "cpu":
+        return "cpu"
+    if kind == "cuda":
+        trouble = _trouble_with(_gpu_index("auto", slot))
+        if trouble:
+            raise Refusal(
+                f"This run began on {opened_on}, but now {trouble}\n"
+                "It has stopped rather than mix in trials from the CPU. Try again when the GPU "
+                "works, or name one that does with device=cuda:N."
+            )
+        return "cuda"
+    # The run opened on another machine, and left the choice to each node of a cluster.
+    announce_fallback(slot)
+    return select_device("auto", slot).type
+
+
+@cache
+def announce_fallback(slot: int) -> None:
+    """If `device=auto` has to pass over a GPU that this machine lists, say why, and only once."""
+    if torch.cuda.device_count() == 0:
+        return
+    trouble = _trouble_with(_gpu_index("auto", slot))
+    if trouble:
+        show(f"Training on the CPU, as {trouble}")
+
+
 def gpus_in_use(name: str) -> int:
     """How many CUDA GPUs the workers share, for the config's `device`."""
     if select_device(name).type != "cuda":
@@ -42,6 +77,7 @@ def gpus_in_use(name: str) -> int:
 
 
 def describe_device(device: torch.device) -> str:
+    """The device in words. The first word is its type, which `settle_auto_device` reads back."""
     if device.type == "cuda":
         return f"cuda ({torch.cuda.get_device_name(device)})"
     if device.type == "cpu":

@@ -18,7 +18,13 @@ from dropsweep.trainers.builtin.building import load_kernels, model_and_data
 from dropsweep.trainers.builtin.capacity import trials_in_memory, trials_on_a_gpu
 from dropsweep.trainers.builtin.losses import as_outputs, mean_loss
 from dropsweep.trainers.builtin.outputs import require_logits, require_repeatable, require_shape
-from dropsweep.trainers.device import configure_torch, describe_device, gpus_in_use, select_device
+from dropsweep.trainers.device import (
+    announce_fallback,
+    configure_torch,
+    describe_device,
+    gpus_in_use,
+    select_device,
+)
 from dropsweep.trainers.interface import Checked
 
 _BATCH_SIZE = 16
@@ -37,6 +43,8 @@ def check_model(
     """
     configure_torch()
     device = select_device(config.device) if on_device else torch.device("cpu")
+    if on_device and config.device == "auto":
+        announce_fallback(slot=0)
     if device.type == "cpu":
         load_kernels()
     most_at_once = trials_in_memory(config, data, device) if on_device else None
