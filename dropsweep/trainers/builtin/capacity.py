@@ -1,5 +1,7 @@
 """How many trials of a model to run at once."""
 
+from dataclasses import replace
+
 import torch
 from torch import nn
 
@@ -7,10 +9,9 @@ from dropsweep.config.schema import Config
 from dropsweep.data.memory import memory_limit
 from dropsweep.data.prepared import PreparedData
 from dropsweep.errors import DropsweepError
-from dropsweep.trainers.builtin.batches import Split, load_splits
+from dropsweep.trainers.builtin.batches import Splits, load_splits
 from dropsweep.trainers.builtin.building import build_model, model_and_data
-from dropsweep.trainers.builtin.loop import SCORING_BATCH
-from dropsweep.trainers.builtin.losses import as_outputs, mean_loss
+from dropsweep.trainers.builtin.loop import evaluate, forward_and_backward, scoring_batch_size
 from dropsweep.trainers.builtin.replay import can_replay
 
 GIB = 2**30
@@ -54,11 +55,11 @@ def trials_on_a_gpu(config: Config, data: PreparedData, device: torch.device) ->
     """How many trials should share a GPU, going by the memory that batches of full size take."""
     assert config.data.batch_size
     model, data = model_and_data(config.model, data, seed=0)
-    split = load_splits(data, device).train
+    splits = load_splits(data, device)
     torch.cuda.reset_peak_memory_stats(device)
     bytes_before = torch.cuda.memory_allocated(device)
     model.to(device)
-    _score_and_train_once(model, split, config.data.batch_size)
+    _score_and_train_once(model, splits, config.data.batch_size)
     step_bytes = torch.cuda.max_memory_allocated(device) - bytes_before
 
     weight_bytes = COPIES_OF_WEIGHTS * _bytes_of_weights(model)
@@ -70,14 +71,14 @@ def trials_on_a_gpu(config: Config, data: PreparedData, device: torch.device) ->
     return min(that_fit, WORKERS_A_GPU)
 
 
-def _score_and_train_once(model: nn.Module, split: Split, batch_size: int) -> None:
-    model.eval()
-    with torch.no_grad():
-        model(split.inputs(split.rows[:SCORING_BATCH]))
+def _score_and_train_once(model: nn.Module, splits: Splits, batch_size: int) -> None:
+    """Run the largest batch that a trial scores, and then one that it trains on."""
+    largest = max(splits.train, splits.test, splits.holdout, key=len)
+    scored_rows, _ = next(largest.batches(scoring_batch_size(model, largest)))
+    evaluate(model, replace(largest, rows=scored_rows))
     model.train()
-    rows, targets = next(split.batches(batch_size))
-    outputs = as_outputs(model(split.inputs(rows)), split.is_regression)
-    mean_loss(outputs, targets).backward()
+    trained_rows, _ = next(splits.train.batches(batch_size))
+    forward_and_backward(model, splits.train, trained_rows)
 
 
 def _bytes_of_weights(model: nn.Module) -> int:

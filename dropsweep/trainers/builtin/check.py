@@ -16,7 +16,7 @@ from dropsweep.system.seeding import seed_everything
 from dropsweep.trainers.builtin.batches import load_splits
 from dropsweep.trainers.builtin.building import load_kernels, model_and_data
 from dropsweep.trainers.builtin.capacity import trials_in_memory, trials_on_a_gpu
-from dropsweep.trainers.builtin.losses import as_outputs, mean_loss
+from dropsweep.trainers.builtin.loop import forward_and_backward
 from dropsweep.trainers.builtin.outputs import require_logits, require_repeatable, require_shape
 from dropsweep.trainers.device import (
     announce_fallback,
@@ -142,23 +142,21 @@ def _behaviour(node: dict[str, Any], data: PreparedData, device: torch.device, s
     model.to(device)
     seed_everything(seed)
     split = load_splits(data, device).train
-    rows, targets = next(split.batches(_BATCH_SIZE))
-    inputs = split.inputs(rows)
+    rows, _ = next(split.batches(_BATCH_SIZE))
     name = type(model).__name__
 
     model.eval()
     with torch.no_grad():
-        # Each call gets a copy, as a model may overwrite its inputs.
-        scored = model(inputs.clone())
-        scored_again = model(inputs.clone())
+        # Each call gets inputs of its own, as a model may overwrite them.
+        scored = model(split.inputs(rows))
+        scored_again = model(split.inputs(rows))
     require_shape(name, scored, len(rows), data)
     require_repeatable(name, scored, scored_again)
 
     model.train()
-    trained = model(inputs)
+    trained = forward_and_backward(model, split, rows)
     if not split.is_regression:
         require_logits(name, scored, trained)
-    mean_loss(as_outputs(trained, split.is_regression), targets).backward()
     parts = [trained.detach().flatten()]
     for parameter in model.parameters():
         if parameter.grad is not None:

@@ -109,12 +109,28 @@ def evaluate(model: nn.Module, split: Split) -> Evaluation:
     )
 
 
-def _step(
-    model: nn.Module, optimizer: Optimizer, split: Split, rows: Tensor, lr: float | Tensor
-) -> Tensor:
+def scoring_batch_size(model: nn.Module, split: Split) -> int:
+    """How many examples `evaluate` gives the model at a time."""
+    # A GPU is quicker on large batches. But a model that cannot be replayed has layers that we do
+    # not know, and might need any amount of memory for one.
+    if not split.features.is_cuda or not can_replay(model):
+        return SCORING_BATCH
+    size = _GPU_SCORING_VALUES // math.prod(split.shape)
+    return min(max(size, SCORING_BATCH), _GPU_SCORING_BATCH)
+
+
+def forward_and_backward(model: nn.Module, split: Split, rows: Tensor) -> Tensor:
+    """Give the parameters their gradients for one batch, and return the model's outputs."""
     outputs = as_outputs(model(split.inputs(rows)), split.is_regression)
     targets = split.labels.index_select(0, rows)
     mean_loss(outputs, targets).backward()
+    return outputs
+
+
+def _step(
+    model: nn.Module, optimizer: Optimizer, split: Split, rows: Tensor, lr: float | Tensor
+) -> Tensor:
+    outputs = forward_and_backward(model, split, rows)
     optimizer.step(lr)
     return outputs.detach()
 
@@ -133,20 +149,11 @@ def _train_step_by_step(
 def _score_batch_by_batch(model: nn.Module, split: Split) -> ScoredOutputs:
     tally = Tally(split.is_regression)
     parts = []
-    for rows, targets in split.batches(_scoring_batch_size(model, split)):
+    for rows, targets in split.batches(scoring_batch_size(model, split)):
         outputs = as_outputs(model(split.inputs(rows)), split.is_regression)
         tally.add(outputs, targets)
         parts.append(outputs)
     return ScoredOutputs(tally.means(), torch.cat(parts).cpu().float())
-
-
-def _scoring_batch_size(model: nn.Module, split: Split) -> int:
-    # A GPU is quicker on large batches. But a model that cannot be replayed has layers that we do
-    # not know, and might need any amount of memory for one.
-    if not split.features.is_cuda or not can_replay(model):
-        return SCORING_BATCH
-    size = _GPU_SCORING_VALUES // math.prod(split.shape)
-    return min(max(size, SCORING_BATCH), _GPU_SCORING_BATCH)
 
 
 def _sum_of_weights(model: nn.Module) -> float:

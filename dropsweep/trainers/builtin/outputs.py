@@ -12,7 +12,18 @@ from dropsweep.data.prepared import PreparedData
 from dropsweep.errors import DropsweepError
 
 # How autograd's names begin, for the operations that move values about without changing them.
-_RESHAPING = ("Squeeze", "Unsqueeze", "View", "Reshape", "Select", "Slice", "Clone", "Alias")
+# Padding is among them, as `as_outputs` does it to a lone logit.
+_RESHAPING = (
+    "Squeeze",
+    "Unsqueeze",
+    "View",
+    "Reshape",
+    "Select",
+    "Slice",
+    "Clone",
+    "Alias",
+    "ConstantPad",
+)
 _ROUNDING_OF_A_SUM = 1e-4
 
 
