@@ -24,7 +24,7 @@ from dropsweep.executors.background import in_background
 from dropsweep.executors.forkserver import ONE_THREAD, start_server
 from dropsweep.executors.interface import Executor, HydraJob, WorkerLost
 from dropsweep.executors.launcher import HydraJobs
-from dropsweep.system.processes import describe_exit, exit_with, kill_with_children
+from dropsweep.system.processes import describe_exit, exit_with, kill_tree
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,10 @@ class _Worker:
             return cloudpickle.loads(self.pipe.recv_bytes())
         except (EOFError, ConnectionError) as lost:
             raise WorkerLost(f"the worker {describe_exit(self.process)}") from lost
+
+    def kill(self) -> None:
+        if self.process.pid and self.process.is_alive():
+            kill_tree(self.process.pid)
 
 
 class Workers(Executor):
@@ -80,7 +84,7 @@ class Workers(Executor):
         with self._starting:
             self._is_closed = True
             for worker in self._workers.values():
-                kill_with_children(worker.process)
+                worker.kill()
 
     def _run(self, packed_call: bytes, slot: int, turn: threading.Lock) -> Any:
         with turn:

@@ -30,20 +30,27 @@ def _exit_after(watched: psutil.Process) -> None:
     os._exit(1)
 
 
-def kill_with_children(process: BaseProcess) -> None:
-    if not process.is_alive():
-        return
+def kill_tree(root: int) -> None:
+    """Kill a process and all its descendants."""
     with suppress(psutil.Error):
-        parent = psutil.Process(process.pid)
+        parent = psutil.Process(root)
         descendants = parent.children(recursive=True)
         kill_all([parent, *descendants])
 
 
 def kill_all(processes: list[psutil.Process]) -> None:
-    """Kill those of the processes that are still there."""
+    """Kill those of the processes that are still there, and any process group that they lead."""
     for process in processes:
         with suppress(psutil.Error):
             process.kill()
+            kill_group(process.pid)
+
+
+def kill_group(leader: int) -> None:
+    """Kill what is left of the group that this process began, if it began one."""
+    # macOS answers that we have no permission if all that is left are zombies.
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
 
 
 def describe_exit(process: BaseProcess) -> str:

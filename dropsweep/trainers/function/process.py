@@ -1,4 +1,4 @@
-"""Running a call in a fresh, ordinary process, which can ask us questions and leaves no process."""
+"""Running a call in a fresh, ordinary process, which can ask us questions as it goes."""
 
 import faulthandler
 import multiprocessing
@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-import psutil
-
 from dropsweep.errors import DropsweepError
-from dropsweep.system.processes import describe_exit, exit_with, kill_all, kill_with_children
+from dropsweep.system.processes import describe_exit, exit_with, kill_all
+from dropsweep.system.sessions import lead_session, out_of_reach, supervised
 
 Ask = Callable[[Any], Any]
 Value = TypeVar("Value")
@@ -58,30 +57,21 @@ def in_child(
     `ask(question)` gets the value that `answer(question)` has here.
 
     `while_waiting` is called a few times a second. If it raises, the process prints where it is
-    and is killed. Raises ChildProcessError if the process dies.
+    and is killed. Raises ChildProcessError if the process dies. However it ends, and even if this
+    process is killed, nothing that it has started lives on.
     """
     # In a worker of joblib's, a spawned process would inherit loky's start method and not find it.
     multiprocessing.set_start_method(None, force=True)
     context: Any = multiprocessing.get_context("spawn" if spawn else "fork")
     our_end, their_end = context.Pipe()
     child = context.Process(target=_serve, args=(their_end, os.getpid(), work, spawn))
-    child.start()
-    their_end.close()
-    leftovers = []
-    try:
+    with our_end, supervised(child):
+        their_end.close()
         message = _next_message(our_end, child, while_waiting)
         while isinstance(message, _Question):
             our_end.send(answer(message.content))
             message = _next_message(our_end, child, while_waiting)
-        # The child waits while we list its descendants, as they cannot be found once it has ended.
-        leftovers = psutil.Process(child.pid).children(recursive=True)
-        our_end.send(None)
-        child.join(_EXIT_SECONDS)
-    finally:
-        kill_with_children(child)
-        kill_all(leftovers)
-        child.join()
-        our_end.close()
+        _let_exit(our_end, child)
     if message.error:
         raise message.error
     return message.value
@@ -104,8 +94,20 @@ def _next_message(
     raise ChildProcessError(describe_exit(child))
 
 
+def _let_exit(pipe: Connection, child: Any) -> None:
+    """The child waits for our word before it exits, so that we can first list its descendants."""
+    leftovers = out_of_reach(child.pid)
+    try:
+        pipe.send(None)
+        child.join(_EXIT_SECONDS)
+    finally:
+        kill_all(leftovers)
+
+
 def _serve(pipe: Connection, parent: int, work: Callable[[Ask], Any], was_spawned: bool) -> None:
     """The child's whole life."""
+    lead_session()
+    # The parent may be killed before it has started this session's guard.
     exit_with(parent)
     if was_spawned:
         # A DataLoader's workers are to start as they would in a script, and not as we were.
@@ -125,7 +127,8 @@ def _serve(pipe: Connection, parent: int, work: Callable[[Ask], Any], was_spawne
 
 
 def _set_up_signals() -> None:
-    # Ctrl-C and Slurm's notice of pre-emption reach every process. Only the parent is to act.
+    # Slurm may pass Ctrl-C and its notice of pre-emption to every process of a job. Only the parent
+    # is to act on them.
     for number in (signal.SIGINT, signal.SIGUSR2):
         signal.signal(number, _do_nothing)
     faulthandler.enable(_STDERR, all_threads=False)
