@@ -1,9 +1,11 @@
 """What real training code does, and a sweep must survive."""
 
 import json
+import math
 import sys
 
 import pytest
+import torch
 from support import ROOT
 
 import dropsweep
@@ -139,3 +141,22 @@ def test_a_file_that_parses_arguments_gets_none_of_ours(cli):
         "hydra.run.dir=out",
     )
     assert cli.results()["test_loss"].tolist() == [0.5]
+
+
+def test_a_file_may_use_threads_both_on_import_and_in_its_function(cli):
+    (cli.folder / "threaded.py").write_text(
+        "import torch\n"
+        "def compute():\n"
+        "    torch.set_num_threads(2)\n"
+        "    return torch.ones(1000, 1000).exp().mean()\n"
+        "compute()\n"
+        "def train(dropout):\n"
+        "    return {'test_loss': compute()}\n"
+    )
+    threads = torch.get_num_threads()
+    function = ["--allow", "threaded.py", "trainer=function", "trainer._target_=threaded.train"]
+    try:
+        cli.run(*function, "device=cpu", "timeout.trial=30", "hydra.run.dir=out")
+    finally:
+        torch.set_num_threads(threads)
+    assert cli.results()["test_loss"].item() == pytest.approx(math.e)

@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from dropsweep.errors import DropsweepError
+from dropsweep.system.forking import close_pools
 from dropsweep.system.processes import describe_exit, exit_with, kill_all
 from dropsweep.system.sessions import lead_session, out_of_reach, supervised
 
@@ -60,6 +61,8 @@ def in_child(
     and is killed. Raises ChildProcessError if the process dies. However it ends, and even if this
     process is killed, nothing that it has started lives on.
     """
+    if not spawn:
+        close_pools()
     # In a worker of joblib's, a spawned process would inherit loky's start method and not find it.
     multiprocessing.set_start_method(None, force=True)
     context: Any = multiprocessing.get_context("spawn" if spawn else "fork")

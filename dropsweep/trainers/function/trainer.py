@@ -1,7 +1,6 @@
 """A training function of the user's. Each trial calls it in a process of its own."""
 
 import importlib
-import sys
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -11,6 +10,7 @@ from dropsweep.core.values import as_text
 from dropsweep.errors import DropsweepError
 from dropsweep.storage.layout import OUTPUT_FILE
 from dropsweep.storage.manifest import DataFacts
+from dropsweep.system import forking
 from dropsweep.system.imports import importing
 from dropsweep.trainers.function import hardware
 from dropsweep.trainers.function.call import FunctionCall, import_code
@@ -106,7 +106,7 @@ def _call_for(config: Config, request: Request) -> FunctionCall:
 
 def _can_fork(call: FunctionCall) -> bool:
     """Neither macOS's libraries nor a GPU's driver survive a fork."""
-    if sys.platform != "linux":
+    if not forking.FORK_IS_SAFE:
         return False
     if call.gpu is not None:
         return False
