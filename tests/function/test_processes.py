@@ -1,5 +1,6 @@
 """The process of a trial: how it starts, how it ends, and that it leaves nothing behind."""
 
+import atexit
 import ctypes
 import multiprocessing
 import os
@@ -9,8 +10,10 @@ import time
 from contextlib import suppress
 from functools import partial
 
+import joblib
 import psutil
 import pytest
+from joblib.externals.loky import get_reusable_executor
 from support import wait_until
 
 from dropsweep.system import sessions
@@ -122,3 +125,27 @@ def test_nothing_of_a_trial_outlives_a_kill_of_those_who_run_it(victim, started)
     finally:
         kill_tree(controller.pid)
         controller.join()
+
+
+def add_in_parallel():
+    return sum(joblib.Parallel(n_jobs=2)(joblib.delayed(abs)(number) for number in (-1, -2)))
+
+
+def test_a_trial_that_uses_joblib_ends_by_itself_as_a_script_would(tmp_path):
+    def work(ask):
+        # This runs only if the process gets past its wait for joblib's workers, and is not killed.
+        atexit.register((tmp_path / "child left").touch)
+        return add_in_parallel()
+
+    def give_up():
+        assert time.monotonic() < deadline, "the trial hangs"
+
+    parents_handler = atexit.register((tmp_path / "parent left").touch)
+    try:
+        add_in_parallel()  # as a file may on import
+        deadline = time.monotonic() + 60
+        assert in_child(work, spawn=False, while_waiting=give_up) == 3
+    finally:
+        atexit.unregister(parents_handler)
+        get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+    assert [path.name for path in tmp_path.iterdir()] == ["child left"]

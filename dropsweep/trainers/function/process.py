@@ -1,9 +1,12 @@
 """Running a call in a fresh, ordinary process, which can ask us questions as it goes."""
 
+import atexit
 import faulthandler
 import multiprocessing
+import multiprocessing.util
 import os
 import signal
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -115,6 +118,8 @@ def _serve(pipe: Connection, parent: int, work: Callable[[Ask], Any], was_spawne
     if was_spawned:
         # A DataLoader's workers are to start as they would in a script, and not as we were.
         multiprocessing.set_start_method(None, force=True)
+    else:
+        _forget_parents_exit_handlers()
     _set_up_signals()
 
     def ask(question: Any) -> Any:
@@ -127,6 +132,23 @@ def _serve(pipe: Connection, parent: int, work: Callable[[Ask], Any], was_spawne
         finished = _Finished(error=error)
     pipe.send(finished)
     pipe.recv()
+    _wind_down()
+
+
+def _forget_parents_exit_handlers() -> None:
+    """They would remove files that the parent still needs. Python 3.13 does the same."""
+    atexit._clear()
+    atexit.register(multiprocessing.util._exit_function)  # type: ignore[attr-defined]
+
+
+def _wind_down() -> None:
+    """Finish as a script does, and as Python 3.13 has every child do.
+
+    Python 3.11 first waits for the child's own children, and only then gives pools such as joblib's
+    the word to stop them. It also skips the exit handlers, which remove those pools' files.
+    """
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
 
 
 def _set_up_signals() -> None:
