@@ -10,6 +10,7 @@ from multiprocessing import forkserver
 import psutil
 
 from dropsweep.system.environment import with_variables
+from dropsweep.system.sockets import make_room_for_sockets
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 # Without this, a user's own random.py in the working folder would be imported in place of Python's.
@@ -18,6 +19,7 @@ _SAFE_PATH = {"PYTHONSAFEPATH": "1"}
 
 def start_server() -> None:
     """Start the server unless it is running. Returns at once, while the server imports torch."""
+    make_room_for_sockets()
     with with_variables(ONE_THREAD | _SAFE_PATH):
         forkserver.set_forkserver_preload(["dropsweep.engine.preload"])
         forkserver.ensure_running()

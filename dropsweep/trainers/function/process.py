@@ -17,6 +17,7 @@ from dropsweep.errors import DropsweepError
 from dropsweep.system.forking import close_pools
 from dropsweep.system.processes import describe_exit, exit_with, kill_all
 from dropsweep.system.sessions import lead_session, out_of_reach, supervised
+from dropsweep.system.sockets import make_room_for_sockets
 
 Ask = Callable[[Any], Any]
 Value = TypeVar("Value")
@@ -64,6 +65,7 @@ def in_child(
     and is killed. Raises ChildProcessError if the process dies. However it ends, and even if this
     process is killed, nothing that it has started lives on.
     """
+    make_room_for_sockets()
     if not spawn:
         close_pools()
     # In a worker of joblib's, a spawned process would inherit loky's start method and not find it.
