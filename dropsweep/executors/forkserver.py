@@ -9,18 +9,25 @@ from multiprocessing import forkserver
 
 import psutil
 
+from dropsweep.system import forking
 from dropsweep.system.environment import with_variables
 from dropsweep.system.sockets import make_room_for_sockets
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-# Without this, a user's own random.py in the working folder would be imported in place of Python's.
-_SAFE_PATH = {"PYTHONSAFEPATH": "1"}
+# What a new Python for workers must have from its start. Without a safe path, a user's own random.py
+# in the working folder would be imported in place of Python's.
+START_VARIABLES = ONE_THREAD | {"PYTHONSAFEPATH": "1"}
 
 
 def start_server() -> None:
-    """Start the server unless it is running. Returns at once, while the server imports torch."""
+    """Start the server unless it is running. Returns at once, while the server imports torch.
+
+    There is no server where forking is unsafe.
+    """
+    if not forking.FORK_IS_SAFE:
+        return
     make_room_for_sockets()
-    with with_variables(ONE_THREAD | _SAFE_PATH):
+    with with_variables(START_VARIABLES):
         forkserver.set_forkserver_preload(["dropsweep.engine.preload"])
         forkserver.ensure_running()
     # However often this is called, the server is to be killed only once.

@@ -1,6 +1,7 @@
 """Our own workers: a long-lived process for each slot, so that one's death touches no other trial.
 
-All are forked from one server that has imported torch, so that import is paid for once.
+All are forked from one server that has imported torch, so that import is paid for once. Where
+forking is unsafe, each is a new Python instead.
 """
 
 import multiprocessing
@@ -21,9 +22,11 @@ from typing import Any
 import cloudpickle
 
 from dropsweep.executors.background import in_background
-from dropsweep.executors.forkserver import ONE_THREAD, start_server
+from dropsweep.executors.forkserver import ONE_THREAD, START_VARIABLES, start_server
 from dropsweep.executors.interface import Executor, HydraJob, WorkerLost
 from dropsweep.executors.launcher import HydraJobs
+from dropsweep.system import forking
+from dropsweep.system.environment import with_variables
 from dropsweep.system.processes import describe_exit, exit_with, kill_tree
 
 
@@ -105,12 +108,14 @@ class Workers(Executor):
 
 
 def _start_worker() -> _Worker:
-    context = multiprocessing.get_context("forkserver")
+    context: Any = multiprocessing.get_context("forkserver" if forking.FORK_IS_SAFE else "spawn")
     our_end, their_end = context.Pipe()
     # The server's environment is the one that we had when it started, so ours is passed along.
     process = context.Process(target=_serve, args=(their_end, os.getpid(), dict(os.environ)))
     try:
-        process.start()
+        # This may start a new Python: the worker itself, or a server in place of one that died.
+        with with_variables(START_VARIABLES):
+            process.start()
     except (EOFError, ConnectionError) as error:
         raise WorkerLost("the process that starts workers has died") from error
     their_end.close()

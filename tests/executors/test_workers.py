@@ -3,8 +3,12 @@
 import os
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
+
+from dropsweep.executors.workers import Workers
+from dropsweep.system import forking
 
 START_THE_SERVER = """
 from dropsweep.executors.forkserver import start_server
@@ -29,3 +33,19 @@ def test_a_long_tmpdir_leaves_room_for_sockets_and_serves_for_all_else(script, t
     )
     assert done.stderr == ""
     assert done.stdout == f"{folder}\n"
+
+
+def test_where_forking_is_unsafe_a_worker_is_a_new_python(monkeypatch, tmp_path):
+    def look_around():
+        return {
+            "parent": os.getppid(),
+            "has_torch": "torch" in sys.modules,
+            "threads": os.environ["OMP_NUM_THREADS"],
+        }
+
+    monkeypatch.setattr(forking, "FORK_IS_SAFE", False)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "random.py").write_text("raise SystemExit('the working folder was searched')")
+    with closing(Workers(slots=1)) as workers:
+        seen = workers.submit(look_around, slot=0).result()
+    assert seen == {"parent": os.getpid(), "has_torch": False, "threads": "1"}
