@@ -20,6 +20,7 @@ from omegaconf import DictConfig, open_dict, read_write
 
 from dropsweep.executors.background import in_background
 from dropsweep.executors.interface import Executor, HydraJob, WorkerLost
+from dropsweep.executors.variables import pinning_overrides, variables_in_force
 from dropsweep.system.processes import exit_with
 from dropsweep.system.redaction import describe_error
 
@@ -31,6 +32,7 @@ class HydraJobs:
 
     def __init__(self, master: DictConfig, context: HydraContext) -> None:
         self.master = _config_for_jobs(master)
+        self.variables = variables_in_force(master.hydra)
         for name in _LAUNCHERS_LOGGERS:
             logging.getLogger(name).setLevel(logging.WARNING)
         # Hydra's singletons and its loader's cache are pickled along with a job, and they too hold
@@ -82,6 +84,7 @@ def _config_for_jobs(master: DictConfig) -> DictConfig:
         # Submitit pickles this config to disk, where no password may go.
         hydra.sweeper.storage = None
         hydra.overrides.hydra.append("hydra.sweeper.storage=null")
+        hydra.overrides.hydra.extend(pinning_overrides(hydra))
     return config
 
 

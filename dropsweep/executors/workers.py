@@ -102,16 +102,22 @@ class Workers(Executor):
                 raise WorkerLost("the sweep has stopped")
             worker = self._workers.get(slot)
             if worker is None or not worker.process.is_alive():
-                worker = _start_worker()
+                worker = _start_worker(self._environment())
                 self._workers[slot] = worker
             return worker
 
+    def _environment(self) -> dict[str, str]:
+        """Ours as it is now, which the server's is not. `hydra.job.env_set` has the last word."""
+        environment = dict(os.environ) | ONE_THREAD
+        if self.jobs:
+            environment |= self.jobs.variables
+        return environment
 
-def _start_worker() -> _Worker:
+
+def _start_worker(environment: dict[str, str]) -> _Worker:
     context: Any = multiprocessing.get_context("forkserver" if forking.FORK_IS_SAFE else "spawn")
     our_end, their_end = context.Pipe()
-    # The server's environment is the one that we had when it started, so ours is passed along.
-    process = context.Process(target=_serve, args=(their_end, os.getpid(), dict(os.environ)))
+    process = context.Process(target=_serve, args=(their_end, os.getpid(), environment))
     try:
         # This may start a new Python: the worker itself, or a server in place of one that died.
         with with_variables(START_VARIABLES):
@@ -128,7 +134,7 @@ def _serve(pipe: Connection, controller: int, environment: dict[str, str]) -> No
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     exit_with(controller)
     os.environ.clear()
-    os.environ.update(environment | ONE_THREAD)
+    os.environ.update(environment)
     while True:
         try:
             packed_call = pipe.recv_bytes()

@@ -1,8 +1,11 @@
 """A training function of the user's. Each trial calls it in a process of its own."""
 
 import importlib
+import sys
 from dataclasses import dataclass, replace
 from typing import ClassVar
+
+from hydra.core.hydra_config import HydraConfig
 
 from dropsweep.config.schema import Config
 from dropsweep.core.trial import State, TrialResult
@@ -11,6 +14,7 @@ from dropsweep.errors import DropsweepError
 from dropsweep.storage.layout import OUTPUT_FILE
 from dropsweep.storage.manifest import DataFacts
 from dropsweep.system import forking
+from dropsweep.system.environment import are_as_on_import
 from dropsweep.system.imports import importing
 from dropsweep.trainers.function import hardware
 from dropsweep.trainers.function.call import FunctionCall, import_code
@@ -69,7 +73,7 @@ class FunctionTrainer:
 
     def train(self, config: Config, request: Request) -> TrialResult:
         call = _call_for(config, request)
-        can_fork = _can_fork(call)
+        can_fork = _can_fork(call) and not _is_import_outdated(config)
         if can_fork:
             # All of this worker's trials then inherit the one import.
             import_code(config)
@@ -112,6 +116,17 @@ def _can_fork(call: FunctionCall) -> bool:
         return False
     # Even with device=cpu, the user's file may touch any GPU that it can see as it is imported.
     return not hardware.lists_gpus()
+
+
+def _is_import_outdated(config: Config) -> bool:
+    """Whether this process has imported the file under other values of `hydra.job.env_set`.
+
+    They may differ from trial to trial, and a fork would keep whatever the file made of them.
+    """
+    module, _, _ = config.target.rpartition(".")
+    if module not in sys.modules or not HydraConfig.initialized():
+        return False
+    return not are_as_on_import(HydraConfig.get().job.env_set)
 
 
 def _import_for_later_trials(parts_of_torch: list[str]) -> None:
