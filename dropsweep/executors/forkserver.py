@@ -14,8 +14,8 @@ from dropsweep.system.environment import with_variables
 from dropsweep.system.sockets import make_room_for_sockets
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-# What a new Python for workers must have from its start. Without a safe path, a user's own random.py
-# in the working folder would be imported in place of Python's.
+# What a new Python for workers must have from its start. Without a safe path, a user's own
+# random.py in the working folder would be imported in place of Python's.
 START_VARIABLES = ONE_THREAD | {"PYTHONSAFEPATH": "1"}
 
 

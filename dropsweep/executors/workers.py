@@ -115,12 +115,17 @@ class Workers(Executor):
 
 
 def _start_worker(environment: dict[str, str]) -> _Worker:
-    context: Any = multiprocessing.get_context("forkserver" if forking.FORK_IS_SAFE else "spawn")
+    context: Any
+    if forking.FORK_IS_SAFE:
+        context = multiprocessing.get_context("forkserver")
+        start_variables = {}  # the server was started with them
+    else:
+        context = multiprocessing.get_context("spawn")
+        start_variables = START_VARIABLES
     our_end, their_end = context.Pipe()
     process = context.Process(target=_serve, args=(their_end, os.getpid(), environment))
     try:
-        # This may start a new Python: the worker itself, or a server in place of one that died.
-        with with_variables(START_VARIABLES):
+        with with_variables(start_variables):
             process.start()
     except (EOFError, ConnectionError) as error:
         raise WorkerLost("the process that starts workers has died") from error
