@@ -123,8 +123,8 @@ def _is_import_outdated(config: Config) -> bool:
 
     They may differ from trial to trial, and a fork would keep whatever the file made of them.
     """
-    module, _, _ = config.target.rpartition(".")
-    if module not in sys.modules or not HydraConfig.initialized():
+    file_or_package, _, _ = config.target.partition(".")
+    if file_or_package not in sys.modules or not HydraConfig.initialized():
         return False
     return not are_as_on_import(HydraConfig.get().job.env_set)
 
