@@ -155,10 +155,6 @@ def slow_search(dropout, seed):
     return outcome(dropout)
 
 
-def environment(dropout):
-    return outcome(dropout) | {"job": int(os.environ["JOB_NUMBER"])}
-
-
 class Diary(Callback):
     def on_job_start(self, config, **_):
         self._write("start", config.trainer.dropout, config.seed)

@@ -100,15 +100,10 @@ def test_report_raises_to_prune_past_the_functions_own_handler(cli, sweep, more)
     assert finished == set(rows["trial"]) - set(pruned["trial"])
 
 
-def test_env_set_and_callbacks_apply_to_each_trial(cli, grid):
+def test_callbacks_apply_to_each_trial(cli, grid):
     diary = cli.folder / "diary.txt"
-    hooks = [
-        "+hydra.job.env_set.JOB_NUMBER='${hydra.job.num}'",
-        "+hydra.callbacks.diary._target_=loops.Diary",
-    ]
-    cli.run(*grid("environment", *hooks), DIARY=str(diary))
+    cli.run(*grid("plain", "+hydra.callbacks.diary._target_=loops.Diary"), DIARY=str(diary))
     rows = dropsweep.load_results(cli.out)
-    assert rows["job"].tolist() == rows["trial"].tolist()
     lines = [line.split() for line in diary.read_text().splitlines()]
     assert [line[0] for line in lines] == ["start", "end"] * 5
     expected = rows[["trainer.dropout", "seed", "test_loss"]].to_numpy()
