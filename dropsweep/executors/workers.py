@@ -1,6 +1,7 @@
 """Our own workers: a long-lived process for each slot, so that one's death touches no other trial.
 
-All are forked from one server that has imported torch, so that import is paid for once.
+All are forked from one server that has imported torch, so that import is paid for once. Where
+forking is unsafe, each is a new Python instead.
 """
 
 import multiprocessing
@@ -21,10 +22,12 @@ from typing import Any
 import cloudpickle
 
 from dropsweep.executors.background import in_background
-from dropsweep.executors.forkserver import ONE_THREAD, start_server
+from dropsweep.executors.forkserver import ONE_THREAD, START_VARIABLES, start_server
 from dropsweep.executors.interface import Executor, HydraJob, WorkerLost
 from dropsweep.executors.launcher import HydraJobs
-from dropsweep.system.processes import describe_exit, exit_with, kill_with_children
+from dropsweep.system import forking
+from dropsweep.system.environment import with_variables
+from dropsweep.system.processes import describe_exit, exit_with, kill_tree
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,10 @@ class _Worker:
             return cloudpickle.loads(self.pipe.recv_bytes())
         except (EOFError, ConnectionError) as lost:
             raise WorkerLost(f"the worker {describe_exit(self.process)}") from lost
+
+    def kill(self) -> None:
+        if self.process.pid and self.process.is_alive():
+            kill_tree(self.process.pid)
 
 
 class Workers(Executor):
@@ -80,7 +87,7 @@ class Workers(Executor):
         with self._starting:
             self._is_closed = True
             for worker in self._workers.values():
-                kill_with_children(worker.process)
+                worker.kill()
 
     def _run(self, packed_call: bytes, slot: int, turn: threading.Lock) -> Any:
         with turn:
@@ -95,18 +102,31 @@ class Workers(Executor):
                 raise WorkerLost("the sweep has stopped")
             worker = self._workers.get(slot)
             if worker is None or not worker.process.is_alive():
-                worker = _start_worker()
+                worker = _start_worker(self._environment())
                 self._workers[slot] = worker
             return worker
 
+    def _environment(self) -> dict[str, str]:
+        """Ours as it is now, which the server's is not. `hydra.job.env_set` has the last word."""
+        environment = dict(os.environ) | ONE_THREAD
+        if self.jobs:
+            environment |= self.jobs.variables
+        return environment
 
-def _start_worker() -> _Worker:
-    context = multiprocessing.get_context("forkserver")
+
+def _start_worker(environment: dict[str, str]) -> _Worker:
+    context: Any
+    if forking.FORK_IS_SAFE:
+        context = multiprocessing.get_context("forkserver")
+        start_variables = {}  # the server was started with them
+    else:
+        context = multiprocessing.get_context("spawn")
+        start_variables = START_VARIABLES
     our_end, their_end = context.Pipe()
-    # The server's environment is the one that we had when it started, so ours is passed along.
-    process = context.Process(target=_serve, args=(their_end, os.getpid(), dict(os.environ)))
+    process = context.Process(target=_serve, args=(their_end, os.getpid(), environment))
     try:
-        process.start()
+        with with_variables(start_variables):
+            process.start()
     except (EOFError, ConnectionError) as error:
         raise WorkerLost("the process that starts workers has died") from error
     their_end.close()
@@ -119,7 +139,7 @@ def _serve(pipe: Connection, controller: int, environment: dict[str, str]) -> No
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     exit_with(controller)
     os.environ.clear()
-    os.environ.update(environment | ONE_THREAD)
+    os.environ.update(environment)
     while True:
         try:
             packed_call = pipe.recv_bytes()

@@ -1,19 +1,23 @@
-"""Running a call in a fresh, ordinary process, which can ask us questions and leaves no process."""
+"""Running a call in a fresh, ordinary process, which can ask us questions as it goes."""
 
+import atexit
 import faulthandler
 import multiprocessing
+import multiprocessing.util
 import os
 import signal
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
-import psutil
-
 from dropsweep.errors import DropsweepError
-from dropsweep.system.processes import describe_exit, exit_with, kill_all, kill_with_children
+from dropsweep.system.forking import close_pools
+from dropsweep.system.processes import describe_exit, exit_with, kill_all
+from dropsweep.system.sessions import lead_session, out_of_reach, supervised
+from dropsweep.system.sockets import make_room_for_sockets
 
 Ask = Callable[[Any], Any]
 Value = TypeVar("Value")
@@ -58,30 +62,24 @@ def in_child(
     `ask(question)` gets the value that `answer(question)` has here.
 
     `while_waiting` is called a few times a second. If it raises, the process prints where it is
-    and is killed. Raises ChildProcessError if the process dies.
+    and is killed. Raises ChildProcessError if the process dies. However it ends, and even if this
+    process is killed, nothing that it has started lives on.
     """
+    make_room_for_sockets()
+    if not spawn:
+        close_pools()
     # In a worker of joblib's, a spawned process would inherit loky's start method and not find it.
     multiprocessing.set_start_method(None, force=True)
     context: Any = multiprocessing.get_context("spawn" if spawn else "fork")
     our_end, their_end = context.Pipe()
     child = context.Process(target=_serve, args=(their_end, os.getpid(), work, spawn))
-    child.start()
-    their_end.close()
-    leftovers = []
-    try:
+    with our_end, supervised(child):
+        their_end.close()
         message = _next_message(our_end, child, while_waiting)
         while isinstance(message, _Question):
             our_end.send(answer(message.content))
             message = _next_message(our_end, child, while_waiting)
-        # The child waits while we list its descendants, as they cannot be found once it has ended.
-        leftovers = psutil.Process(child.pid).children(recursive=True)
-        our_end.send(None)
-        child.join(_EXIT_SECONDS)
-    finally:
-        kill_with_children(child)
-        kill_all(leftovers)
-        child.join()
-        our_end.close()
+        _let_exit(our_end, child)
     if message.error:
         raise message.error
     return message.value
@@ -104,12 +102,26 @@ def _next_message(
     raise ChildProcessError(describe_exit(child))
 
 
+def _let_exit(pipe: Connection, child: Any) -> None:
+    """The child waits for our word before it exits, so that we can first list its descendants."""
+    leftovers = out_of_reach(child.pid)
+    try:
+        pipe.send(None)
+        child.join(_EXIT_SECONDS)
+    finally:
+        kill_all(leftovers)
+
+
 def _serve(pipe: Connection, parent: int, work: Callable[[Ask], Any], was_spawned: bool) -> None:
     """The child's whole life."""
+    lead_session()
+    # The parent may be killed before it has started this session's guard.
     exit_with(parent)
     if was_spawned:
         # A DataLoader's workers are to start as they would in a script, and not as we were.
         multiprocessing.set_start_method(None, force=True)
+    else:
+        _forget_parents_exit_handlers()
     _set_up_signals()
 
     def ask(question: Any) -> Any:
@@ -122,10 +134,28 @@ def _serve(pipe: Connection, parent: int, work: Callable[[Ask], Any], was_spawne
         finished = _Finished(error=error)
     pipe.send(finished)
     pipe.recv()
+    _wind_down()
+
+
+def _forget_parents_exit_handlers() -> None:
+    """They would remove files that the parent still needs. Python 3.13 does the same."""
+    atexit._clear()
+    atexit.register(multiprocessing.util._exit_function)  # type: ignore[attr-defined]
+
+
+def _wind_down() -> None:
+    """Finish as a script does, and as Python 3.13 has every child do.
+
+    Python 3.11 first waits for the child's own children, and only then gives pools such as joblib's
+    the word to stop them. It also skips the exit handlers, which remove those pools' files.
+    """
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
 
 
 def _set_up_signals() -> None:
-    # Ctrl-C and Slurm's notice of pre-emption reach every process. Only the parent is to act.
+    # Slurm may pass Ctrl-C and its notice of pre-emption to every process of a job. Only the parent
+    # is to act on them.
     for number in (signal.SIGINT, signal.SIGUSR2):
         signal.signal(number, _do_nothing)
     faulthandler.enable(_STDERR, all_threads=False)
