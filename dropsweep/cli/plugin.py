@@ -26,6 +26,14 @@ class DropoutSweeper(Sweeper):
         self.config = config
 
     def sweep(self, arguments: list[str]) -> None:
+        from dropsweep.executors.variables import with_job_variables
+
+        assert self.config is not None
+        # The user's code is imported before any job starts, and may read the variables then.
+        with with_job_variables(self.config):
+            self._sweep()
+
+    def _sweep(self) -> None:
         assert self.hydra_context is not None
         assert self.config is not None
         with importing():

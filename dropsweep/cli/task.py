@@ -34,10 +34,12 @@ class StockSweep(Callback):
 
 def _add_sites_to_search(config: DictConfig) -> None:
     from dropsweep.config.sweep_command import overrides_for_stock_search
+    from dropsweep.executors.variables import with_job_variables
 
     try:
         config_loader = GlobalHydra.instance().config_loader()
-        overrides = overrides_for_stock_search(config, config_loader)
+        with with_job_variables(config):
+            overrides = overrides_for_stock_search(config, config_loader)
     except Exception as error:
         raise PastHydra from error
     with read_write(config.hydra.overrides):

@@ -21,6 +21,7 @@ from hydra.errors import HydraException
 
 from dropsweep.config.overrides import escaped
 from dropsweep.errors import DropsweepError
+from dropsweep.system.environment import note_import
 from dropsweep.system.imports import importing
 from dropsweep.system.redaction import describe_error
 from dropsweep.system.seeding import seed_everything
@@ -169,6 +170,7 @@ def load_script(target: str) -> Callable[..., Any]:
     if module_name_of(target) in sys.modules:
         return load(target)
 
+    note_import()
     seed_everything(0)
     our_arguments = sys.argv
     sys.argv = sys.argv[:1]

@@ -14,6 +14,7 @@ from dropsweep.core.setting import Condition, Point, Setting
 from dropsweep.core.trial import Trial
 from dropsweep.core.values import Values, as_text
 from dropsweep.engine.job import Recipe
+from dropsweep.executors.variables import variable_overrides
 from dropsweep.trainers.interface import Trainer
 
 _CONFIGS_KEPT = 8
@@ -45,7 +46,7 @@ class Setup:
     def config_of(self, trial: Trial) -> Config:
         return self._config_with(self._changes_for(trial))
 
-    def recipe_of(self, trial: Trial) -> Recipe:
+    def recipe_of(self, trial: Trial, number: int) -> Recipe:
         composer = self.spec.composer
         changes = self._changes_for(trial)
         config = self._config_with(changes)
@@ -54,7 +55,9 @@ class Setup:
         implied = {*changes, *composer.tied(changes)}
         rates = {key: rate for key, rate in config.sites.items() if rate and key not in implied}
         overrides = with_values(composer.fixed, composer.as_typed(rates | changes))
-        command = shlex.join(["dropsweep", *invocation.flags(composer.hydra_config), *overrides])
+        flags = invocation.flags(composer.hydra_config)
+        variables = variable_overrides(composer.hydra_config, number)
+        command = shlex.join(["dropsweep", *flags, *variables, *overrides])
         return Recipe(config, self._row_values(changes), overrides, command)
 
     def _changes_for(self, trial: Trial) -> dict[str, Any]:
