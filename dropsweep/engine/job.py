@@ -111,6 +111,7 @@ class Job:
     folder: Folder
     trainer: Trainer
     entry: Entry
+    opened_on: str  # see `Request`
     early_stop: Entry | None = None  # a second row from the same training, at its best epoch
     stop_rule: StopRule | None = None
     token: str | None = None  # the job is wanted for as long as the folder holds this
@@ -170,6 +171,7 @@ class Job:
         request = Request(
             folder=self.folder.trial(self.entry.number).path,
             slot=slot,
+            opened_on=self.opened_on,
             after_epoch=monitor.after_epoch,
             still_waiting=monitor.raise_if_it_must_end,
             scores_holdout=self.entry.trial.phase in (Phase.SINGLE, Phase.CONFIRM),

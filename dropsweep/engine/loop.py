@@ -45,6 +45,7 @@ class Engine:
         """`token` and `on_epoch` are passed on to each job."""
         self.results: list[JobResult] = []  # of the jobs that have given rows
         self._sweep_name = run.manifest.name
+        self._opened_on = run.manifest.device
         self._folder = run.folder
         self._schedules = schedules
         self._executor = executor
@@ -97,6 +98,7 @@ class Engine:
             self._folder,
             trainer,
             entry,
+            opened_on=self._opened_on,
             token=self._token,
             keeps_weights=schedule.keeps_weights(trial),
             on_epoch=self._on_epoch,

@@ -7,7 +7,7 @@ import torch
 
 from dropsweep.errors import DropsweepError
 from dropsweep.system.terminal import show
-from dropsweep.trainers.interface import Refusal
+from dropsweep.trainers.interface import gpu_lost
 
 _ADVICE = "Use device=cpu or device=auto."
 _LARGE_BLOCK_BYTES = 31 * 2**20
@@ -46,11 +46,7 @@ def settle_auto_device(opened_on: str, slot: int) -> str:
     if kind == "cuda":
         trouble = _trouble_with(_gpu_index("auto", slot))
         if trouble:
-            raise Refusal(
-                f"This run began on {opened_on}, but now {trouble}\n"
-                "It has stopped rather than mix in trials from the CPU. Try again when the GPU "
-                "works, or name one that does with device=cuda:N."
-            )
+            raise gpu_lost(opened_on, trouble)
         return "cuda"
     # The run opened on another machine, and left the choice to each node of a cluster.
     announce_fallback(slot)

@@ -18,12 +18,22 @@ class Refusal(DropsweepError):
     """
 
 
+def gpu_lost(opened_on: str, trouble: str) -> Refusal:
+    """For a trial under `device=auto`, whose run opened on a GPU that no longer works."""
+    return Refusal(
+        f"This run began on {opened_on}, but now {trouble}\n"
+        "It has stopped rather than mix in trials from the CPU. Try again when the GPU works, "
+        "or name one that does with device=cuda:N."
+    )
+
+
 @dataclass(frozen=True)
 class Request:
     """How to run one trial, beyond its config."""
 
     folder: Path
     slot: int
+    opened_on: str  # the device that `check` found when this command opened the run
     after_epoch: Callable[[EpochRecord], bool]  # true asks for the trial to be pruned
     # To be called now and then if epochs are far apart. It raises to end the trial.
     still_waiting: Callable[[], None]

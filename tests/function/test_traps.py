@@ -75,6 +75,15 @@ def test_a_trial_sees_one_gpu_and_is_not_forked(cli, single, monkeypatch):
     assert cli.results()["total"].tolist() == [45]
 
 
+def test_a_run_that_opened_on_a_gpu_stops_when_a_worker_finds_none(cli, single, monkeypatch):
+    found = iter(
+        [hardware.Hardware("cuda (made up)", n_gpus=1), hardware.Hardware("cpu", n_gpus=0)]
+    )
+    monkeypatch.setattr(hardware, "probe", lambda device: next(found))
+    assert "This run began on cuda (made up)" in cli.refusal(*single("greedy"), "hydra.run.dir=out")
+    assert not cli.lines()
+
+
 def test_a_file_cannot_see_a_gpu_on_import_that_its_trial_must_not_use(cli, monkeypatch):
     monkeypatch.setattr(hardware, "lists_gpus", lambda: True)
     (cli.folder / "eager.py").write_text(

@@ -4,7 +4,6 @@ import math
 import os
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +15,7 @@ from dropsweep.core.scores import SCORES, Score, automatic_score
 from dropsweep.core.trial import TrialResult
 from dropsweep.data.prepared import PreparedData
 from dropsweep.errors import DropsweepError
-from dropsweep.storage.manifest import DataFacts, load_manifest
+from dropsweep.storage.manifest import DataFacts
 from dropsweep.system.imports import importing
 from dropsweep.trainers.builtin.defaults import (
     default_batch_size,
@@ -95,7 +94,7 @@ class BuiltinTrainer:
             from dropsweep.trainers.device import settle_auto_device
 
         if config.device == "auto":
-            device = settle_auto_device(_opened_on(request.folder), request.slot)
+            device = settle_auto_device(request.opened_on, request.slot)
             config = replace(config, device=device)
         return train_model(config, self._readable_data(config), request)
 
@@ -109,18 +108,6 @@ class BuiltinTrainer:
                 "The data changed while the sweep was running. Restore it, or start a new sweep."
             )
         return data
-
-
-def _opened_on(trial_folder: Path) -> str:
-    """The device that `check` reported when this command opened the run, or "" if none is known.
-
-    The check ran in another process, so the run's manifest is where a trial can learn its result.
-    """
-    run_folder = trial_folder.parent.parent
-    manifest = load_manifest(run_folder)
-    if manifest is None or not manifest.provenance:
-        return ""
-    return manifest.provenance[-1].device
 
 
 def _prepare(config: Config) -> PreparedData:

@@ -53,7 +53,9 @@ def _may_touch_gpu(device: str) -> bool:
 
 
 def _try_device(device: str, _ask: Ask | None = None) -> Hardware:
-    from dropsweep.trainers.device import describe_device, gpus_in_use, select_device
+    from dropsweep.trainers import device as devices
 
-    description = describe_device(select_device(device))
-    return Hardware(description, n_gpus=gpus_in_use(device))
+    if device == "auto":
+        devices.announce_fallback(slot=0)
+    description = devices.describe_device(devices.select_device(device))
+    return Hardware(description, n_gpus=devices.gpus_in_use(device))

@@ -20,7 +20,7 @@ from dropsweep.trainers.function import hardware
 from dropsweep.trainers.function.call import FunctionCall, import_code
 from dropsweep.trainers.function.process import in_child
 from dropsweep.trainers.function.source import code_digest
-from dropsweep.trainers.interface import Checked, Request
+from dropsweep.trainers.interface import Checked, Request, gpu_lost
 
 DEFAULT_TOLERANCE = 0.01
 
@@ -92,7 +92,7 @@ class FunctionTrainer:
 
 
 def _call_for(config: Config, request: Request) -> FunctionCall:
-    gpu = hardware.gpu_for(config.device, request.slot)
+    gpu = _gpu_for(config, request)
     if gpu is not None:
         device = "cuda"
     elif config.device == "mps":
@@ -106,6 +106,16 @@ def _call_for(config: Config, request: Request) -> FunctionCall:
         device=device,
         gpu=gpu,
     )
+
+
+def _gpu_for(config: Config, request: Request) -> int | None:
+    """Under `device=auto`, a trial keeps to the kind of device that its run opened on."""
+    if config.device == "auto" and request.opened_on.startswith("cpu"):
+        return None
+    gpu = hardware.gpu_for(config.device, request.slot)
+    if gpu is None and request.opened_on.startswith("cuda"):
+        raise gpu_lost(request.opened_on, "PyTorch can use no GPU.")
+    return gpu
 
 
 def _can_fork(call: FunctionCall) -> bool:
