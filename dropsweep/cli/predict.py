@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dropsweep.errors import DropsweepError
-from dropsweep.system.files import inert, is_standard_output, is_stream, replacing, shorter
+from dropsweep.system.files import inert, is_standard_output, is_stream, shorter, writing_output
 from dropsweep.system.imports import importing
 from dropsweep.system.terminal import printable, show
 
@@ -137,6 +137,6 @@ def _print(table: "pd.DataFrame") -> None:
 
 def _save(table: "pd.DataFrame", output: Path) -> None:
     output.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(output) as scratch:
+    with writing_output(output) as scratch:
         table.to_csv(scratch, index=False, float_format=_FLOAT_FORMAT)
     show(f"Predictions for {len(table):,} examples: {shorter(output)}")

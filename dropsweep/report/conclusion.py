@@ -11,7 +11,7 @@ from dropsweep.report.page import write_page
 from dropsweep.report.plain_text import plain_lines
 from dropsweep.storage import layout
 from dropsweep.storage.reading import Paths, find_tables
-from dropsweep.system.files import shorter, write_json
+from dropsweep.system.files import behind_links, is_stream, shorter, write_json, writing_output
 from dropsweep.system.terminal import show
 from dropsweep.verdict.analysis import Analysis, analyse
 from dropsweep.verdict.verdict_file import verdict_of
@@ -39,7 +39,14 @@ def write_report(
         raise DropsweepError(f"{tables[0]} has no rows.")
 
     page = output or _default_page(tables)
-    write_page(analyses, page)
+    if output is None:
+        write_page(analyses, page)
+    elif is_stream(output):
+        # The page holds its figures. Their copies go with the scratch folder.
+        with writing_output(output) as scratch:
+            write_page(analyses, scratch)
+    else:
+        write_page(analyses, behind_links(output))
     return WrittenReport(analyses, page)
 
 

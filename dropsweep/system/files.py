@@ -21,17 +21,36 @@ _STDOUT = 1
 _STDERR = 2
 
 
-def replacing(path: Path) -> AbstractContextManager[Path]:
-    """Give the block a scratch path, whose content goes to `path` if the block succeeds.
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give the block a scratch path, which takes the place of `path` if the block succeeds.
 
-    A file is replaced in one step. A symbolic link stays, and the file that it leads to is
-    replaced. A stream is only written to.
+    This is for our own files. It follows no link, as one in a folder that someone else has made
+    could lead to any file of the user's.
+    """
+    # The scratch file lies beside the file, as a rename cannot cross file systems.
+    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def writing_output(path: Path) -> AbstractContextManager[Path]:
+    """Like `replacing`, for an output that the user has named.
+
+    A symbolic link stays, and the file that it leads to is replaced. A stream is only written to.
     """
     if is_stream(path):
         return _sending_to_stream(path)
-    if path.is_symlink():
-        return _replacing_file(path.resolve())
-    return _replacing_file(path)
+    return replacing(behind_links(path))
+
+
+def behind_links(path: Path) -> Path:
+    return path.resolve() if path.is_symlink() else path
 
 
 def is_stream(path: Path) -> bool:
@@ -78,19 +97,6 @@ def _open_stream(path: Path) -> BinaryIO:
             printed.flush()
             return os.fdopen(descriptor, "wb", closefd=False)
     return path.open("wb")
-
-
-@contextmanager
-def _replacing_file(path: Path) -> Iterator[Path]:
-    # The scratch file lies beside the file, as a rename cannot cross file systems.
-    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
-    try:
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

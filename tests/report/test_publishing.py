@@ -1,5 +1,7 @@
 import base64
+import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import ROOT
@@ -65,3 +67,22 @@ def test_our_figures_are_known_without_their_page(folder):
     (folder / "report.html").unlink()
     publish(folder / "report.html", "page", {"tradeoff": b"new"})
     assert contents(folder / "figures") == {folder / "figures/tradeoff.png": b"new"}
+
+
+def test_a_named_output_is_written_through_a_link(folder, tmp_path):
+    link = tmp_path / "link.html"
+    link.symlink_to(folder / "report.html")
+    write_report(folder, tolerance=0.5, output=link)
+    assert link.is_symlink()
+    assert "50 points" in (folder / "report.html").read_text()
+
+
+def test_a_named_pipe_gets_the_page_alone(folder, tmp_path):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    with ThreadPoolExecutor() as pool:
+        received = pool.submit(pipe.read_text)
+        write_report(folder, output=pipe)
+    assert received.result() == (folder / "report.html").read_text()
+    assert pipe.is_fifo()
+    assert not list(tmp_path.glob("pipe_*"))

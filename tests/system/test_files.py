@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from dropsweep.system.files import replacing, write_text
+from dropsweep.system.files import write_json, writing_output
 
 STDOUT = 1
 
@@ -35,8 +35,13 @@ def appending_stdout_to(path):
         os.close(original)
 
 
+def write_output(path, text):
+    with writing_output(path) as scratch:
+        scratch.write_text(text)
+
+
 def write_half_and_fail(path):
-    with pytest.raises(RuntimeError), replacing(path) as scratch:
+    with pytest.raises(RuntimeError), writing_output(path) as scratch:
         scratch.write_text("half")
         raise RuntimeError
 
@@ -52,7 +57,7 @@ def test_a_chain_of_links_is_written_through_whole_or_not_at_all(tmp_path, exist
     outer = tmp_path / "outer"
     outer.symlink_to("inner")
 
-    write_text(outer, "new")
+    write_output(outer, "new")
     write_half_and_fail(outer)
     assert outer.is_symlink()
     assert inner.is_symlink()
@@ -60,11 +65,19 @@ def test_a_chain_of_links_is_written_through_whole_or_not_at_all(tmp_path, exist
     assert not list(tmp_path.rglob("*.tmp"))
 
 
+def test_a_link_in_the_place_of_one_of_our_own_files_is_not_followed(tmp_path):
+    precious = tmp_path / "precious"
+    precious.write_text("mine")
+    (tmp_path / "verdict.json").symlink_to(precious)
+    write_json(tmp_path / "verdict.json", {})
+    assert precious.read_text() == "mine"
+
+
 def test_a_link_to_itself_is_an_error_and_stays(tmp_path):
     link = tmp_path / "link"
     link.symlink_to("link")
     with pytest.raises(OSError, match="symbolic links"):
-        write_text(link, "new")
+        write_output(link, "new")
     assert link.is_symlink()
 
 
@@ -73,9 +86,9 @@ def test_a_pipe_gets_only_what_was_finished(tmp_path, pipe):
     link = tmp_path / "link"
     link.symlink_to(path)
 
-    write_text(path, "one ")
+    write_output(path, "one ")
     write_half_and_fail(path)
-    write_text(link, "two")
+    write_output(link, "two")
     assert read() == b"one two"
     assert path.is_fifo()
 
@@ -89,7 +102,7 @@ def test_a_device_stays_a_device(tmp_path):
         path.open("wb").close()
     except OSError:
         pytest.skip("This user or file system cannot make a device node.")
-    write_text(path, "new")
+    write_output(path, "new")
     assert path.is_char_device()
 
 
@@ -99,6 +112,6 @@ def test_a_file_that_is_our_standard_output_is_added_to(tmp_path):
     link = tmp_path / "stdout"
     link.symlink_to(log)
     with appending_stdout_to(log):
-        write_text(link, "ours ")
+        write_output(link, "ours ")
         os.write(STDOUT, b"after")
     assert log.read_text() == "before ours after"
