@@ -3,6 +3,8 @@
 import math
 from dataclasses import replace
 
+from dropsweep.config.invocation import typed_overrides
+from dropsweep.config.overrides import key_of
 from dropsweep.config.ranges import MAX_TRIALS
 from dropsweep.config.spec import SweepSpec
 from dropsweep.errors import DropsweepError
@@ -10,6 +12,7 @@ from dropsweep.errors import DropsweepError
 USUAL_POINTS = 16
 MOST_POINTS = 30  # of a search whose size the command does not give
 _USUAL_WORKERS = 2
+_SIZE_KEYS = ("sweep.n_points", "hydra.sweeper.n_trials")
 
 
 def require_size_within_limit(n_trials: float) -> None:
@@ -50,17 +53,32 @@ def default_points(workers: int) -> int:
 
 
 def sized_for(spec: SweepSpec, workers: int, planned_trials: int | None) -> SweepSpec:
-    """The spec with as many points as the workers call for, unless the command says how many.
-
-    A resumed sweep, which has `planned_trials`, keeps its size. So do machines that share a study.
-    """
+    """The spec with its final number of points. A sweep that is resumed has `planned_trials`."""
     space = spec.space
-    if spec.config.sweep.n_points or spec.options.n_trials or spec.options.storage:
-        return spec
-    if not spec.is_guided_by_results:
-        return spec
-    if planned_trials is None:
-        n_points = default_points(workers // space.trials_a_point)
+    if planned_trials:
+        n_points = _size_on_resuming(spec, planned_points=planned_trials // space.trials_a_point)
+    elif _has_stated_size(spec) or spec.options.storage or not spec.is_guided_by_results:
+        # The machines that share a study must agree on its size, whatever their workers.
+        n_points = spec.n_points
     else:
-        n_points = max(USUAL_POINTS, planned_trials // space.trials_a_point)
-    return replace(spec, n_points=int(min(n_points, MOST_POINTS, space.n_points())))
+        n_points = default_points(workers // space.trials_a_point)
+    return replace(spec, n_points=int(min(n_points, space.n_points())))
+
+
+def _size_on_resuming(spec: SweepSpec, planned_points: int) -> int:
+    """A config file may make a sweep larger. Only the command itself can make it smaller."""
+    if _is_size_typed(spec):
+        return spec.n_points
+    if _has_stated_size(spec):
+        return max(spec.n_points, planned_points)
+    return planned_points
+
+
+def _has_stated_size(spec: SweepSpec) -> bool:
+    return bool(spec.config.sweep.n_points or spec.options.n_trials or spec.space.grid)
+
+
+def _is_size_typed(spec: SweepSpec) -> bool:
+    hydra_config = spec.composer.hydra_config
+    overrides = typed_overrides(hydra_config) + typed_overrides(hydra_config, kind="hydra")
+    return any(key_of(override) in _SIZE_KEYS for override in overrides)

@@ -56,6 +56,13 @@ class Trial:
     role: Role | None = None
     # A replay trains this finished trial again, for files that are gone. It gets no new row.
     replay_of: int | None = None
+    # Whether the same training is also scored at its best epoch, for the row of `early_stop`.
+    also_stops_early: bool = False
+
+    @property
+    def early_stop(self) -> "Trial":
+        """The same training, scored at its best epoch."""
+        return Trial(self.phase, self.setting, self.seed, Role.EARLY_STOP)
 
     @property
     def stops_early(self) -> bool:

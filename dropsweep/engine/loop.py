@@ -7,7 +7,7 @@ from functools import partial
 from time import sleep
 
 from dropsweep.config.overrides import with_open_keys
-from dropsweep.core.trial import EpochRecord, Phase, Record, Role, State, Trial, TrialResult
+from dropsweep.core.trial import EpochRecord, Phase, Record, State, Trial, TrialResult
 from dropsweep.engine.failures import FailureWatch
 from dropsweep.engine.job import Entry, Job, JobResult
 from dropsweep.engine.progress import Progress
@@ -92,11 +92,9 @@ class Engine:
 
     def _job_for(self, schedule: Schedule, trial: Trial) -> Job:
         entry = self._entry_for(schedule, trial)
-        config = entry.recipe.config
-        trainer = schedule.setup.trainer
         job = Job(
             self._folder,
-            trainer,
+            schedule.setup.trainer,
             entry,
             opened_on=self._opened_on,
             token=self._token,
@@ -106,10 +104,9 @@ class Engine:
         if trial.is_replay:
             return job
         if trial.phase == Phase.SEARCH:
-            return replace(job, stop_rule=schedule.stop_rule(entry.number, config))
-        if trial.role == Role.REFERENCE and trainer.owns_loop and config.checkpoint == "last":
-            early_stop = self._entry_for(schedule, replace(trial, role=Role.EARLY_STOP))
-            return replace(job, early_stop=early_stop)
+            return replace(job, stop_rule=schedule.stop_rule(entry.number, entry.recipe.config))
+        if trial.also_stops_early:
+            return replace(job, early_stop=self._entry_for(schedule, trial.early_stop))
         return job
 
     def _entry_for(self, schedule: Schedule, trial: Trial) -> Entry:

@@ -46,7 +46,9 @@ class ModelKeeper:
     def save_models(self, recommended: Role | None) -> None:
         decision = self._history.decision
         assert decision.answer is not None
-        self._save(self._winner, decision.answer.first)
+        # The winner may have been saved before it was confirmed, and saved weights are left alone.
+        if not self._winner.holds(self._setup.config_of(decision.answer.first.trial)):
+            self._save(self._winner, decision.model_record(decision.answer_role))
         if recommended:
             self._save(self._recommended, decision.model_record(recommended))
         self._discard_unwanted_weights()

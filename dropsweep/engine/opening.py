@@ -87,7 +87,10 @@ def begin(run: Run) -> list[Record]:
             return records
 
         first_trial = folder.next_number(records)
-        _with_provenance(run.manifest, earlier, first_trial).save(folder.path)
+        manifest = _with_provenance(run.manifest, earlier, first_trial)
+        if manifest.kind == Kind.SWEEP:
+            manifest.unfinished_since = _unfinished_since(earlier, first_trial)
+        manifest.save(folder.path)
         folder.drop_stray_epochs(records)
         # Rows from before a key was a site ran at its value in the config.
         if run.manifest.kind == Kind.SWEEP and folder.add_lacking_keys(run.setups[0].config.sites):
@@ -221,6 +224,13 @@ def _require_same_stock_sweep(earlier: Manifest, run: Run) -> None:
             f"{run.folder.path} holds another sweep, which a stock sweeper cannot resume. "
             "Choose another folder."
         )
+
+
+def _unfinished_since(earlier: Manifest | None, first_trial: int) -> int:
+    """The commands before this one may have been stopped too."""
+    if earlier is None or earlier.unfinished_since is None:
+        return first_trial
+    return earlier.unfinished_since
 
 
 def _with_provenance(manifest: Manifest, earlier: Manifest | None, first_trial: int) -> Manifest:

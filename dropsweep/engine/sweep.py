@@ -18,7 +18,7 @@ from dropsweep.engine.run import Run
 from dropsweep.engine.sweep_schedule import SweepSchedule
 from dropsweep.errors import DropsweepError
 from dropsweep.executors.interface import Executor
-from dropsweep.report.conclusion import conclude, write_report
+from dropsweep.report.conclusion import present, write_report
 from dropsweep.storage import layout
 from dropsweep.storage.database import (
     STORAGE_ERRORS,
@@ -29,9 +29,11 @@ from dropsweep.storage.database import (
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.manifest import Kind, load_manifest
 from dropsweep.storage.study import StoredStudy
+from dropsweep.system import interrupts
 from dropsweep.system.files import shorter
 from dropsweep.system.terminal import show
 from dropsweep.verdict.analysis import Analysis, analyse
+from dropsweep.verdict.verdict_file import save_verdict
 
 
 def sweep(spec: SweepSpec, folder: Folder, executor: Executor) -> None:
@@ -54,13 +56,12 @@ def sweep(spec: SweepSpec, folder: Folder, executor: Executor) -> None:
             with progress.on_terminal():
                 Engine(run, schedules, executor, records, progress, token).finish()
             executor.close()
-            analyses = analyse(folder.path / layout.RESULTS_FILE)
-            _save_answers(run, schedules, analyses[-1])
+            analyses = _finish(run, schedules)
         except (KeyboardInterrupt, DropsweepError, OSError, *STORAGE_ERRORS) as error:
             executor.close()
             stop = _explained(error, run)
             raise stop from stop.__cause__
-    conclude(folder.path, analyses)
+    present(folder.path, analyses)
 
 
 def _sized(run: Run, workers: int) -> Run:
@@ -103,6 +104,21 @@ def _announce(run: Run, workers: int) -> None:
     show(sites_line, *spec.notes, size_line)
 
 
+def _finish(run: Run, schedules: list[SweepSchedule]) -> list[Analysis]:
+    """Judge all the trials, and put that answer in the place of any earlier one."""
+    path = run.folder.path
+    manifest = load_manifest(path)
+    if manifest is None:
+        raise DropsweepError(f"{path / layout.MANIFEST_FILE} was removed while the sweep ran.")
+    manifest.unfinished_since = None
+    analyses = analyse(path / layout.RESULTS_FILE, manifest=manifest)
+    with interrupts.postponed():
+        _save_answers(run, schedules, analyses[-1])
+        save_verdict(path, analyses[-1])
+        manifest.save(path)
+    return analyses
+
+
 def _save_answers(run: Run, schedules: list[SweepSchedule], analysis: Analysis) -> None:
     """winner/, recommended/ and optimization_results.yaml, for the conditions with an answer."""
     decisions = {}
@@ -120,7 +136,8 @@ def _save_answers(run: Run, schedules: list[SweepSchedule], analysis: Analysis) 
 
 def _explained(error: BaseException, run: Run) -> BaseException:
     """The error to show, with the command that resumes the sweep."""
-    if isinstance(error, DropsweepError):
+    # Ctrl-C should not have to wait for a report, unless an earlier one would mislead.
+    if isinstance(error, DropsweepError) or (run.folder.path / layout.REPORT_FILE).exists():
         # The error that stopped the sweep is the one to show, so a second is let go.
         with suppress(DropsweepError, OSError):
             write_report(run.folder.path)

@@ -17,6 +17,7 @@ from dropsweep.planner.plan import Plan
 from dropsweep.search.choice import search_for
 from dropsweep.search.designs import reference_points
 from dropsweep.search.pruning import make_pruning
+from dropsweep.storage.folder import Folder
 from dropsweep.storage.study import StoredStudy
 from dropsweep.system.terminal import show
 
@@ -41,6 +42,7 @@ class SweepSchedule(Schedule):
             setup.config.pruner.name, setup.rule.tolerance, n_seeds=len(spec.space.seeds)
         )
         self._repeats = None if owns_loop else RepeatWatch(list(setup.config.sites))
+        self._folder = run.folder
         self._deadline = deadline
 
     def resume(self, records: list[Record]) -> None:
@@ -49,6 +51,7 @@ class SweepSchedule(Schedule):
             if self.setup.condition.is_part_of(record.values):
                 self.add(record)
         self.models.recover_saved_weights()
+        self.history.lost_examples = _with_lost_examples(self._folder, self.setup, self.history)
 
     def add(self, record: Record) -> None:
         self.history.add(record)
@@ -82,10 +85,11 @@ class SweepSchedule(Schedule):
         return self._pruning.rule(trial_number, config.epochs, self.history.decision.floor)
 
     def keeps_weights(self, trial: Trial) -> bool:
-        """Of a role's confirmations, only the first can become its model."""
-        if trial.phase != Phase.CONFIRM or trial.is_replay:
+        """A role's model is its first confirmation. Without those, any trial may become one."""
+        confirm_seeds = self._dispatcher.plan.confirm_seeds
+        if trial.is_replay or not confirm_seeds:
             return True
-        return trial.seed == self._dispatcher.plan.confirm_seeds[0]
+        return trial.phase == Phase.CONFIRM and trial.seed == confirm_seeds[0]
 
     def _end_search_if_time_is_up(self) -> None:
         """However short the time, one point is finished, so that there is an answer."""
@@ -106,6 +110,7 @@ def _plan_for(run: Run, setup: Setup) -> Plan:
         n_confirm_seeds=setup.config.confirm.seeds,
         baselines=baselines,
         saves_models=setup.trainer.owns_loop,
+        tries_early_stop=setup.trainer.owns_loop and setup.config.checkpoint == "last",
     )
 
 
@@ -113,6 +118,17 @@ def _claims_for(run: Run, setup: Setup, study: StoredStudy, history: History) ->
     if run.spec.options.storage is None:
         return Claims(study, history, setup.setting_at, run.folder.path)
     return SharedClaims(study, history, setup.setting_at, run.folder.path, run.spec.n_points)
+
+
+def _with_lost_examples(folder: Folder, setup: Setup, history: History) -> set[int]:
+    """The numbers of the complete confirmations that had results by example, and have none now."""
+    confirmations = history.decision.records_in(Phase.CONFIRM)
+    folders = {run.number: folder.trial(run.number) for run in confirmations if run.is_complete}
+    lacking = {number for number, trial in folders.items() if not trial.examples_file.exists()}
+    if setup.trainer.owns_loop or len(lacking) < len(folders):
+        return lacking
+    # A function may give only means. So if no trial has any, only a missing folder shows a loss.
+    return {number for number, trial in folders.items() if not trial.has_started()}
 
 
 def _condition_number(run: Run, setup: Setup) -> int | None:

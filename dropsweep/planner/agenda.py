@@ -38,8 +38,8 @@ def next_trials(plan: Plan, history: History) -> Agenda:
     can_confirm = not trials and n_new_points == 0 and not history.running_in(Phase.REFERENCE)
     if can_confirm and history.decision.has_answer:
         trials = _confirmation_trials(plan, history, is_search_over)
-        if is_search_over and not history.running_in(Phase.CONFIRM):
-            trials += _replays(plan, history)
+        if is_search_over and not trials and not history.running_in(Phase.CONFIRM):
+            trials = _replays(plan, history)
 
     n_expected = len(trials) + n_new_points * len(plan.search_seeds)
     if not is_search_over:
@@ -49,10 +49,7 @@ def next_trials(plan: Plan, history: History) -> Agenda:
 
 def records_with_wanted_weights(decision: Decision) -> list[Record]:
     """The trials whose models winner/ or recommended/ may get, as things stand."""
-    records = [decision.model_record(role) for role in decision.roles]
-    if decision.answer is not None:
-        records.append(decision.answer.first)
-    return records
+    return [decision.model_record(role) for role in decision.roles]
 
 
 def _reference_trials(plan: Plan, history: History, is_search_over: bool) -> list[Trial]:
@@ -93,8 +90,20 @@ def _confirmation_trials(plan: Plan, history: History, is_search_over: bool) -> 
     trials = []
     for seed in plan.confirm_seeds:
         for role, setting in settings.items():
-            trials.append(Trial(Phase.CONFIRM, setting, seed, role))
+            trial = Trial(Phase.CONFIRM, setting, seed, role)
+            if role == Role.REFERENCE and plan.tries_early_stop:
+                trial = _with_early_stop(history, trial)
+            trials.append(trial)
     return _lacking(history, trials)
+
+
+def _with_early_stop(history: History, reference: Trial) -> Trial:
+    """The one training that gives what is lacking of the reference's row and its early stop's."""
+    if not history.lacks(reference.early_stop):
+        return reference
+    if not history.lacks(reference):
+        return reference.early_stop
+    return replace(reference, also_stops_early=True)
 
 
 def _settings_to_confirm(
@@ -113,16 +122,21 @@ def _settings_to_confirm(
 
 
 def _replays(plan: Plan, history: History) -> list[Trial]:
-    """Finished trials to train again, as their weights are wanted and gone.
+    """Finished trials to train again, as files of theirs are wanted and gone.
 
-    That happens when the floor rises, and makes a winner of a trial that had been outdone.
+    The user may have deleted them. And a search trial that has to stand for its role, because it
+    could not be confirmed, may never have kept its weights.
     """
-    if not plan.saves_models:
-        return []
-    replays = []
-    for record in records_with_wanted_weights(history.decision):
-        if record.is_complete and record.number not in history.with_weights:
-            replays.append(replace(record.trial, replay_of=record.number))
+    decision = history.decision
+    records = []
+    for role in decision.roles:
+        confirmations = decision.confirmations(role)
+        records += [run for run in confirmations if run.number in history.lost_examples]
+    if plan.saves_models:
+        wanted = records_with_wanted_weights(decision)
+        records += [run for run in wanted if run.number not in history.with_weights]
+
+    replays = [replace(run.trial, replay_of=run.number) for run in records if run.is_complete]
     return _lacking(history, replays)
 
 

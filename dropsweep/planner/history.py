@@ -31,6 +31,8 @@ class History:
         self.outcomes: dict[Point, Summary] = {}
         # The numbers of the trials whose weights are on disk.
         self.with_weights: set[int] = set()
+        # The numbers of the confirmations whose results by example are gone.
+        self.lost_examples: set[int] = set()
 
         self._done: set[TrialKey] = set()
         self._search_records: dict[Point, dict[int, Record]] = {}  # by point and seed
@@ -50,6 +52,8 @@ class History:
     def start(self, trial: Trial) -> None:
         self.started[trial.key] = trial
         self.running[trial.key] = trial
+        if trial.also_stops_early:
+            self._done.add(trial.early_stop.key)
 
     def end(self, trial: Trial) -> None:
         del self.running[trial.key]

@@ -25,6 +25,7 @@ class Plan:
     # as dropout must not get the credit for, say, a better learning rate.
     baselines: list[Setting]
     saves_models: bool  # false for a user's own training, whose weights we never see
+    tries_early_stop: bool = False  # whether the reference is also scored at its best epoch
 
     @property
     def confirm_seeds(self) -> list[int]:

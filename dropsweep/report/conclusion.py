@@ -11,10 +11,10 @@ from dropsweep.report.page import write_page
 from dropsweep.report.plain_text import plain_lines
 from dropsweep.storage import layout
 from dropsweep.storage.reading import Paths, find_tables
-from dropsweep.system.files import behind_links, is_stream, shorter, write_json, writing_output
+from dropsweep.system.files import behind_links, is_stream, shorter, writing_output
 from dropsweep.system.terminal import show
 from dropsweep.verdict.analysis import Analysis, analyse
-from dropsweep.verdict.verdict_file import verdict_of
+from dropsweep.verdict.verdict_file import save_verdict
 
 COMPARISON_FILE = "comparison.html"
 
@@ -70,13 +70,17 @@ def report(
     return written.analyses
 
 
-def conclude(folder: Path, analyses: list[Analysis] | None = None) -> None:
-    """End a run or a sweep. Raises if nothing completed, so that the exit status says so."""
+def conclude(folder: Path) -> None:
+    """End a single run, or a stock sweeper's sweep."""
+    analyses = analyse(folder / layout.RESULTS_FILE)
+    save_verdict(folder, analyses[-1])
+    present(folder, analyses)
+
+
+def present(folder: Path, analyses: list[Analysis]) -> None:
+    """Print the summary and write the page. Raises if nothing completed, for the exit status."""
     table = folder / layout.RESULTS_FILE
-    analyses = analyses or analyse(table)
     latest = analyses[-1]
-    if latest.findings:
-        write_json(folder / layout.VERDICT_FILE, verdict_of(latest))
 
     # These come before the page, which is refused if a user's file is in its way.
     _show_analyses(analyses)

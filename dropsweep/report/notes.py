@@ -168,10 +168,17 @@ def unfinished_note(analysis: Analysis) -> str:
     """Empty if the sweep has run to its end."""
     if not analysis.is_unfinished:
         return ""
-    return (
-        "This sweep is running or was stopped, "
-        f"at {analysis.n_searched} of {analysis.n_planned} search trials."
-    )
+    if analysis.n_searched < analysis.n_planned:
+        place = f"at {analysis.n_searched} of {analysis.n_planned} search trials"
+    else:
+        place = "after its search"
+    note = f"This sweep is running or was stopped, {place}."
+    if analysis.n_left_out:
+        note += (
+            " The verdict and the saved models are from when it last ran to its end, "
+            f"and do not count the {analysis.n_left_out} trial(s) since."
+        )
+    return note
 
 
 def commonest_errors(analysis: Analysis) -> list[str]:

@@ -66,6 +66,8 @@ class Manifest:
     # The config's own values of the searched keys, if the search began there.
     own_point: dict[str, Any] = field(default_factory=dict)
     planned_trials: int = 0  # search rows of the finished sweep; 0 if not known
+    # The first trial since the sweep last ran to its end. None if it has not been run since.
+    unfinished_since: int | None = None
     # What every row says of the keys that are overridden but not swept.
     labels: dict[str, str] = field(default_factory=dict)
     # What must not change on resuming: each key's values.

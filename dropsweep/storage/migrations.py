@@ -16,19 +16,14 @@ from dropsweep.system.files import read_json
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Stored = dict[str, Any]
 Step = Callable[[Stored], Stored]  # from one format to the next
 
 
 def current_manifest(stored: Stored, what: str) -> Stored:
-    manifest = _migrated(stored, {1: _manifest_from_1}, what)
-    # A key that was typed as "+key" may have been stored so.
-    for name in ("ranges", "own_point"):
-        by_typed_key = manifest.get(name, {})
-        manifest[name] = {key.lstrip("+"): value for key, value in by_typed_key.items()}
-    return manifest
+    return _migrated(stored, {1: _manifest_from_1, 2: _manifest_from_2}, what)
 
 
 def study_identity(attributes: Stored, what: str) -> Stored | None:
@@ -39,7 +34,7 @@ def study_identity(attributes: Stored, what: str) -> Stored | None:
         stored = attributes
     else:
         return None
-    return _migrated(stored, {1: _study_from_1}, what)["identity"]
+    return _migrated(stored, {1: _study_from_1, 2: _unchanged}, what)["identity"]
 
 
 def current_frame(frame: "pd.DataFrame", folder: Path | None = None) -> "pd.DataFrame":
@@ -83,6 +78,19 @@ def _manifest_from_1(stored: Stored) -> Stored:
 
     provenance = {"first_trial": 0, "device": stored["device"], "versions": stored["versions"]}
     return stored | {"data": data, "identity": identity, "provenance": [provenance]}
+
+
+def _manifest_from_2(stored: Stored) -> Stored:
+    """A key that was typed as "+key" was stored so."""
+    renamed = {}
+    for name in ("ranges", "own_point"):
+        by_typed_key = stored.get(name, {})
+        renamed[name] = {key.lstrip("+"): value for key, value in by_typed_key.items()}
+    return stored | renamed
+
+
+def _unchanged(stored: Stored) -> Stored:
+    return stored
 
 
 def _study_from_1(stored: Stored) -> Stored:

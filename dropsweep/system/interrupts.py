@@ -3,9 +3,12 @@
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any
 
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _received: list[int] = []
 
 
@@ -25,8 +28,26 @@ def raise_if_interrupted() -> None:
         raise KeyboardInterrupt(_received[0])
 
 
+@contextmanager
+def postponed() -> Iterator[None]:
+    """Hold back either signal until the block has ended, for short work that must be done whole."""
+    arrived: list[int] = []
+
+    def hold_back(number: int, frame: FrameType | None) -> None:
+        arrived.append(number)
+
+    handlers = {number: signal.signal(number, hold_back) for number in _SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if arrived:
+        signal.raise_signal(arrived[0])
+
+
 def _set_handler(handler: Any) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in _SIGNALS:
         signal.signal(number, handler)
 
 

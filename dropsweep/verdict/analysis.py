@@ -11,7 +11,7 @@ from dropsweep.core.trial import Examples, Phase, Record
 from dropsweep.core.winner import decide, decide_each_condition
 from dropsweep.storage import columns
 from dropsweep.storage.folder import Folder
-from dropsweep.storage.layout import HISTORY_FILE
+from dropsweep.storage.layout import HISTORY_FILE, OPTIMUM_FILE
 from dropsweep.storage.manifest import Manifest, load_manifest
 from dropsweep.storage.reading import load_history, load_results, records_of_frame
 from dropsweep.verdict.confirmation import compare
@@ -26,6 +26,7 @@ class Analysis:
     manifest: Manifest | None
     records: list[Record]  # in order of number, and without their curves
     findings: list[Finding]  # one for each condition; none for single runs
+    n_left_out: int  # trials that the findings do not count: see `_counted`
     results: pd.DataFrame  # the same trials, for the report's table of them
     history: pd.DataFrame  # their epochs
 
@@ -40,6 +41,8 @@ class Analysis:
 
     @property
     def is_unfinished(self) -> bool:
+        if self.manifest and self.manifest.unfinished_since is not None:
+            return True
         return self.n_searched < self.n_planned
 
     @property
@@ -55,27 +58,50 @@ class Analysis:
 
 
 def analyse(
-    table: Path, tolerance: float | None = None, objective: str | None = None
+    table: Path,
+    tolerance: float | None = None,
+    objective: str | None = None,
+    manifest: Manifest | None = None,
 ) -> list[Analysis]:
-    """One analysis for each sweep in a results table, by default under the sweep's own rule."""
+    """One analysis for each sweep in a results table.
+
+    The rule and the manifest are by default those that the sweep has stored.
+    """
     folder = Folder(table.parent)
     all_results = load_results(table)
-    manifest = load_manifest(folder.path)
+    manifest = manifest or load_manifest(folder.path)
     history = _history_in(folder)
 
     analyses = []
     for name, results in all_results.groupby(columns.SWEEP, sort=False):
         records = records_of_frame(results)
+        counted = _counted(records, folder, manifest)
         analysis = Analysis(
             name=name,
             manifest=manifest,
             records=records,
-            findings=_findings(records, folder, manifest, tolerance, objective),
+            findings=_findings(counted, folder, manifest, tolerance, objective),
+            n_left_out=len(records) - len(counted),
             results=results,
             history=history[history[columns.SWEEP] == name],
         )
         analyses.append(analysis)
     return analyses
+
+
+def _counted(records: list[Record], folder: Folder, manifest: Manifest | None) -> list[Record]:
+    """The trials that the verdict rests on.
+
+    Once a sweep has saved an answer, that stands until it has run to its end again. The saved
+    models and verdict.json change only then, and the report must name the same model as they do.
+    """
+    if manifest is None or manifest.unfinished_since is None:
+        return records
+    if not (folder.path / OPTIMUM_FILE).exists():
+        return records
+    earlier = [record for record in records if record.number < manifest.unfinished_since]
+    # None are left if the table was lost, and is being refilled from the study.
+    return earlier or records
 
 
 def _history_in(folder: Folder) -> pd.DataFrame:

@@ -1,11 +1,20 @@
 """The content of verdict.json, which is for programs to read."""
 
+from pathlib import Path
 from typing import Any
 
+from dropsweep.storage.layout import VERDICT_FILE
+from dropsweep.system.files import write_json
 from dropsweep.verdict.analysis import Analysis
 from dropsweep.verdict.confirmation import Aspect, Comparison
 from dropsweep.verdict.finding import Finding
 from dropsweep.verdict.intervals import Change
+
+
+def save_verdict(folder: Path, analysis: Analysis) -> None:
+    """A single run has none."""
+    if analysis.findings:
+        write_json(folder / VERDICT_FILE, verdict_of(analysis))
 
 
 def verdict_of(analysis: Analysis) -> dict[str, Any]:

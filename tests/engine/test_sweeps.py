@@ -63,9 +63,10 @@ def test_a_sweep_from_search_to_replay(cli):
     model.load_state_dict(torch.load(cli.out / "winner/weights.pt", weights_only=True))
     test_split = load_splits(prepare(DataConfig("fashion_sample"), None), torch.device("cpu")).test
     scored = evaluate(model, test_split)
-    assert (scored.loss, scored.accuracy) == pytest.approx(
-        (winner["test_loss"], winner["test_acc"]), abs=1e-6
-    )
+    confirmed = results.query("role == 'winner' and seed == 1000").iloc[0]
+    assert confirmed["dropout1"] == winner["dropout1"]
+    expected = (confirmed["test_loss"], confirmed["test_acc"])
+    assert (scored.loss, scored.accuracy) == pytest.approx(expected, abs=1e-6)
 
     stopped_early = results.query("role == 'early_stop'").iloc[0]
     for name, row in {"winner": winner, "early": stopped_early}.items():
