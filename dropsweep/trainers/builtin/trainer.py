@@ -91,7 +91,11 @@ class BuiltinTrainer:
     def train(self, config: Config, request: Request) -> TrialResult:
         with importing():
             from dropsweep.trainers.builtin.trial import train_model
+            from dropsweep.trainers.device import settle_auto_device
 
+        if config.device == "auto":
+            device = settle_auto_device(request.opened_on, request.slot)
+            config = replace(config, device=device)
         return train_model(config, self._readable_data(config), request)
 
     def _readable_data(self, config: Config) -> PreparedData:

@@ -5,18 +5,22 @@ import sys
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from hydra.core.hydra_config import HydraConfig
+
 from dropsweep.config.schema import Config
 from dropsweep.core.trial import State, TrialResult
 from dropsweep.core.values import as_text
 from dropsweep.errors import DropsweepError
 from dropsweep.storage.layout import OUTPUT_FILE
 from dropsweep.storage.manifest import DataFacts
+from dropsweep.system import forking
+from dropsweep.system.environment import are_as_on_import
 from dropsweep.system.imports import importing
 from dropsweep.trainers.function import hardware
 from dropsweep.trainers.function.call import FunctionCall, import_code
 from dropsweep.trainers.function.process import in_child
 from dropsweep.trainers.function.source import code_digest
-from dropsweep.trainers.interface import Checked, Request
+from dropsweep.trainers.interface import Checked, Request, gpu_lost
 
 DEFAULT_TOLERANCE = 0.01
 
@@ -69,7 +73,7 @@ class FunctionTrainer:
 
     def train(self, config: Config, request: Request) -> TrialResult:
         call = _call_for(config, request)
-        can_fork = _can_fork(call)
+        can_fork = _can_fork(call) and not _is_import_outdated(config)
         if can_fork:
             # All of this worker's trials then inherit the one import.
             import_code(config)
@@ -88,7 +92,7 @@ class FunctionTrainer:
 
 
 def _call_for(config: Config, request: Request) -> FunctionCall:
-    gpu = hardware.gpu_for(config.device, request.slot)
+    gpu = _gpu_for(config, request)
     if gpu is not None:
         device = "cuda"
     elif config.device == "mps":
@@ -104,14 +108,35 @@ def _call_for(config: Config, request: Request) -> FunctionCall:
     )
 
 
+def _gpu_for(config: Config, request: Request) -> int | None:
+    """Under `device=auto`, a trial keeps to the kind of device that its run opened on."""
+    if config.device == "auto" and request.opened_on.startswith("cpu"):
+        return None
+    gpu = hardware.gpu_for(config.device, request.slot)
+    if gpu is None and request.opened_on.startswith("cuda"):
+        raise gpu_lost(request.opened_on, "PyTorch can use no GPU.")
+    return gpu
+
+
 def _can_fork(call: FunctionCall) -> bool:
     """Neither macOS's libraries nor a GPU's driver survive a fork."""
-    if sys.platform != "linux":
+    if not forking.FORK_IS_SAFE:
         return False
     if call.gpu is not None:
         return False
     # Even with device=cpu, the user's file may touch any GPU that it can see as it is imported.
     return not hardware.lists_gpus()
+
+
+def _is_import_outdated(config: Config) -> bool:
+    """Whether this process has imported the file under other values of `hydra.job.env_set`.
+
+    They may differ from trial to trial, and a fork would keep whatever the file made of them.
+    """
+    file_or_package, _, _ = config.target.partition(".")
+    if file_or_package not in sys.modules or not HydraConfig.initialized():
+        return False
+    return not are_as_on_import(HydraConfig.get().job.env_set)
 
 
 def _import_for_later_trials(parts_of_torch: list[str]) -> None:
