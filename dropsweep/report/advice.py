@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass
 from typing import assert_never
 
+from dropsweep.config.overrides import key_of
 from dropsweep.report.units import score_unit
 from dropsweep.storage.columns import column_of
 from dropsweep.verdict import checks
@@ -68,8 +69,7 @@ def _on_edge(finding: Finding, concern: checks.AtEdge) -> Advice:
         wider = ",".join(f"{value:g}" for value in values)
     else:
         wider = f"interval({concern.wider_low:g},{concern.wider_high:g})"
-    typed_key = _as_typed(finding, concern.key)
-    return Advice(message, _command_with(finding, typed_key, wider))
+    return Advice(message, _command_with(finding, concern.key, wider))
 
 
 def _on_short_training(finding: Finding, concern: checks.TooShort) -> Advice:
@@ -128,19 +128,9 @@ def _command_with(finding: Finding, key: str, value: str) -> str:
     """The sweep's own command with one override replaced. It starts a study of its own."""
     kept = []
     for argument in _arguments(finding):
-        typed_key, _, _ = argument.partition("=")
-        if typed_key.lstrip("+") not in (key, _STUDY_NAME_KEY):
+        if key_of(argument) not in (key, _STUDY_NAME_KEY):
             kept.append(argument)
     return shlex.join(["dropsweep", *kept, f"{key}={value}"])
-
-
-def _as_typed(finding: Finding, key: str) -> str:
-    """With the "+" that Hydra needs before a key that the config lacks."""
-    for argument in _arguments(finding):
-        typed_key, _, _ = argument.partition("=")
-        if typed_key.lstrip("+") == key:
-            return typed_key
-    return key
 
 
 def _arguments(finding: Finding) -> list[str]:
