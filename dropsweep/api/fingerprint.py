@@ -22,8 +22,9 @@ import joblib
 import numpy as np
 import pandas as pd
 
+from dropsweep.config.code_digests import files_digest
 from dropsweep.config.usercode import short_digest
-from dropsweep.trainers.function.source import files_digest
+from dropsweep.system.libraries import is_in_library
 
 _PLAIN_TYPES = (type(None), bool, int, float, str, bytes, np.generic)
 _PICKLE_PROTOCOL = 4
@@ -31,9 +32,6 @@ _LOADS_OF_A_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME")
 # From Python 3.14 on, a class keeps its annotations in a function of this name. That function
 # refers to the line on which the class starts, so a blank line above would count as an edit.
 _LAZY_ANNOTATIONS = "__annotate_func__"
-
-_STANDARD_LIBRARY = Path(inspect.__file__).parent
-_DROPSWEEP = Path(__file__).parent.parent
 
 
 @dataclass(frozen=True)
@@ -147,16 +145,8 @@ def _parts_of_module(name: str) -> Iterator[str]:
     """A library counts by its name alone, and the user's own module by its files too."""
     yield name
     file = getattr(sys.modules.get(name), "__file__", None)
-    if file and not _is_in_library(file):
+    if file and not is_in_library(file):
         yield files_digest(Path(file), name)
-
-
-def _is_in_library(file: str) -> bool:
-    # Installed libraries are in site-packages or dist-packages.
-    if "-packages" in file:
-        return True
-    path = Path(file)
-    return path.is_relative_to(_STANDARD_LIBRARY) or path.is_relative_to(_DROPSWEEP)
 
 
 def _parts_of_definition(definition: FunctionType | type) -> Iterator[Any]:

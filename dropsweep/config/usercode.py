@@ -204,13 +204,10 @@ def targets_in(node: Any) -> list[str]:
 
 
 def source_digest(target: str) -> str | None:
-    """A hash of the file that defines a user's target, or None if it has no file.
-
-    A module may state its own `SOURCE_DIGEST`, as the stand-in for a notebook's function does.
-    """
+    """A hash of the file that defines a user's target, or None if it has no file."""
     definition = inspect.unwrap(load(target))
     module = sys.modules.get(module_name_of(target))
-    stated = getattr(module, "SOURCE_DIGEST", None)
+    stated = stated_digest(target)
     if stated:
         return stated
 
@@ -222,6 +219,12 @@ def source_digest(target: str) -> str | None:
     if not file:
         return None
     return short_digest(Path(file).read_bytes())
+
+
+def stated_digest(target: str) -> str | None:
+    """A loaded module may state its own digest, as the stand-in for a notebook's function does."""
+    module = sys.modules.get(module_name_of(target))
+    return getattr(module, "SOURCE_DIGEST", None)
 
 
 def short_digest(content: bytes) -> str:

@@ -4,11 +4,15 @@ import platform
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
+from typing import Any
+
+from omegaconf import OmegaConf
 
 from dropsweep.config import invocation
 from dropsweep.config.overrides import key_of
 from dropsweep.config.schema import Config, flatten
 from dropsweep.config.spec import SweepSpec
+from dropsweep.config.usercode import short_digest
 from dropsweep.core.setting import Condition
 from dropsweep.core.trial import Record
 from dropsweep.core.values import as_text
@@ -18,7 +22,13 @@ from dropsweep.errors import DropsweepError
 from dropsweep.executors.interface import Executor, WorkerLost
 from dropsweep.storage import columns
 from dropsweep.storage.folder import Folder
-from dropsweep.storage.identity import CODE_ENTRY, DATA_ENTRY, Identity
+from dropsweep.storage.identity import (
+    CODE_ENTRY,
+    DATA_ENTRY,
+    IMPORTS_ENTRY,
+    VARIABLES_ENTRY,
+    Identity,
+)
 from dropsweep.storage.manifest import (
     NO_DROPOUT,
     DataFacts,
@@ -57,6 +67,9 @@ def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) ->
         inspection = _inspect(spec, condition, resumed, executor, identity)
         inspections.append(inspection)
         checks += inspection.checks
+    # Only a sweep's config still shows which values are interpolations, and so may be secrets.
+    if kind == Kind.SWEEP:
+        identity.values[VARIABLES_ENTRY] = [_variable_digests(spec.composer.hydra_config)]
 
     manifest = _new_manifest(spec, folder, kind, inspections, checks, identity)
     if resumed:
@@ -120,9 +133,27 @@ def _inspect(
         checks.append(check)
         # A tied site has a value of its own in each trial, so it is the tie that must not change.
         ties = {key: tie for key, tie in composer.tied(values).items() if key in config.sites}
-        contents = {DATA_ENTRY: facts.fingerprint, CODE_ENTRY: check.code}
+        contents = {
+            DATA_ENTRY: facts.fingerprint,
+            CODE_ENTRY: check.code,
+            IMPORTS_ENTRY: check.imports,
+        }
         identity.add(config, spec.space, others=ties | contents)
     return _Inspection(condition, trainer, trainer.settle(base_config), facts, checks)
+
+
+def _variable_digests(hydra_config: Any) -> list[str]:
+    """`NAME=digest` for each variable of `hydra.job.env_set` whose value is written out."""
+    job = hydra_config.job
+    # Hydra has put the variables of `env_copy` among them. Which GPUs are used is free to change.
+    left_out = {*job.env_copy, "CUDA_VISIBLE_DEVICES"}
+    digests = []
+    for name in sorted(job.env_set):
+        if name in left_out or OmegaConf.is_interpolation(job.env_set, name):
+            continue
+        digest = short_digest(str(job.env_set[name]).encode())
+        digests.append(f"{name}={digest}")
+    return digests
 
 
 def _stored_facts(resumed: Manifest | None, condition: Condition) -> DataFacts | None:

@@ -12,9 +12,13 @@ from dropsweep.core.space import Space
 from dropsweep.core.values import as_text, canonical
 from dropsweep.errors import DropsweepError
 
-# Two entries are no config keys. They are named as the message about a change shows them.
+# These entries are no keys of a trial's config. They are named as a message shows them.
 DATA_ENTRY = "the data"
 CODE_ENTRY = "the code"
+IMPORTS_ENTRY = "the code with its imports"
+VARIABLES_ENTRY = "hydra.job.env_set"
+# A sweep of an earlier release lacks these, and nothing can tell what they would have been.
+_MAY_BE_UNKNOWN = (IMPORTS_ENTRY, VARIABLES_ENTRY)
 
 _FREE_TO_CHANGE = {
     "confirm.seeds",
@@ -83,7 +87,8 @@ class Identity:
         for key in stored | self.values:
             if key in _FREE_TO_CHANGE:
                 continue
-            if key in self.implied and key not in stored:
+            may_be_lacking = key in self.implied or key in _MAY_BE_UNKNOWN
+            if may_be_lacking and key not in stored:
                 continue
             before = _listed(stored.get(key, [None]))
             now = _listed(self.values.get(key, [None]))

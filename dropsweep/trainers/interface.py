@@ -49,6 +49,7 @@ class Checked:
     device: str
     most_at_once: int | None = None  # trials that the memory or the GPUs should take together
     code: str | None = None  # a hash of the user's source
+    imports: str | None = None  # likewise, with its imports and any nested target's
     is_still_random: bool = False  # in training, with every site at 0
 
 

@@ -10,7 +10,7 @@ import pytest
 import dropsweep
 from dropsweep.api.fingerprint import fingerprint_of
 from dropsweep.api.given_function import function_arguments
-from dropsweep.trainers.function.source import files_digest
+from dropsweep.config.code_digests import files_digest
 
 CELL = """
 import dataclasses, pathlib, random, types

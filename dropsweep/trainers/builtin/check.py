@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from dropsweep.config.code_digests import imports_digest
 from dropsweep.config.schema import BUILT_IN_MODELS, Config
-from dropsweep.config.usercode import source_digest
+from dropsweep.config.usercode import source_digest, targets_in
 from dropsweep.core.sites import is_numbered
 from dropsweep.data.prepared import PreparedData
 from dropsweep.errors import DropsweepError
@@ -65,7 +66,11 @@ def check_model(
         description = describe_device(device)
     code = None if config.target in BUILT_IN_MODELS else source_digest(config.target)
     return Checked(
-        device=description, most_at_once=most_at_once, code=code, is_still_random=is_still_random
+        device=description,
+        most_at_once=most_at_once,
+        code=code,
+        imports=imports_digest(targets_in(config.model)),
+        is_still_random=is_still_random,
     )
 
 

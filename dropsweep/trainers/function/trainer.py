@@ -7,7 +7,9 @@ from typing import ClassVar
 
 from hydra.core.hydra_config import HydraConfig
 
+from dropsweep.config.code_digests import function_digest, imports_digest
 from dropsweep.config.schema import Config
+from dropsweep.config.usercode import targets_in
 from dropsweep.core.trial import State, TrialResult
 from dropsweep.core.values import as_text
 from dropsweep.errors import DropsweepError
@@ -19,7 +21,6 @@ from dropsweep.system.imports import importing
 from dropsweep.trainers.function import hardware
 from dropsweep.trainers.function.call import FunctionCall, import_code
 from dropsweep.trainers.function.process import in_child
-from dropsweep.trainers.function.source import code_digest
 from dropsweep.trainers.interface import Checked, Request, gpu_lost
 
 DEFAULT_TOLERANCE = 0.01
@@ -67,7 +68,8 @@ class FunctionTrainer:
         return Checked(
             device=found.description,
             most_at_once=found.n_gpus or None,
-            code=code_digest(config.target),
+            code=function_digest(config.target),
+            imports=imports_digest(targets_in(config.trainer)),
             is_still_random=bool(config.sweep.fixed),
         )
 

@@ -1,31 +1,57 @@
-"""Telling whether a training function's files are still the same.
+"""Telling whether the files of a user's model or training function are still the same.
 
-Its model is often in a file beside it, so the files that it imports count too.
+Its parts are often in files beside it, so the files that it imports count too.
 """
 
 import ast
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from dropsweep.config import usercode
+from dropsweep.system.libraries import is_in_library
 
 
-def code_digest(target: str) -> str | None:
+def function_digest(target: str) -> str | None:
     """A hash of the function's file, and of those it imports from the same folder or package."""
     own_digest = usercode.source_digest(target)
     if own_digest is None:
         return None
 
-    module_name = usercode.module_name_of(target)
-    module = sys.modules.get(module_name)
-    if hasattr(module, "SOURCE_DIGEST"):
+    if usercode.stated_digest(target):
         # The stand-in for a notebook's function states a digest that covers all that it uses.
         return own_digest
-    file = getattr(module, "__file__", None)
+    module_name = usercode.module_name_of(target)
+    file = getattr(sys.modules.get(module_name), "__file__", None)
     if not file:
         return own_digest
     return files_digest(Path(file), module_name, start=own_digest)
+
+
+def imports_digest(targets: Iterable[str]) -> str | None:
+    """A hash of all the user's files that the targets need. None if they need only libraries."""
+    files: set[Path] = set()
+    for target in targets:
+        usercode.load(target)
+        if not usercode.stated_digest(target):
+            files |= _users_files_behind(target)
+    if not files:
+        return None
+    # The files are in the order of their contents, as that of their paths may change with a move.
+    contents = sorted(path.read_bytes() for path in files)
+    return usercode.short_digest(b"\0".join(contents))
+
+
+def _users_files_behind(target: str) -> set[Path]:
+    """Loading `nets.small.Net` has run the files of `nets` and of `nets.small`."""
+    files: set[Path] = set()
+    module = usercode.module_name_of(target)
+    while module:
+        file = getattr(sys.modules.get(module), "__file__", None)
+        if file and not is_in_library(file):
+            files |= _files_needed_by(Path(file), module)
+        module = usercode.module_name_of(module)
+    return {path for path in files if not is_in_library(str(path))}
 
 
 def files_digest(file: Path, module: str, start: str = "") -> str:
