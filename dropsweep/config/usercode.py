@@ -23,12 +23,15 @@ from dropsweep.config.overrides import escaped
 from dropsweep.errors import DropsweepError
 from dropsweep.system.environment import note_import
 from dropsweep.system.imports import importing
+from dropsweep.system.opened_files import OpenedFiles, noting_files
 from dropsweep.system.redaction import describe_error
 from dropsweep.system.seeding import seed_everything
 
 # What is allowed is kept in the environment, because workers and every launcher's jobs inherit it.
 ALLOW_VARIABLE = "DROPSWEEP_ALLOW"
 _DIGEST_LENGTH = 16
+
+_opened_on_import: dict[str, OpenedFiles] = {}  # by the name of the module
 
 
 def allowed() -> list[str]:
@@ -167,7 +170,8 @@ def load_script(target: str) -> Callable[..., Any]:
 
     The top of such a file may split its data at random, or parse the command line.
     """
-    if module_name_of(target) in sys.modules:
+    module = module_name_of(target)
+    if module in sys.modules:
         return load(target)
 
     note_import()
@@ -177,10 +181,20 @@ def load_script(target: str) -> Callable[..., Any]:
     # Hydra has turned up the root logger, so the file's libraries would chatter.
     logging.disable(logging.INFO)
     try:
-        return load(target)
+        with noting_files() as opened:
+            function = load(target)
     finally:
         sys.argv = our_arguments
         logging.disable(logging.NOTSET)
+    # A target such as `file.Class.method` comes this far again, and then imports nothing.
+    if opened.digests:
+        _opened_on_import[module] = opened
+    return function
+
+
+def opened_on_import(target: str) -> OpenedFiles:
+    """The files that were opened as `load_script` imported the target's file in this process."""
+    return _opened_on_import.get(module_name_of(target), OpenedFiles())
 
 
 def module_name_of(target: str) -> str:

@@ -39,6 +39,7 @@ from dropsweep.storage.manifest import (
 )
 from dropsweep.system.terminal import show
 from dropsweep.trainers.choice import trainer_for
+from dropsweep.trainers.function.sources import SourceFiles
 from dropsweep.trainers.interface import Checked, Trainer
 
 _PACKAGES = ("dropsweep", "torch", "numba", "hydra-core", "optuna")
@@ -75,6 +76,8 @@ def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) ->
     if resumed:
         identity.require_same(resumed.identity, str(folder.path), "hydra.sweep.dir")
         _require_same_conditions(resumed, inspections, folder)
+        if spec.config.trainer:
+            SourceFiles.of(spec.config).require_unchanged(folder)
         # New rows must say the same as the old, whichever keys this command happens to name.
         manifest = replace(manifest, labels=resumed.labels, own_point=resumed.own_point)
     if earlier:

@@ -3,6 +3,7 @@
 RESULTS_FILE = "results.csv"
 HISTORY_FILE = "history.csv"
 MANIFEST_FILE = "sweep.json"
+SOURCES_FILE = "sources.json"
 STUDY_FILE = "study.db"
 OPTIMUM_FILE = "optimization_results.yaml"
 VERDICT_FILE = "verdict.json"
@@ -35,6 +36,7 @@ OWN_NAMES = (
     RESULTS_FILE,
     HISTORY_FILE,
     MANIFEST_FILE,
+    SOURCES_FILE,
     STUDY_FILE,
     OPTIMUM_FILE,
     VERDICT_FILE,

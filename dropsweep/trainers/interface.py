@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol
 from dropsweep.config.schema import Config
 from dropsweep.core.trial import EpochRecord, TrialResult
 from dropsweep.errors import DropsweepError
+from dropsweep.storage.folder import Folder
 from dropsweep.storage.manifest import DataFacts
 
 
@@ -40,6 +41,8 @@ class Request:
     scores_holdout: bool = False
     keeps_weights: bool = False
     also_at_best_epoch: bool = False
+    # The run's folder, if its trials have to be comparable, as those of our own sweeper do.
+    sweep_folder: Folder | None = None
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from dropsweep.config.signatures import parameters_of
 from dropsweep.core.measures import Metrics
 from dropsweep.core.trial import EpochRecord, State, TrialResult
 from dropsweep.storage.layout import OUTPUT_FILE
+from dropsweep.system.opened_files import OpenedFiles, noting_files
 from dropsweep.system.redaction import describe_error
 from dropsweep.system.seeding import seed_everything
 from dropsweep.trainers.function.results import pruned_result, read_report, read_result
@@ -50,6 +51,7 @@ class _Reporter:
 class CallOutcome:
     result: TrialResult
     parts_of_torch: list[str]  # the names of torch's modules that the call had to import
+    opened: OpenedFiles  # by the call, and by the import of its file
 
 
 @dataclass(frozen=True)
@@ -61,14 +63,20 @@ class FunctionCall:
     scores_holdout: bool
     device: str
     gpu: int | None  # the index of the one GPU that the function may see
+    sweep_start: float | None  # a file that has changed since then may be another trial's work
 
     def run(self, should_prune: Callable[[EpochRecord], bool]) -> CallOutcome:
         """Call the function. This changes the process for good, so it needs one of its own."""
         self._set_up_process()
         earlier_modules = set(sys.modules)
-        result = self._train(_Reporter(should_prune))
+        with noting_files(recent_from=self.sweep_start) as opened:
+            result = self._train(_Reporter(should_prune))
         new_modules = [name for name in list(sys.modules) if name not in earlier_modules]
-        return CallOutcome(result, list(filter(_is_part_of_torch, new_modules)))
+        return CallOutcome(
+            result,
+            parts_of_torch=list(filter(_is_part_of_torch, new_modules)),
+            opened=opened_by_imports(self.config).followed_by(opened),
+        )
 
     def _set_up_process(self) -> None:
         _print_to(self.folder / OUTPUT_FILE)
@@ -115,6 +123,14 @@ def import_code(config: Config) -> None:
     """Import the function's file, and the file of any target among its arguments."""
     for target in usercode.targets_in(config.trainer):
         usercode.load_script(target)
+
+
+def opened_by_imports(config: Config) -> OpenedFiles:
+    """The files that `import_code` has opened, here or in the process that this is a fork of."""
+    opened = OpenedFiles()
+    for target in usercode.targets_in(config.trainer):
+        opened = opened.followed_by(usercode.opened_on_import(target))
+    return opened
 
 
 def _is_part_of_torch(module: str) -> bool:

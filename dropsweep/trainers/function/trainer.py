@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from hydra.core.hydra_config import HydraConfig
@@ -13,7 +13,7 @@ from dropsweep.config.usercode import targets_in
 from dropsweep.core.trial import State, TrialResult
 from dropsweep.core.values import as_text
 from dropsweep.errors import DropsweepError
-from dropsweep.storage.layout import OUTPUT_FILE
+from dropsweep.storage.layout import MANIFEST_FILE, OUTPUT_FILE
 from dropsweep.storage.manifest import DataFacts
 from dropsweep.system import forking
 from dropsweep.system.environment import are_as_on_import
@@ -21,6 +21,7 @@ from dropsweep.system.imports import importing
 from dropsweep.trainers.function import hardware
 from dropsweep.trainers.function.call import FunctionCall, import_code
 from dropsweep.trainers.function.process import in_child
+from dropsweep.trainers.function.sources import SourceFiles
 from dropsweep.trainers.interface import Checked, Request, gpu_lost
 
 DEFAULT_TOLERANCE = 0.01
@@ -30,6 +31,7 @@ DEFAULT_TOLERANCE = 0.01
 class FunctionTrainer:
     """The `Trainer` for `trainer=function`. The function brings its own data, model and loop."""
 
+    sources: SourceFiles = field(default_factory=SourceFiles)
     owns_loop: ClassVar[bool] = False
 
     def settle(self, config: Config) -> Config:
@@ -88,6 +90,8 @@ class FunctionTrainer:
             )
         except ChildProcessError as error:
             return TrialResult(State.FAILED, error=f"the function's process {error}")
+        if request.sweep_folder:
+            self.sources.add(outcome.opened, request.sweep_folder)
         if can_fork:
             _import_for_later_trials(outcome.parts_of_torch)
         return outcome.result
@@ -107,7 +111,16 @@ def _call_for(config: Config, request: Request) -> FunctionCall:
         scores_holdout=request.scores_holdout,
         device=device,
         gpu=gpu,
+        sweep_start=_sweep_start(request),
     )
+
+
+def _sweep_start(request: Request) -> float | None:
+    """Each command saves the manifest just before its first trial."""
+    if request.sweep_folder is None:
+        return None
+    manifest = request.sweep_folder.path / MANIFEST_FILE
+    return manifest.stat().st_mtime
 
 
 def _gpu_for(config: Config, request: Request) -> int | None:
