@@ -16,10 +16,12 @@ from dropsweep.data.encoders import Encoder
 from dropsweep.data.sources import prepare
 from dropsweep.errors import DropsweepError
 from dropsweep.storage.model_to_use import ModelToUse
+from dropsweep.system.files import shorter
 from dropsweep.system.redaction import describe_error
 from dropsweep.system.terminal import show
 from dropsweep.trainers.builtin.building import build_model
 from dropsweep.trainers.builtin.losses import as_outputs
+from dropsweep.trainers.builtin.model_code import made_up_outputs, model_digest, outputs_agree
 
 BATCH = 1024
 VALUES_AT_ONCE = 2**22  # one-hot columns can make the encoded rows far larger than their file
@@ -34,7 +36,9 @@ def predict(stored: ModelToUse, rows: Any, reading: dict[str, Any]) -> pd.DataFr
     for note in examples.notes:
         show(note, file=sys.stderr)
 
-    outputs = _outputs(_load_model(stored, encoder), encoder, examples)
+    model = _load_model(stored, encoder)
+    _require_same_model(stored, model, encoder)
+    outputs = _outputs(model, encoder, examples)
     table = {}
     if examples.files is not None:
         table["file"] = examples.files
@@ -105,3 +109,36 @@ def _load_model(stored: ModelToUse, encoder: Encoder) -> nn.Module:
             f"{describe_error(error)}"
         ) from error
     return model.eval()
+
+
+def _require_same_model(stored: ModelToUse, model: nn.Module, encoder: Encoder) -> None:
+    """Weights also load into an edited model, which would then predict something else."""
+    code = stored.code
+    if code is None:
+        return
+    node = stored.config["model"]
+    target = node["_target_"]
+    digest = model_digest(node) if code.covers_imports else usercode.source_digest(target)
+    is_edited = digest != code.digest
+    edited = f"The code of {target} has changed since these weights were trained"
+    remedy = "Restore the code, or train the model again."
+
+    if not code.outputs:
+        if not is_edited:
+            return
+        if not code.covers_imports:
+            own_folder = shorter(stored.weights_file.parent)
+            remedy += f" If it is still the same model, predict from the folder {own_folder}."
+        raise DropsweepError(f"{edited}. {remedy}")
+
+    agrees = outputs_agree(code.outputs, made_up_outputs(model, encoder.shape, encoder.as_ids))
+    if is_edited and not agrees:
+        raise DropsweepError(f"{edited}, and it now gives other outputs with them. {remedy}")
+    if is_edited:
+        show(f"{edited}, but it gives the same outputs for made-up examples.", file=sys.stderr)
+    elif not agrees:
+        show(
+            f"{target} gives other outputs than when it was trained, though its files are the "
+            "same. It may depend on a library, a file or a random number that is not.",
+            file=sys.stderr,
+        )

@@ -4,14 +4,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dropsweep.config.schema import BUILT_IN_MODELS
 from dropsweep.core.trial import Phase
 from dropsweep.errors import DropsweepError
 from dropsweep.storage import layout
 from dropsweep.storage.config_file import read_config
 from dropsweep.storage.folder import Folder
+from dropsweep.storage.identity import CODE_ENTRY
 from dropsweep.storage.manifest import Manifest, load_manifest
 from dropsweep.storage.migrations import current_inputs
 from dropsweep.system.files import read_json
+
+MODEL_CODE = "model_code"  # the entry of an inputs.json that holds a `ModelCode`
+
+
+@dataclass(frozen=True)
+class ModelCode:
+    """The code of a user's model, as it was when the weights were trained."""
+
+    digest: str
+    outputs: list[float] | None  # for made-up examples; None if it gave none
+    covers_imports: bool = True
 
 
 @dataclass(frozen=True)
@@ -20,6 +33,7 @@ class ModelToUse:
     inputs: dict[str, Any] | None  # None if none were stored with the weights
     config: dict[str, Any]
     manifest: Manifest | None  # of the run that trained it
+    code: ModelCode | None  # None for a built-in model, or if nothing is known
 
 
 def model_to_use(folder: Folder, condition_number: int | None) -> ModelToUse:
@@ -42,7 +56,36 @@ def model_to_use(folder: Folder, condition_number: int | None) -> ModelToUse:
     inputs = None
     if (home / layout.INPUTS_FILE).exists():
         inputs = current_inputs(read_json(home / layout.INPUTS_FILE), config.get("data", {}))
-    return ModelToUse(weights_file, inputs, config, load_manifest(folder.path))
+    manifest = load_manifest(folder.path)
+    code = _stored_code(inputs, home) or _code_in_manifest(manifest, config["model"])
+    return ModelToUse(weights_file, inputs, config, manifest, code)
+
+
+def _stored_code(inputs: dict[str, Any] | None, home: Path) -> ModelCode | None:
+    if not inputs or MODEL_CODE not in inputs:
+        return None
+    try:
+        stored = inputs[MODEL_CODE]
+        outputs = stored["outputs"]
+        if outputs is not None:
+            outputs = [float(output) for output in outputs]
+        return ModelCode(stored["digest"], outputs)
+    except (KeyError, TypeError, ValueError) as error:
+        raise DropsweepError(
+            f"{home / layout.INPUTS_FILE} is damaged ({error!r}). Restore it from a copy."
+        ) from error
+
+
+def _code_in_manifest(manifest: Manifest | None, model: dict[str, Any]) -> ModelCode | None:
+    """Earlier releases stored only a digest of the model's own file, and only in the manifest."""
+    if manifest is None or model.get("_target_") in BUILT_IN_MODELS:
+        return None
+    digests = [digest for digest in manifest.identity.get(CODE_ENTRY, []) if digest]
+    # If the sweep searched the models of several files, it does not say which digest is whose.
+    if len(digests) != 1:
+        return None
+    (digest,) = digests
+    return ModelCode(digest, outputs=None, covers_imports=False)
 
 
 def _home(folder: Folder, condition_number: int | None) -> Path:
