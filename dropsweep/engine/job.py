@@ -177,6 +177,7 @@ class Job:
             scores_holdout=self.entry.trial.phase in (Phase.SINGLE, Phase.CONFIRM),
             keeps_weights=self.keeps_weights,
             also_at_best_epoch=self.early_stop is not None,
+            sweep_folder=self.folder if self.token else None,
         )
         limit = config.timeout.trial
         # Other trainers keep watch from outside the process that trains.

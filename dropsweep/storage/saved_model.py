@@ -66,8 +66,10 @@ class SavedModel:
             _copy(trial.weights_file, self.weights_file)
 
     def give_back(self, trial: TrialFolder) -> None:
-        """Copy the weights to the trial that they came from, and that has lost its own."""
+        """Copy the model's files to the trial that they came from, and that has lost its own."""
         trial.path.mkdir(parents=True, exist_ok=True)
+        if self.inputs_file.exists():
+            _copy(self.inputs_file, trial.inputs_file)
         _copy(self.weights_file, trial.weights_file)
 
 

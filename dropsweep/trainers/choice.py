@@ -3,10 +3,13 @@
 from dropsweep.config.schema import Config
 from dropsweep.storage.manifest import DataFacts
 from dropsweep.trainers.builtin.trainer import BuiltinTrainer
+from dropsweep.trainers.function.sources import SourceFiles
 from dropsweep.trainers.function.trainer import FunctionTrainer
 from dropsweep.trainers.interface import Trainer
 
 
 def trainer_for(config: Config, earlier: DataFacts | None) -> Trainer:
     """`earlier` is what a resumed sweep settled for the same condition."""
-    return FunctionTrainer() if config.trainer else BuiltinTrainer.of(config, earlier)
+    if config.trainer:
+        return FunctionTrainer(SourceFiles.of(config))
+    return BuiltinTrainer.of(config, earlier)

@@ -18,6 +18,7 @@ from dropsweep.data.prepared import PreparedData
 from dropsweep.trainers.builtin.batches import Split, Splits, load_splits
 from dropsweep.trainers.builtin.building import load_kernels, model_and_data
 from dropsweep.trainers.builtin.loop import Epoch, Evaluation, evaluate, train_epochs
+from dropsweep.trainers.builtin.model_code import model_digest, with_model_code
 from dropsweep.trainers.device import configure_torch, select_device
 from dropsweep.trainers.interface import Request
 
@@ -40,6 +41,7 @@ def train_model(config: Config, data: PreparedData, request: Request) -> TrialRe
         score=SCORES[config.objective.score],
         groups=data.groups(),
         inputs=data.inputs() if request.keeps_weights else None,
+        code=model_digest(config.model),
         splits=load_splits(data, device),
         request=request,
     )
@@ -84,6 +86,7 @@ class _Scorer:
     score: Score
     groups: np.ndarray | None
     inputs: dict[str, Any] | None
+    code: str | None  # the digest of a user's model
     splits: Splits
     request: Request
 
@@ -117,7 +120,9 @@ class _Scorer:
         if self.request.scores_holdout:
             result = self._with_holdout(result, model, epoch)
         if self.request.keeps_weights:
-            result = replace(result, weights=_packed_weights(model), inputs=self.inputs)
+            weights = _packed_weights(model)
+            inputs = with_model_code(self.inputs, self.code, model)
+            result = replace(result, weights=weights, inputs=inputs)
         return result
 
     def _with_holdout(self, result: TrialResult, model: nn.Module, epoch: Epoch) -> TrialResult:
