@@ -2,16 +2,18 @@
 
 import importlib
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from hydra.core.hydra_config import HydraConfig
 
+from dropsweep.config.code_digests import function_digest, imports_digest
 from dropsweep.config.schema import Config
+from dropsweep.config.usercode import targets_in
 from dropsweep.core.trial import State, TrialResult
 from dropsweep.core.values import as_text
 from dropsweep.errors import DropsweepError
-from dropsweep.storage.layout import OUTPUT_FILE
+from dropsweep.storage.layout import MANIFEST_FILE, OUTPUT_FILE
 from dropsweep.storage.manifest import DataFacts
 from dropsweep.system import forking
 from dropsweep.system.environment import are_as_on_import
@@ -19,7 +21,7 @@ from dropsweep.system.imports import importing
 from dropsweep.trainers.function import hardware
 from dropsweep.trainers.function.call import FunctionCall, import_code
 from dropsweep.trainers.function.process import in_child
-from dropsweep.trainers.function.source import code_digest
+from dropsweep.trainers.function.sources import SourceFiles
 from dropsweep.trainers.interface import Checked, Request, gpu_lost
 
 DEFAULT_TOLERANCE = 0.01
@@ -29,6 +31,7 @@ DEFAULT_TOLERANCE = 0.01
 class FunctionTrainer:
     """The `Trainer` for `trainer=function`. The function brings its own data, model and loop."""
 
+    sources: SourceFiles = field(default_factory=SourceFiles)
     owns_loop: ClassVar[bool] = False
 
     def settle(self, config: Config) -> Config:
@@ -67,7 +70,8 @@ class FunctionTrainer:
         return Checked(
             device=found.description,
             most_at_once=found.n_gpus or None,
-            code=code_digest(config.target),
+            code=function_digest(config.target),
+            imports=imports_digest(targets_in(config.trainer)),
             is_still_random=bool(config.sweep.fixed),
         )
 
@@ -86,6 +90,8 @@ class FunctionTrainer:
             )
         except ChildProcessError as error:
             return TrialResult(State.FAILED, error=f"the function's process {error}")
+        if request.sweep_folder:
+            self.sources.add(outcome.opened, request.sweep_folder)
         if can_fork:
             _import_for_later_trials(outcome.parts_of_torch)
         return outcome.result
@@ -105,7 +111,16 @@ def _call_for(config: Config, request: Request) -> FunctionCall:
         scores_holdout=request.scores_holdout,
         device=device,
         gpu=gpu,
+        sweep_start=_sweep_start(request),
     )
+
+
+def _sweep_start(request: Request) -> float | None:
+    """Each command saves the manifest just before its first trial."""
+    if request.sweep_folder is None:
+        return None
+    manifest = request.sweep_folder.path / MANIFEST_FILE
+    return manifest.stat().st_mtime
 
 
 def _gpu_for(config: Config, request: Request) -> int | None:
