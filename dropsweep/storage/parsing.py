@@ -6,6 +6,8 @@ import warnings
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from dropsweep.core.trial import Phase, State
 from dropsweep.errors import DropsweepError
@@ -17,8 +19,8 @@ from dropsweep.system.files import FORMULA_STARTS
 _HEADER = re.compile(rf'(?m)^.*\b{columns.TRIAL}"? *(?P<separator>[,;\t]).*$')
 # The apostrophe that keeps a spreadsheet from running a cell.
 _GUARD = "^'(?=[" + re.escape("".join(FORMULA_STARTS)) + "])"
-_NUMBER = r"[+-]?(inf|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)"
-_WHOLE_NUMBER = r"-?\d+"
+_NUMBER = r"^[+-]?(inf|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)$"
+_WHOLE_NUMBER = r"-?[0-9]+"
 _ALLOWED: dict[str, list[str]] = {columns.PHASE: list(Phase), columns.STATE: list(State)}
 
 
@@ -29,18 +31,19 @@ def read_table(path: Path, schema: dict[str, str], keys_as_text: bool = False) -
         if name not in frame and name not in columns.OPTIONAL:
             raise _not_our_table(path, name)
 
+    typed = {}
     for name, cells in frame.items():
         kind = schema.get(name)
         if kind in (columns.WHOLE, columns.NUMBER):
-            frame[name] = _checked_numbers(path, cells, kind)
+            typed[name] = _checked_numbers(path, cells, kind)
         elif kind == columns.TEXT or keys_as_text:
-            frame[name] = _checked_text(path, cells)
+            typed[name] = _checked_text(path, cells)
         else:
-            frame[name] = _with_own_type(_checked_text(path, cells))
+            typed[name] = _with_own_type(_checked_text(path, cells))
 
-    sweeps = frame[columns.SWEEP]
+    sweeps = typed[columns.SWEEP]
     _refuse_wrong_cells(path, sweeps, is_wrong=sweeps.isna(), expected="the sweep's name")
-    return frame.reset_index(drop=True)
+    return pd.DataFrame(typed).reset_index(drop=True)
 
 
 def _not_our_table(path: Path, column: str) -> DropsweepError:
@@ -63,8 +66,10 @@ def _read_cells(path: Path) -> pd.DataFrame:
         raise DropsweepError(f"Cannot read {path}: {str(error).strip()}") from error
 
     frame = frame.rename(columns=str.strip)
-    frame = frame.apply(lambda cells: cells.str.strip())
-    frame = frame.replace("", None).astype("str")
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()]
+        raise DropsweepError(f"{path} has two columns called '{repeated[0]}'. Remove one.")
+    frame = frame.apply(_trimmed).astype("str")
     header_line = text.count("\n", 0, header.start()) + 1
     frame.index += header_line + 1
     is_filled = frame.notna().any(axis=1)
@@ -86,12 +91,25 @@ def _parse(text: str, separator: str) -> pd.DataFrame:
         )
 
 
+def _trimmed(cells: pd.Series) -> pd.Series:
+    """Without the spaces around each cell, and missing where nothing else is left."""
+    text = pc.utf8_trim_whitespace(_as_arrow(cells))
+    filled = pc.if_else(pc.equal(text, ""), None, text)
+    return pd.Series(filled, index=cells.index, dtype="str")
+
+
+def _as_arrow(cells: pd.Series) -> pa.Array:
+    """On a table of ours, pandas' own steps around each call to Arrow outlast the call itself."""
+    return pa.array(cells.array, type=pa.large_string())
+
+
 def _numbers(cells: pd.Series) -> pd.Series:
     """Floats, and NaN where a cell is no number."""
     # We write no thousands separators, so a comma is a decimal mark.
-    plain = cells.str.replace(",", ".")
-    readable = plain.where(plain.str.fullmatch(_NUMBER))
-    return readable.astype("float64[pyarrow]").astype("float64")
+    plain = pc.replace_substring(_as_arrow(cells), ",", ".")
+    readable = pc.if_else(pc.match_substring_regex(plain, _NUMBER), plain, None)
+    numbers = readable.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return pd.Series(numbers, index=cells.index, name=cells.name)
 
 
 def _checked_numbers(path: Path, cells: pd.Series, kind: str) -> pd.Series:

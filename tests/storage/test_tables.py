@@ -108,3 +108,9 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "sweep.json").write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
     with pytest.raises(DropsweepError, match="Upgrade"):
         load_manifest(tmp_path)
+
+
+def test_a_column_that_is_there_twice_is_refused(tmp_path):
+    (tmp_path / "results.csv").write_text("sweep,trial,seed,seed \nmine,0,1,2\n")
+    with pytest.raises(DropsweepError, match="two columns called 'seed'"):
+        load_results(tmp_path)
