@@ -17,6 +17,7 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THRE
 # What a new Python for workers must have from its start. Without a safe path, a user's own
 # random.py in the working folder would be imported in place of Python's.
 START_VARIABLES = ONE_THREAD | {"PYTHONSAFEPATH": "1"}
+PRELOADED = ["dropsweep.engine.preload"]
 
 
 def start_server() -> None:
@@ -28,7 +29,7 @@ def start_server() -> None:
         return
     make_room_for_sockets()
     with with_variables(START_VARIABLES):
-        forkserver.set_forkserver_preload(["dropsweep.engine.preload"])
+        forkserver.set_forkserver_preload(PRELOADED)
         forkserver.ensure_running()
     # However often this is called, the server is to be killed only once.
     atexit.unregister(_kill_server)

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,7 @@ _CONNECT_SECONDS = 10
 _TABLE_CREATION_SECONDS = 2
 
 
+@cache
 def load_database_libraries() -> None:
     """Optuna leaves that to its first storage, where it would add a third of a second."""
     RDBStorage("sqlite://").engine.dispose()

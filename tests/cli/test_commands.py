@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import subprocess
 import sys
@@ -87,6 +88,10 @@ BAD_INPUT = [
 REFUSALS = """
 import contextlib, io, json, os, sys
 from dropsweep.cli.main import status_of
+from dropsweep.system.imports import collect_rarely
+from remembering import remember_configs
+collect_rarely()
+remember_configs()
 for arguments in sys.argv[1:]:
     os.environ.pop("HYDRA_FULL_ERROR", None)
     stderr = io.StringIO()
@@ -98,7 +103,8 @@ for arguments in sys.argv[1:]:
 
 def test_bad_input_is_refused_without_waiting_for_torch(cli):
     command = [sys.executable, "-c", REFUSALS, *(arguments for arguments, _ in BAD_INPUT)]
-    lines = subprocess.check_output(command, cwd=cli.folder, text=True).splitlines()
+    paths = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    lines = subprocess.check_output(command, cwd=cli.folder, env=paths, text=True).splitlines()
     for (arguments, message), line in zip(BAD_INPUT, lines, strict=True):
         status, stderr, has_torch = json.loads(line)
         _, _, shown = stderr.partition("dropsweep: ")
