@@ -28,10 +28,19 @@ from joblib.externals.loky import get_reusable_executor
 from dropsweep.cli.main import status_of
 from dropsweep.config import usercode
 from dropsweep.report import page
+from dropsweep.report.figures.style import Plot
 from dropsweep.storage.columns import RESULTS
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "dropsweep"]
+COMMAND_WITHOUT_FIGURES = [
+    sys.executable,
+    "-c",
+    "from dropsweep.cli.main import main\n"
+    "from dropsweep.report import page\n"
+    "page._plots = lambda *_: ()\n"
+    "main()",
+]
 SMALL = [
     "data=fashion_sample",
     "data.train_size=400",
@@ -75,24 +84,33 @@ def _as_a_new_command(environment, folder):
             importlib.invalidate_caches()
 
 
+def _drawing(figures, arguments):
+    if figures is None:
+        figures = "report" in arguments
+    if figures:
+        return nullcontext()
+    if "-m" in arguments or "report" in arguments:
+        return mock.patch.object(page, "_plots", lambda *_: ())
+    # A single run's figure is still put together, but not turned into pixels.
+    return mock.patch.object(Plot, "png", lambda plot, software: software.encode())
+
+
 class Cli:
     def __init__(self, folder):
         self.folder = folder
         self.out = folder / "out"
         self.started = []
 
-    def run(self, *arguments, ok=True, figures=False, **environment):
+    def run(self, *arguments, ok=True, figures=None, **environment):
         """In this process, which saves its imports. Workers are real processes all the same.
 
-        A sweep's figures take longer than its trials, so they are drawn only on request.
+        Figures take longer than trials, so only `report` draws them in full without `figures`.
         """
-        is_drawn = figures or "-m" not in arguments
-        drawing = nullcontext() if is_drawn else mock.patch.object(page, "_plots", lambda *_: ())
         stdout = StringIO()
         stderr = StringIO()
         with (
             _as_a_new_command(environment, self.folder),
-            drawing,
+            _drawing(figures, arguments),
             redirect_stdout(stdout),
             redirect_stderr(stderr),
         ):
@@ -100,9 +118,8 @@ class Cli:
                 status = status_of(list(map(str, arguments)))
             except SystemExit as leaving:
                 status = leaving.code or 0
-        if (
-            "hydra/launcher=joblib" in arguments
-        ):  # its workers would serve the next command, in this one's environment
+        if "hydra/launcher=joblib" in arguments:
+            # Its workers would serve the next command, in this one's environment.
             get_reusable_executor(reuse=True).shutdown(kill_workers=True)
         return _checked(
             subprocess.CompletedProcess(arguments, status, stdout.getvalue(), stderr.getvalue()), ok
@@ -111,10 +128,11 @@ class Cli:
     def refusal(self, *arguments, **environment):
         return self.run(*arguments, ok=False, **environment).stderr
 
-    def spawn(self, *arguments, ok=True, **environment):
+    def spawn(self, *arguments, ok=True, figures=True, **environment):
         """In a process of its own, for what only that can show."""
+        command = COMMAND if figures else COMMAND_WITHOUT_FIGURES
         done = subprocess.run(
-            [*COMMAND, *arguments],
+            [*command, *arguments],
             cwd=self.folder,
             capture_output=True,
             text=True,
@@ -123,10 +141,13 @@ class Cli:
         )
         return _checked(done, ok)
 
-    def start(self, *arguments):
+    def start(self, *arguments, figures=True, **environment):
+        """Like `spawn`, but without waiting for it to end."""
+        command = COMMAND if figures else COMMAND_WITHOUT_FIGURES
         process = subprocess.Popen(
-            [*COMMAND, *arguments],
+            [*command, *arguments],
             cwd=self.folder,
+            env=os.environ | environment,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
@@ -152,6 +173,10 @@ class Cli:
 
     def wait_for_rows(self, count):
         wait_until(lambda: len(self.lines()) > count)
+
+    def go_on(self):
+        """Release the trials that wait for it in moody.py or waiting.py."""
+        (self.folder / "go").touch()
 
     def study(self):
         return optuna.load_study(study_name=None, storage=f"sqlite:///{self.out / 'study.db'}")

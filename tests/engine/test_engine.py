@@ -102,9 +102,8 @@ def test_one_site_or_five(cli, fake, sites):
     columns = [site if site in ("dropout1", "dropout2") else f"model.{site}" for site in sites]
     assert (cli.results("search")[columns].nunique() >= 5).all()
     assert not cli.results("reference")[[*columns, "dropout1", "dropout2"]].any(axis=None)
-    assert (cli.out / "figures/effects.png").exists() and (
-        cli.out / "figures/gap_map.png"
-    ).exists() == (len(sites) > 1)
+    assert (cli.out / "figures/effects.png").exists()
+    assert (cli.out / "figures/gap_map.png").exists() == (len(sites) > 1)
     assert set(verdict(cli)["params"]) >= {f"model.{site}" for site in sites}
 
 
@@ -145,7 +144,8 @@ def test_a_users_rates_are_found_by_name_and_all_are_off_in_the_reference(
 def test_an_interpolation_ties_two_rates(cli, fake):
     cli.run(*FAKE, "model.dropout2=${model.dropout1}", "sweep.n_points=3")
     rows = cli.results()
-    assert rows["dropout1"].equals(rows["dropout2"]) and rows["dropout1"].nunique() == 4
+    assert rows["dropout1"].equals(rows["dropout2"])
+    assert rows["dropout1"].nunique() == 4
     assert "model.dropout2: was ${model.dropout1}, is now 0.2" in cli.refusal(
         *FAKE, "model.dropout2=0.2"
     )
@@ -157,9 +157,8 @@ def test_after_a_lost_table_the_winners_files_are_still_its_own(cli, fake):
     before = {path: path.read_bytes() for path in (cli.out / "winner").rglob("*.*")}
     (cli.out / "results.csv").unlink()
     cli.run(*arguments)
-    assert {path: path.read_bytes() for path in before} == before and b"0.2" in before[
-        cli.out / "winner/weights.pt"
-    ]
+    assert {path: path.read_bytes() for path in before} == before
+    assert b"0.2" in before[cli.out / "winner/weights.pt"]
     for lost in ("winner", "trials"):
         shutil.rmtree(cli.out / lost)
     cli.run(*arguments)
@@ -213,7 +212,9 @@ def test_a_silent_controller_loses_its_trial_and_one_that_beats_keeps_it(cli, fa
 
     fake.outcome = interrupted
     cli.refusal(*shared)
-    stored, fake.outcome, clock = cli.study(), more_dropout_less_gap, [0]
+    stored = cli.study()
+    fake.outcome = more_dropout_less_gap
+    clock = [0]
     owner = stored.trials[1].user_attrs["owner"]
 
     def wait(seconds):
@@ -249,10 +250,8 @@ def test_a_trial_that_hangs_within_an_epoch_becomes_a_failed_row(cli, fake):
     )
     cli.run(*QUICK, "sweep=grid", "model.dropout1=0.1,0.2", "timeout.trial=0.5")
     rows = cli.results("search")
-    assert (
-        rows["state"].tolist() == ["failed", "complete"]
-        and "timeout.trial=0.5" in rows["error"].iloc[0]
-    )
+    assert rows["state"].tolist() == ["failed", "complete"]
+    assert "timeout.trial=0.5" in rows["error"].iloc[0]
 
 
 def test_a_preempted_job_leaves_no_row(cli, fake):

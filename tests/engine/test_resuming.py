@@ -60,9 +60,9 @@ def test_a_stopped_extension_leaves_the_earlier_answer_everywhere(cli, fake, n_t
     page = (cli.out / "report.html").read_text()
     assert "was stopped" in page
     assert f"do not count the {n_trainings} trial(s) since" in page
-    assert (
-        "dropout1=0.05" in cli.run("report", "out").stdout.partition("Verdict")[2].splitlines()[0]
-    )
+    report = cli.run("report", "out", figures=n_trainings == 3)  # drawing them once is enough
+    _, _, verdict = report.stdout.partition("Verdict")
+    assert "dropout1=0.05" in verdict.splitlines()[0]
 
     fake.outcome = more_dropout_less_gap
     assert "was stopped" not in cli.run(*EXTENSIBLE).stdout

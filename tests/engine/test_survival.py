@@ -17,13 +17,21 @@ import optuna
 import pandas as pd
 import psutil
 import pytest
-from support import MOODY, OWN_MODELS, QUICK, SWEEP, group_members, wait_until
+from support import MOODY, OWN_MODELS, QUICK, ROOT, SMALL, SWEEP, group_members, wait_until
 
 from dropsweep.config import invocation
+from dropsweep.executors.background import in_background
 
+WAITING = [
+    *QUICK,
+    *SMALL,
+    "--allow",
+    str(ROOT / "tests" / "waiting.py"),
+    "model=custom",
+    "model._target_=waiting.mlp",
+]
 STEADY = [
-    *SWEEP,
-    "epochs=70",
+    *WAITING,
     "pruner=none",
     "hydra.sweeper.n_jobs=2",
     "hydra.sweeper.n_trials=14",
@@ -33,9 +41,9 @@ STEADY = [
 
 def assert_whole(cli, n_trials, earlier_lines):
     assert cli.lines()[: len(earlier_lines)] == earlier_lines
-    results, searched = cli.results(), cli.results("search")
+    searched = cli.results("search")
     assert len(searched) == n_trials == len(searched.drop_duplicates(["dropout1", "dropout2"]))
-    assert results["trial"].is_unique
+    assert cli.results()["trial"].is_unique
     assert not pd.read_csv(cli.out / "history.csv").duplicated(["trial", "epoch"]).any()
     cli.assert_study_agrees()
 
@@ -71,16 +79,18 @@ def test_a_sweep_in_which_everything_diverges_fails_plainly(cli):
     [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill), (signal.SIGKILL, os.kill)],
 )
 def test_a_signal_loses_nothing_and_leaves_no_worker(cli, number, send):
-    process = cli.start(*STEADY)
+    process = cli.start(*STEADY, WAIT_AFTER_ROWS="5")
     cli.wait_for_rows(5)
     send(process.pid, number)
     process.wait()
     wait_until(lambda: not group_members(process), 20)
-    stopped, stderr = cli.lines(), process.stderr.read()
+    stopped = cli.lines()
+    stderr = process.stderr.read()
     assert len(stopped) < 18
     resume = ["dropsweep", *STEADY]
     if number != signal.SIGKILL:
-        assert process.returncode == 128 + number and "Traceback" not in stderr
+        assert process.returncode == 128 + number
+        assert "Traceback" not in stderr
         resume = shlex.split(stderr.partition("To resume:")[2])
     interrupted = {trial.params["model.dropout1"] for trial in cli.study().trials}
     cli.run(*resume[1:])
@@ -93,19 +103,23 @@ def test_a_signal_loses_nothing_and_leaves_no_worker(cli, number, send):
 def test_a_signal_that_a_library_swallows_still_stops_the_command(cli, mode):
     data = ["data=dataset", "data.train={_target_:moody.data_that_swallows_a_signal}"]
     done = cli.spawn(*mode, *OWN_MODELS, "model._target_=moody.Moody", *data, "epochs=2", ok=False)
-    assert done.returncode == 128 + signal.SIGTERM and not cli.lines()
+    assert done.returncode == 128 + signal.SIGTERM
+    assert not cli.lines()
 
 
 @pytest.mark.parametrize("who", ["workers", "controller"])
 def test_a_full_disk_tears_nothing(cli, who):
-    process = cli.start(*STEADY)
+    process = cli.start(*STEADY, WAIT_AFTER_ROWS="4")
     cli.wait_for_rows(4)
     room = (cli.out / "results.csv").stat().st_size + 100
     controller = psutil.Process(process.pid)
     for each in controller.children(recursive=True) if who == "workers" else [controller]:
         each.rlimit(resource.RLIMIT_FSIZE, (room, room))
+    cli.go_on()
     stderr = process.communicate()[1]
-    assert process.returncode == 1 and "To resume" in stderr and "Traceback" not in stderr
+    assert process.returncode == 1
+    assert "To resume" in stderr
+    assert "Traceback" not in stderr
     stopped = cli.lines()
     assert cli.results()["command"].str.endswith(tuple("0123456789")).all()
     cli.run(*STEADY)
@@ -162,23 +176,23 @@ def test_resuming_follows_the_data_itself_but_keeps_the_names_of_conditions(cli)
         "sweep.n_points=1",
     ]
     cli.run(*arguments)
-    before, manifest = cli.lines(), (cli.out / "sweep.json").read_text()
+    before = cli.lines()
+    manifest = (cli.out / "sweep.json").read_text()
     assert "data.* values that this command does not sweep" in cli.refusal(
         *arguments, "data.path=a.csv,c.csv"
     )
     assert (cli.out / "sweep.json").read_text() == manifest
     cli.run(*arguments, "data.categorical=[y]", "sweep.n_points=2")
-    assert cli.lines()[: len(before)] == before and len(cli.results("search")) == 4
+    assert cli.lines()[: len(before)] == before
+    assert len(cli.results("search")) == 4
 
 
 def test_sweeps_started_in_the_same_second_get_a_folder_each(cli, fake, monkeypatch):
     monkeypatch.setattr(invocation, "datetime", SimpleNamespace(now=lambda: datetime(2026, 1, 1)))
     for _ in range(2):
         cli.run("-m", "confirm.seeds=0", "hydra.sweeper.n_trials=1")
-    assert [len(cli.results(folder=folder)) for folder in (cli.folder / "outputs").iterdir()] == [
-        4,
-        4,
-    ]
+    folders = (cli.folder / "outputs").iterdir()
+    assert [len(cli.results(folder=folder)) for folder in folders] == [4, 4]
 
 
 def test_a_slow_trial_a_second_sweep_and_readers_hold_nothing_up(cli):
@@ -188,7 +202,7 @@ def test_a_slow_trial_a_second_sweep_and_readers_hold_nothing_up(cli):
         "model.dropout1=0.44444,0.1,0.2,0.3,0.4",
         "hydra.sweeper.n_jobs=2",
     ]
-    process = cli.start(*arguments)
+    process = cli.start(*arguments, figures=False)
     cli.wait_for_rows(1)
     with closing(sqlite3.connect(cli.out / "study.db")) as reader, (cli.out / "results.csv").open():
         reader.execute("BEGIN")
@@ -197,21 +211,28 @@ def test_a_slow_trial_a_second_sweep_and_readers_hold_nothing_up(cli):
         assert cli.results("search")["dropout1"].tolist() == [0.1, 0.2, 0.3, 0.4]
         assert "Another sweep is running in" in cli.refusal(*arguments)
         assert "at 4 of 5 search trials" in cli.run("report", "out").stdout
-        (cli.folder / "go").touch()
+        cli.go_on()
         assert process.wait() == 0
     cli.assert_study_agrees()
 
 
 def test_two_sweeps_share_one_study(cli):
     shared = [
-        *SWEEP,
-        "epochs=150",
+        *WAITING,
         "hydra.sweeper.n_trials=14",
         "hydra.sweeper.storage=sqlite:///shared.db",
         "hydra.sweeper.study_name=ours",
     ]
-    first = cli.start(*shared)
-    cli.wait_for_rows(1)
+
+    def release_the_first_once_the_second_searches():
+        table = cli.folder / "other/results.csv"
+        wait_until(lambda: table.exists() and ",search," in table.read_text())
+        cli.go_on()
+
+    # The first waits in its first search trial, which follows the three references.
+    first = cli.start(*shared, figures=False, WAIT_AFTER_ROWS="3")
+    wait_until((cli.out / "trials/3").exists)
+    in_background(release_the_first_once_the_second_searches)
     cli.run(*shared, "hydra.sweep.dir=other")
     assert first.wait() == 0
     cli.assert_study_agrees(
@@ -221,7 +242,8 @@ def test_two_sweeps_share_one_study(cli):
         cli.results("search", name).sort_values("test_loss")[["dropout1", "seconds"]]
         for name in ("out", "other")
     ]
-    assert len(tables[0]) == 14 and tables[0].to_numpy().tolist() == tables[1].to_numpy().tolist()
+    assert len(tables[0]) == 14
+    assert tables[0].to_numpy().tolist() == tables[1].to_numpy().tolist()
     assert "The study 'ours' holds trials of another config" in cli.refusal(
         *shared, "epochs=4", "hydra.sweep.dir=third"
     )
@@ -252,28 +274,32 @@ def test_a_password_is_never_shown_or_saved(cli, fake, how):
             "hydra.sweeper.n_jobs=4",
         ]
     # Only a process shows what Hydra logs.
-    done = (cli.spawn if how == "stock" else cli.run)(
-        *arguments, PYTHONPATH=os.pathsep.join(sys.path)
-    )
-    assert (cli.folder / "study.db").exists() and len(cli.results()) == 4
+    run = cli.spawn if how == "stock" else cli.run
+    done = run(*arguments, figures=False, PYTHONPATH=os.pathsep.join(sys.path))
+    assert (cli.folder / "study.db").exists()
+    assert len(cli.results()) == 4
     saved = b"".join(
         path.read_bytes()
         for path in [*cli.out.rglob("*"), cli.folder / "study.db"]
         if path.is_file()
     )
-    assert "sesame" not in done.stdout + done.stderr and b"sesame" not in saved
+    assert "sesame" not in done.stdout + done.stderr
+    assert b"sesame" not in saved
 
 
 def test_an_unreachable_database_is_named_without_its_password(cli):
     stderr = cli.refusal(
         *SWEEP, f"hydra.sweeper.storage='postgresql://me:p@ss hunter2@/db?host={cli.folder}'"
     )
-    assert "Cannot open the study at postgresql://me:***@/db" in stderr and "hunter2" not in stderr
+    assert "Cannot open the study at postgresql://me:***@/db" in stderr
+    assert "hunter2" not in stderr
 
 
 @pytest.mark.soak
 def test_fifty_kills_at_random_moments(cli):
-    chance, n_trials, seen = random.Random(0), 400, []
+    chance = random.Random(0)
+    n_trials = 400
+    seen = []
     arguments = [
         *MOODY,
         "+model.pause=0.005",
@@ -312,4 +338,5 @@ def test_a_cache_that_is_cleared_in_the_middle_of_a_trial_costs_no_trial(cli):
         "hydra.sweeper.n_trials=1",
     ]
     cli.run(*arguments, DROPSWEEP_CACHE=str(cli.folder / "cache"))
-    assert set(cli.results()["state"]) == {"complete"} and (cli.out / "winner/inputs.json").exists()
+    assert set(cli.results()["state"]) == {"complete"}
+    assert (cli.out / "winner/inputs.json").exists()

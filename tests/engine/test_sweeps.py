@@ -50,7 +50,8 @@ def test_a_sweep_from_search_to_replay(cli):
     )
     assert len(list(cli.out.glob("trials/*/config.yaml"))) == len(results)
     cli.assert_study_agrees()
-    assert "\x1b" not in done.stdout and (cli.out / "figures/gap_map.png").exists()
+    assert "\x1b" not in done.stdout
+    assert (cli.out / "figures/gap_map.png").exists()
 
     winner = results.set_index("trial").loc[dropsweep.select_winner(results)["trial"].item()]
     assert winner["phase"] == "search"
@@ -93,7 +94,8 @@ def test_a_sweep_from_search_to_replay(cli):
         == cli.results(folder="again")["gap"].item()
     )
 
-    before, weights = cli.lines(), (cli.out / "winner/weights.pt").read_bytes()
+    before = cli.lines()
+    weights = (cli.out / "winner/weights.pt").read_bytes()
     for path in cli.out.rglob("weights.pt"):
         path.unlink()
     cli.run(*MAIN)
@@ -115,9 +117,11 @@ def test_an_interval_follows_the_type_of_its_key(cli, fake):
         figures=True,
     )
     rows = cli.results("search")
-    assert rows["dropout1"].between(0, 1, "neither").all() and rows["dropout1"].is_unique
+    assert rows["dropout1"].between(0, 1, "neither").all()
+    assert rows["dropout1"].is_unique
     assert set(rows["dropout2"]) == {0.3}
-    assert rows["epochs"].dtype == int and rows["epochs"].nunique() > 1
+    assert rows["epochs"].dtype == int
+    assert rows["epochs"].nunique() > 1
     assert (set(rows["optimizer"]), set(rows["model.hidden"])) == (
         {"sgd", "adam"},
         {"[8,8]", "[16,16,16]"},
@@ -178,10 +182,8 @@ def test_a_small_space_is_not_repeated_and_an_idle_rate_not_searched(cli, fake):
     )
     assert sorted(cli.results("search")["dropout1"]) == [0.1, 0.2, 0.3]
     assert set(cli.results()["dropout2"]) == {0}
-    assert (
-        "dropout2 is not searched" in done.stdout
-        and "Running 3 search trials, not 9" in done.stdout
-    )
+    assert "dropout2 is not searched" in done.stdout
+    assert "Running 3 search trials, not 9" in done.stdout
 
 
 def test_a_pareto_search_with_a_custom_space(cli, fake):
@@ -204,7 +206,8 @@ def test_hopeless_trials_are_pruned_but_never_the_reference(cli, pruner):
         *SWEEP, "sweep=grid", f"pruner={pruner}", "epochs=20", "model.dropout1=0.01,0.02,0.03,1.0"
     )
     results = cli.results().set_index("dropout1")
-    assert results.loc[1.0, "state"] == "pruned" and results.loc[1.0, "epochs_run"] < 20
+    assert results.loc[1.0, "state"] == "pruned"
+    assert results.loc[1.0, "epochs_run"] < 20
     assert set(results.loc[0.0, "state"]) == {"complete"}
 
 
@@ -227,7 +230,8 @@ def test_the_stock_optuna_sweeper_does_not_pick_a_collapsed_model(cli):
 
 
 def test_other_sweepers_and_launchers_write_the_same_rows(tmp_path):
-    cli, points = Cli(tmp_path), ["-m", *TINY, "confirm.seeds=0", "model.dropout1=0.1,0.6"]
+    cli = Cli(tmp_path)
+    points = ["-m", *TINY, "confirm.seeds=0", "model.dropout1=0.1,0.6"]
     ways = {
         "ours": ["sweep=grid"],
         "basic": ["hydra/sweeper=basic"],
@@ -238,7 +242,8 @@ def test_other_sweepers_and_launchers_write_the_same_rows(tmp_path):
         cli.run(*points, *extra, f"hydra.sweep.dir={name}")
         rows = cli.results("search", name).sort_values("dropout1", ignore_index=True)
         tables.append(rows.drop(columns=["sweep", "trial", "seconds", "command"]))
-    assert len(tables[0]) == 2 and tables[1].equals(tables[2])
+    assert len(tables[0]) == 2
+    assert tables[1].equals(tables[2])
     assert tables[0].equals(tables[1])
 
 
@@ -246,7 +251,8 @@ def test_a_stock_sweeper_reads_a_dataset_once_for_all_its_jobs(cli):
     data = ["data=dataset", "data.train={_target_:moody.data_that_counts_its_readings}", "epochs=1"]
     model = [*OWN_MODELS, "model._target_=moody.Moody", "model.dropout1=0.1,0.2,0.3"]
     cli.run("-m", "hydra/sweeper=basic", *model, *data, "hydra.sweep.dir=out")
-    assert len(cli.results()) == 3 and (cli.folder / "readings").read_text() == "x"
+    assert len(cli.results()) == 3
+    assert (cli.folder / "readings").read_text() == "x"
 
 
 def test_a_terminal_gets_a_bar_with_the_time_left(cli, fake, monkeypatch):
@@ -264,8 +270,10 @@ def test_a_terminal_gets_a_bar_with_the_time_left(cli, fake, monkeypatch):
 
 def test_more_workers_than_trials(cli):
     done = cli.run(*SWEEP, "hydra.sweeper.n_jobs=64", "hydra.sweeper.n_trials=2", "confirm.seeds=1")
-    assert "64 at a time" in done.stdout and set(cli.results()["state"]) == {"complete"}
-    assert len(cli.results("search")) == 2 and len(cli.results("reference")) == 3
+    assert "64 at a time" in done.stdout
+    assert set(cli.results()["state"]) == {"complete"}
+    assert len(cli.results("search")) == 2
+    assert len(cli.results("reference")) == 3
     cli.assert_study_agrees()
 
 

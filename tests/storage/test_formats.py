@@ -71,14 +71,11 @@ def test_a_stored_sweep_opens_reports_and_predicts_without_a_change(cli, stored)
 
 def test_a_stored_sweep_resumes_and_extends_with_its_rows_and_its_winner_unchanged(cli, stored):
     tables = {name: cells(stored / name) for name in ("results.csv", "history.csv")}
-    weights, versions = (
-        (stored / "winner/weights.pt").read_bytes(),
-        json.loads((stored / "sweep.json").read_text())["versions"],
-    )
+    weights = (stored / "winner/weights.pt").read_bytes()
+    versions = json.loads((stored / "sweep.json").read_text())["versions"]
     cli.run(*COMMAND, "hydra.sweeper.n_trials=2")
-    assert (stored / "winner/weights.pt").read_bytes() == weights and (
-        stored / "recommended/weights.pt"
-    ).exists()
+    assert (stored / "winner/weights.pt").read_bytes() == weights
+    assert (stored / "recommended/weights.pt").exists()
     cli.run(*COMMAND, "hydra.sweeper.n_trials=3")
     for name, before in tables.items():
         assert cells(stored / name).loc[before.index, before.columns].equals(before)
@@ -102,7 +99,5 @@ def test_a_stored_winner_runs_and_a_stored_study_refills_a_lost_table(cli, store
 
 def test_a_new_value_of_a_new_key_is_another_sweep(cli, stored):
     stderr = cli.refusal(*COMMAND, "checkpoint=best", "model.dropout0=0.1")
-    assert (
-        "checkpoint: was last, is now best" in stderr
-        and "model.dropout0: was 0, is now 0.1" in stderr
-    )
+    assert "checkpoint: was last, is now best" in stderr
+    assert "model.dropout0: was 0, is now 0.1" in stderr
