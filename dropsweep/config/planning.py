@@ -57,26 +57,24 @@ def spec_of_sweep(master: DictConfig, config_loader: Any) -> SweepSpec:
     axes = _stated_axes(composer, conditions[0], swept, custom, is_grid)
     first_values = {**conditions[0], **_base_of(axes)}
     config = composer.config(first_values)
-    sites = open_sites(config, composer, first_values)
+    open_keys = open_sites(config, composer, first_values)
 
     notes = []
     if _has_one_hidden_layer(composer, first_values, axes):
         _refuse_to_sweep_second_rate(config, axes)
-        if _SECOND_RATE in sites:
-            sites.remove(_SECOND_RATE)
+        if _SECOND_RATE in open_keys:
+            open_keys.remove(_SECOND_RATE)
             composer = composer.also_fixing(f"{_SECOND_RATE}=0.0")
             notes.append("The model has one hidden layer, so dropout2 is not searched.")
     _require_a_site(config)
 
-    # Then come the sites that it leaves open.
+    # Then come the sites that it leaves open. The axes' order is that of the search's dimensions.
     listed_points = [Point()]
-    # A grid that sweeps something is Hydra's own expansion of the command, and gets no more.
-    is_complete_grid = is_grid and bool(axes) and not config.sweep.sites
     if config.sweep.pairs:
-        listed_points = _listed_points(config.sweep.pairs, sites, is_grid)
+        listed_points = _listed_points(config.sweep.pairs, open_keys, is_grid)
         axes = axes | _axes_of_listed_points(listed_points, config)
-    elif not is_complete_grid:
-        axes = _axes_over_rates(sites, config, config_loader, is_grid) | axes
+    elif _adds_open_sites(config, axes, is_grid):
+        axes = _axes_over_rates(open_keys, config, config_loader, is_grid) | axes
 
     space = Space(
         distributions={key: axis.distribution for key, axis in axes.items()},
@@ -198,6 +196,13 @@ def _require_a_site(config: Config) -> None:
             f"{config.target} has no dropout rate to search: no parameter has 'drop' in its name "
             "and a value from 0 to 1. Name its rates, as in 'sweep.sites=[p1,p2]'."
         )
+
+
+def _adds_open_sites(config: Config, stated: dict[str, _Axis], is_grid: bool) -> bool:
+    """A grid that sweeps something is Hydra's own expansion of the command, and gets no more."""
+    if is_grid and stated:
+        return bool(config.sweep.sites)  # unless the user asks for them by name
+    return True
 
 
 def _listed_points(pairs: list[list[float]], sites: list[str], is_grid: bool) -> list[Point]:

@@ -15,7 +15,7 @@ from dropsweep.core.setting import Condition, Setting, is_condition
 from dropsweep.core.sites import Site, find_sites
 from dropsweep.core.summary import Summary, summarise_settings
 from dropsweep.core.trial import Phase, Record, State
-from dropsweep.core.values import canonical
+from dropsweep.core.values import canonical, is_number
 
 # The floor follows the mean of this many best scores, so that one lucky trial cannot raise it.
 SCORES_THAT_SET_THE_FLOOR = 3
@@ -123,8 +123,8 @@ def _sites_of(settings: list[Setting], rule: WinnerRule) -> list[Site]:
     for key in _keys_of(settings):
         values = [setting[key] for setting in settings if key in setting]
         # A rate of 1 does not look like a rate, so a key is judged by its lowest value.
-        # The values are compared as text, since not all need be numbers.
-        lowest = canonical(min(values, key=str))
+        numbers = [number for number in map(canonical, values) if is_number(number)]
+        lowest = min(numbers) if len(numbers) == len(values) else None
         if find_sites({key: lowest}, rule.named_sites, rule.fixed):
             rates = [float(value) for value in values]
             sites.append(Site(key, low=min(rates), high=max(rates)))
@@ -150,8 +150,10 @@ def _best_reference(
     on_all_seeds = {summary.setting: summary for summary in summarise_settings(runs)}
 
     # Only the best is given further seeds, so they are compared on the seeds that all have.
-    runs_by_seed = Counter(run.seed for run in runs)
-    shared_runs = [run for run in runs if runs_by_seed[run.seed] >= len(on_all_seeds)]
+    n_settings = len(on_all_seeds)
+    n_runs_by_seed = Counter(run.seed for run in runs)
+    shared_seeds = {seed for seed, n_runs in n_runs_by_seed.items() if n_runs >= n_settings}
+    shared_runs = [run for run in runs if run.seed in shared_seeds]
     best = _best(summarise_settings(shared_runs or runs), objective.quality)
     return on_all_seeds[best.setting] if best else None
 

@@ -53,6 +53,7 @@ class History:
         self.started[trial.key] = trial
         self.running[trial.key] = trial
         if trial.also_stops_early:
+            # This training will write the early stop's row too, so that needs none of its own.
             self._done.add(trial.early_stop.key)
 
     def end(self, trial: Trial) -> None:
@@ -118,6 +119,6 @@ def _settles_its_trial(record: Record) -> bool:
         # Even a failed point is a result, and the search has others.
         return True
     if record.phase == Phase.CONFIRM and record.role is None:
-        # Only a confirmation in a role has the results by example that a verdict needs.
+        # Format 1 stored no roles, nor the results by example that a verdict needs.
         return False
     return record.state != State.FAILED

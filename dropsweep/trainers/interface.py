@@ -23,8 +23,7 @@ def gpu_lost(opened_on: str, trouble: str) -> Refusal:
     """For a trial under `device=auto`, whose run opened on a GPU that no longer works."""
     return Refusal(
         f"This run began on {opened_on}, but now {trouble}\n"
-        "It has stopped rather than mix in trials from the CPU. Try again when the GPU works, "
-        "or name one that does with device=cuda:N."
+        "It has stopped rather than mix in trials from the CPU. Try again when the GPU works."
     )
 
 

@@ -110,6 +110,11 @@ def test_the_rule_against_its_definition(outcomes):
     assert {summary.metrics.gap for summary in decision.front} == front
 
 
+def test_a_site_is_known_by_its_lowest_rate_however_that_is_spelled():
+    rows = [row("search", 0.1, 0.1, 0.1, 0.88) | {"model.drop_path": rate} for rate in (1.0, 1e-05)]
+    assert "model.drop_path" in decision_on(table(rows)).site_keys
+
+
 def test_no_gap_is_small_enough_to_make_up_for_the_floor():
     assert (
         Floor(0.87).guarded_gap(0.0, 0.869, 2.0) > Floor(0.87).guarded_gap(1.99, 0.87, 2.0) == 1.99
