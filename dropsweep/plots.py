@@ -12,12 +12,12 @@ from dropsweep.core.winner import decide_each_condition
 from dropsweep.errors import DropsweepError
 from dropsweep.report.figures import curves
 from dropsweep.report.figures.effects import effects
+from dropsweep.report.figures.marks import Naming
 from dropsweep.report.figures.rate_map import rate_map
 from dropsweep.report.figures.search_progress import search_progress as progress_figure
 from dropsweep.report.figures.slices import Slicer
 from dropsweep.report.figures.tradeoff import tradeoff as tradeoff_figure
 from dropsweep.storage import columns
-from dropsweep.storage.manifest import NO_DROPOUT
 from dropsweep.storage.reading import records_of_frame
 from dropsweep.verdict.surface import Surface
 
@@ -40,8 +40,8 @@ def gap_map(
     surface = Surface(decision)
     slicer = Slicer(surface, around=decision.best_loss)
     if len(surface.site_axes) > 1:
-        return rate_map(slicer, NO_DROPOUT)
-    return effects(slicer, surface.site_axes or decision.site_keys, NO_DROPOUT)
+        return rate_map(slicer, Naming())
+    return effects(slicer, surface.site_axes or decision.site_keys, Naming())
 
 
 def tradeoff(
@@ -54,7 +54,7 @@ def tradeoff(
         >>> dropsweep.plots.tradeoff(results, tolerance=0.02)
     """
     decision = _only_decision(results, tolerance, objective)
-    return tradeoff_figure(decision, NO_DROPOUT)
+    return tradeoff_figure(decision, Naming())
 
 
 def search_progress(
@@ -67,7 +67,7 @@ def search_progress(
         >>> dropsweep.plots.search_progress(results, objective="test_loss")
     """
     decision = _only_decision(results, tolerance, objective)
-    return progress_figure(decision, NO_DROPOUT)
+    return progress_figure(decision, Naming())
 
 
 def effect(
@@ -87,7 +87,7 @@ def effect(
         raise DropsweepError(f"'{key}' is not a setting of this sweep. It has: {listed}.")
 
     slicer = Slicer(Surface(decision), around=decision.best_loss)
-    return effects(slicer, [full_key], NO_DROPOUT)
+    return effects(slicer, [full_key], Naming())
 
 
 def learning_curves(
@@ -105,7 +105,7 @@ def learning_curves(
     decision = _only_decision(results, tolerance, objective)
     sweep = decision.records[0].sweep
     epochs = history[history[columns.SWEEP] == sweep]
-    return curves.learning_curves(decision, epochs, NO_DROPOUT)
+    return curves.learning_curves(decision, epochs, Naming())
 
 
 def training(history: pd.DataFrame, trial: int = 0) -> Figure:

@@ -15,7 +15,7 @@ from dropsweep.config.data_schema import DATA_NAMES
 from dropsweep.data.encoders import Encoder
 from dropsweep.data.sources import prepare
 from dropsweep.errors import DropsweepError
-from dropsweep.storage.model_to_use import ModelToUse
+from dropsweep.storage.model_to_use import TEMPERATURE, ModelToUse
 from dropsweep.system.files import shorter
 from dropsweep.system.redaction import describe_error
 from dropsweep.system.terminal import show
@@ -38,7 +38,7 @@ def predict(stored: ModelToUse, rows: Any, reading: dict[str, Any]) -> pd.DataFr
 
     model = _load_model(stored, encoder)
     _require_same_model(stored, model, encoder)
-    outputs = _outputs(model, encoder, examples)
+    outputs = _outputs(model, encoder, examples) / inputs.get(TEMPERATURE, 1.0)
     table = {}
     if examples.files is not None:
         table["file"] = examples.files

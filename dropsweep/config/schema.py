@@ -11,6 +11,7 @@ from typing import Any
 from omegaconf import MISSING
 
 from dropsweep.config.data_schema import DATA_NAMES, DataConfig
+from dropsweep.core.rule import DEFAULT_WORTHWHILE
 from dropsweep.core.sites import find_sites
 
 # A training function brings its own model, data and loop, so these keys have no effect on it.
@@ -55,7 +56,8 @@ class PrunerConfig:
 
 @dataclass
 class ConfirmConfig:
-    seeds: int = 5
+    seeds: int | str = "auto"
+    worthwhile: float = DEFAULT_WORTHWHILE
 
 
 @dataclass

@@ -25,6 +25,11 @@ from dropsweep.errors import DropsweepError
 _LARGEST_SEED = 2**32 - 1
 _DEVICE = re.compile(r"auto|cpu|mps|cuda(:\d+)?")
 
+
+def _is_auto_or_count(value: int | str) -> bool:
+    return value == "auto" if isinstance(value, str) else value >= 0
+
+
 # These rules let `null` pass. The schema's types say where that is allowed.
 _RULES: dict[str, Rule] = {
     "optimizer.lr": POSITIVE,
@@ -39,7 +44,8 @@ _RULES: dict[str, Rule] = {
     "objective.score": one_of("auto", *SCORES),
     "objective.tolerance": RATE,
     "pruner.name": one_of("floor", "median", "hyperband", "none"),
-    "confirm.seeds": NOT_NEGATIVE,
+    "confirm.seeds": Rule(_is_auto_or_count, "auto, or a whole number from 0"),
+    "confirm.worthwhile": BELOW_ONE,
     "sweep.name": one_of("search", "grid", "random"),
     "sweep.n_points": POSITIVE,
     "timeout.trial": POSITIVE,

@@ -27,11 +27,22 @@ class Decision:
     searched: list[Summary]  # the search's settings that completed on every seed
     candidates: list[Summary]  # those of them that may win
     winner: Summary | None  # None if no candidate beats the reference
-    best_loss: Summary | None  # the lowest test loss with dropout
+    best_loss: Summary | None  # the lowest judged loss with dropout, safely above the floor
+    current: Summary | None  # the config's own setting, if it is known and was trained
+    is_finished: bool  # whether the reference and the search have finished models to compare
 
     @property
     def objective(self) -> Objective:
         return self.rule.objective
+
+    def judged(self, measure: Measure) -> Measure:
+        """The measure by which models are compared: that of finished ones, if there are any."""
+        return measure.when(self.is_finished)
+
+    @property
+    def quality(self) -> Measure:
+        """The judged measure that says how good a model is."""
+        return self.judged(self.objective.quality)
 
     @property
     def site_keys(self) -> list[str]:
@@ -66,6 +77,7 @@ class Decision:
         """The setting in each role. One setting may have two."""
         roles = {
             Role.REFERENCE: self.reference,
+            Role.CURRENT: self.current,
             Role.WINNER: self.winner,
             Role.BEST_LOSS: self.best_loss,
         }
@@ -102,13 +114,30 @@ class Decision:
 
         If its setting has a second role, the records may name that one.
         """
-        records = self.records_of(self.roles[role].setting, Phase.CONFIRM)
+        setting = self.roles[role].setting
+        records = [run for run in self._counted_confirmations if run.setting == setting]
         stops_early = role == Role.EARLY_STOP
-        latest: dict[int, Record] = {}
-        for record in sorted(records, key=lambda record: record.number):
-            if record.trial.stops_early == stops_early:
-                latest[record.seed] = record
-        return [latest[seed] for seed in sorted(latest)]
+        return _latest_by_seed([run for run in records if run.trial.stops_early == stops_early])
+
+    @cached_property
+    def _counted_confirmations(self) -> list[Record]:
+        """Finished models take the place of all that were confirmed before format 3."""
+        records = self.records_in(Phase.CONFIRM)
+        if not any(record.is_finished for record in records):
+            return records
+        return [record for record in records if record.is_finished or not record.is_complete]
+
+    def has_dropout(self, role: Role) -> bool:
+        return self.roles[role].setting.has_dropout(self.sites)
+
+    def runs_of(self, role: Role) -> list[Record]:
+        """Its confirmations, and its setting's latest trial as the reference on each seed."""
+        screened = self.records_of(self.roles[role].setting, Phase.REFERENCE)
+        return [*_latest_by_seed(screened), *self.confirmations(role)]
+
+    def broken_runs(self, role: Role) -> list[Record]:
+        """Those of its runs that diverged or failed. They count against its setting."""
+        return [run for run in self.runs_of(role) if not run.is_complete]
 
     def model_record(self, role: Role) -> Record:
         """The trial whose weights stand for a role: its first confirmation, never its luckiest."""
@@ -116,3 +145,10 @@ class Decision:
             if record.is_complete:
                 return record
         return self.roles[role].first
+
+
+def _latest_by_seed(records: list[Record]) -> list[Record]:
+    """In order of seed."""
+    in_order = sorted(records, key=lambda record: record.number)
+    latest = {record.seed: record for record in in_order}
+    return [latest[seed] for seed in sorted(latest)]

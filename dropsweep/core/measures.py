@@ -19,6 +19,10 @@ class Measure:
         """Multiplied by this, a smaller value is always the better one."""
         return 1 if self.direction == "minimize" else -1
 
+    def when(self, is_finished: bool) -> "Measure":
+        """Its counterpart for a finished model, or else itself."""
+        return _WHEN_FINISHED[self] if is_finished else self
+
 
 GAP = Measure("gap", "minimize")
 TRAIN_LOSS = Measure("train_loss", "minimize")
@@ -32,6 +36,18 @@ TRAIN_ACC = Measure("train_acc", "maximize")
 TEST_ACC = Measure("test_acc", "maximize")
 HOLDOUT_ACC = Measure("holdout_acc", "maximize")
 RUNNING_TRAIN_ACC = Measure("running_train_acc", "maximize")
+
+# A finished model is taken at its best epoch, and its logits are divided by its temperature.
+FINISHED_TEST_LOSS = Measure("finished_test_loss", "minimize")
+FINISHED_TEST_SCORE = Measure("finished_test_score", "maximize")
+FINISHED_HOLDOUT_LOSS = Measure("finished_holdout_loss", "minimize")
+FINISHED_HOLDOUT_SCORE = Measure("finished_holdout_score", "maximize")
+_WHEN_FINISHED = {
+    TEST_LOSS: FINISHED_TEST_LOSS,
+    TEST_SCORE: FINISHED_TEST_SCORE,
+    HOLDOUT_LOSS: FINISHED_HOLDOUT_LOSS,
+    HOLDOUT_SCORE: FINISHED_HOLDOUT_SCORE,
+}
 
 
 @dataclass(frozen=True)
@@ -53,6 +69,10 @@ class Metrics:
     test_acc: float = math.nan
     holdout_acc: float = math.nan
     running_train_acc: float = math.nan
+    finished_test_loss: float = math.nan
+    finished_test_score: float = math.nan
+    finished_holdout_loss: float = math.nan
+    finished_holdout_score: float = math.nan
     own: Mapping[str, float] = field(default_factory=dict)  # a training function's further numbers
 
     def __getitem__(self, measure: Measure) -> float:

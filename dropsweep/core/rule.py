@@ -14,11 +14,13 @@ from dropsweep.core.values import as_text
 from dropsweep.errors import DropsweepError
 
 DEFAULT_TOLERANCE = 0.01
+DEFAULT_WORTHWHILE = 0.05
 OBJECTIVE_KEY = "objective.name"
 SCORE_KEY = "objective.score"
 TOLERANCE_KEY = "objective.tolerance"
 NAMED_SITES_KEY = "sweep.sites"
 FIXED_KEY = "sweep.fixed"
+WORTHWHILE_KEY = "confirm.worthwhile"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class WinnerRule:
     score: Score | None = None  # None for a training function, whose score is its own
     named_sites: tuple[str, ...] = ()  # keys that are sites, whatever their names
     fixed: tuple[str, ...] = ()  # keys that are no sites, whatever their names
+    worthwhile: float = DEFAULT_WORTHWHILE  # the smallest gain that matters, as a share of the loss
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
@@ -48,6 +51,7 @@ class WinnerRule:
             score=SCORES.get(values.get(SCORE_KEY, "")),
             named_sites=_names(values.get(NAMED_SITES_KEY)),
             fixed=_names(values.get(FIXED_KEY)),
+            worthwhile=float(values.get(WORTHWHILE_KEY, DEFAULT_WORTHWHILE)),
         )
 
     @classmethod
@@ -75,6 +79,8 @@ class WinnerRule:
             values[NAMED_SITES_KEY] = as_text(list(self.named_sites))
         if self.fixed:
             values[FIXED_KEY] = as_text(list(self.fixed))
+        if self.worthwhile != DEFAULT_WORTHWHILE:
+            values[WORTHWHILE_KEY] = self.worthwhile
         return values
 
 

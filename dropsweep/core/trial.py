@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dropsweep.core.measures import Metrics
+from dropsweep.core.measures import FINISHED_TEST_LOSS, Metrics
 from dropsweep.core.setting import Setting
 
 
@@ -33,6 +33,7 @@ class Role(StrEnum):
     """Why a setting is confirmed."""
 
     REFERENCE = "reference"
+    CURRENT = "current"
     WINNER = "winner"
     BEST_LOSS = "best_loss"
     EARLY_STOP = "early_stop"
@@ -106,6 +107,23 @@ class Examples:
     score: np.ndarray | None = None
     groups: np.ndarray | None = None  # examples with the same number are not independent
     classes: np.ndarray | None = None
+    finished_loss: np.ndarray | None = None
+    finished_score: np.ndarray | None = None
+    guess_loss: np.ndarray | None = None  # of the best answer that is the same for every example
+
+
+@dataclass(frozen=True)
+class Finish:
+    """What turns a training into a finished model. Both are chosen on the test split."""
+
+    epoch: int
+    temperature: float | None  # None for regression
+
+
+@dataclass(frozen=True)
+class Weights:
+    packed: bytes
+    inputs: dict[str, Any]  # what it takes to feed new examples to them
 
 
 @dataclass(frozen=True)
@@ -116,8 +134,9 @@ class TrialResult:
     error: str | None = None
     traceback: str | None = None
     examples: Examples | None = None  # of the holdout or, if there is none, of the test split
-    weights: bytes | None = None
-    inputs: dict[str, Any] | None = None  # what it takes to feed new examples to those weights
+    finish: Finish | None = None
+    weights: Weights | None = None
+    finished_weights: Weights | None = None
     # The same training, scored where its test loss was lowest.
     at_best_epoch: "TrialResult | None" = None
 
@@ -138,6 +157,7 @@ class Record:
     metrics: Metrics = field(default_factory=Metrics)
     epochs_run: int = 0
     best_epoch: int | None = None
+    finish: Finish | None = None
     seconds: float | None = None
     error: str | None = None
     command: str | None = None  # of the single run that trains it again
@@ -155,3 +175,8 @@ class Record:
     @property
     def is_complete(self) -> bool:
         return self.state == State.COMPLETE
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it has the numbers of a finished model. A user's own training never does."""
+        return self.metrics.has(FINISHED_TEST_LOSS)

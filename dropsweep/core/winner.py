@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from statistics import pstdev
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from dropsweep.core.rule import WinnerRule
 from dropsweep.core.setting import Condition, Setting, is_condition
 from dropsweep.core.sites import Site, find_sites
 from dropsweep.core.summary import Summary, summarise_settings
-from dropsweep.core.trial import Phase, Record, State
+from dropsweep.core.trial import Phase, Record, Role, State
 from dropsweep.core.values import canonical, is_number
 
 # The floor follows the mean of this many best scores, so that one lucky trial cannot raise it.
@@ -22,7 +23,10 @@ SCORES_THAT_SET_THE_FLOOR = 3
 
 
 def decide_each_condition(
-    records: Iterable[Record], tolerance: float | None = None, objective: str | None = None
+    records: Iterable[Record],
+    tolerance: float | None = None,
+    objective: str | None = None,
+    current: Setting | None = None,
 ) -> list[Decision]:
     """One decision for each sweep and condition, by default under the rule that its rows state."""
     by_sweep: dict[str, list[Record]] = {}
@@ -33,19 +37,26 @@ def decide_each_condition(
     for sweep_records in by_sweep.values():
         for condition, its_records in _by_condition(sweep_records).items():
             rule = WinnerRule.stated_in(its_records, tolerance, objective)
-            decisions.append(decide(its_records, rule, condition))
+            decisions.append(decide(its_records, rule, condition, current))
     return decisions
 
 
 def decide(
-    records: Sequence[Record], rule: WinnerRule, condition: Condition | None = None
+    records: Sequence[Record],
+    rule: WinnerRule,
+    condition: Condition | None = None,
+    current: Setting | None = None,
 ) -> Decision:
-    """Apply the rule to the trials of one condition, of which there may be none yet."""
+    """Apply the rule to the trials of one condition, of which there may be none yet.
+
+    `current` is the setting that the user's config has.
+    """
     objective = _attainable_objective(rule.objective, records)
     settings = list(dict.fromkeys(record.setting for record in records))
     sites = _sites_of(settings, rule)
     searched = _complete_on_every_seed(records)
-    reference = _best_reference(records, sites, objective)
+    is_finished = _are_finished(records)
+    reference = _best_reference(records, sites, objective.quality.when(is_finished))
     floor = _floor_under(searched, reference, rule.tolerance)
 
     rivals = searched
@@ -61,6 +72,11 @@ def decide(
     if winner and reference and not _beats(winner, reference, objective, floor):
         winner = None
 
+    best_loss = _confirmed_best_loss(records, rivals)
+    if best_loss is None:
+        safe_rivals = _keeping_the_score(rivals, reference, rule.tolerance, is_finished)
+        best_loss = _best(safe_rivals or rivals, TEST_LOSS.when(is_finished))
+
     return Decision(
         rule=replace(rule, objective=objective),
         condition=condition or Condition(),
@@ -72,7 +88,9 @@ def decide(
         searched=searched,
         candidates=candidates,
         winner=winner,
-        best_loss=_best(rivals, TEST_LOSS),
+        best_loss=best_loss,
+        current=_summary_of_current(records, current),
+        is_finished=is_finished,
     )
 
 
@@ -143,7 +161,7 @@ def _complete_on_every_seed(records: Sequence[Record]) -> list[Summary]:
 
 
 def _best_reference(
-    records: Sequence[Record], sites: list[Site], objective: Objective
+    records: Sequence[Record], sites: list[Site], quality: Measure
 ) -> Summary | None:
     """Of the settings without dropout, the one that makes the best model, over all its seeds."""
     runs = [record for record in records if _is_reference_run(record, sites)]
@@ -154,7 +172,7 @@ def _best_reference(
     n_runs_by_seed = Counter(run.seed for run in runs)
     shared_seeds = {seed for seed, n_runs in n_runs_by_seed.items() if n_runs >= n_settings}
     shared_runs = [run for run in runs if run.seed in shared_seeds]
-    best = _best(summarise_settings(shared_runs or runs), objective.quality)
+    best = _best(summarise_settings(shared_runs or runs), quality)
     return on_all_seeds[best.setting] if best else None
 
 
@@ -177,6 +195,49 @@ def _floor_under(searched: list[Summary], reference: Summary | None, tolerance: 
     if not levels:
         return Floor()
     return Floor(max(levels) - tolerance)
+
+
+def _are_finished(records: Sequence[Record]) -> bool:
+    """Not those of a user's own training, nor those of a sweep that began before format 3."""
+    compared = [run for run in records if run.is_complete and run.phase != Phase.CONFIRM]
+    return bool(compared) and all(run.is_finished for run in compared)
+
+
+def _keeping_the_score(
+    rivals: list[Summary], reference: Summary | None, tolerance: float, is_finished: bool
+) -> list[Summary]:
+    """Those whose score lies so close to the reference's that new examples should agree."""
+    score = TEST_SCORE.when(is_finished)
+    if reference is None or not reference.metrics.has(score):
+        return rivals
+    seed_noise = pstdev(run.metrics[score] for run in reference.records)
+    safe_floor = Floor(reference.metrics[score] - max(tolerance / 2, 2 * seed_noise))
+    return [rival for rival in rivals if not safe_floor.excludes(rival.metrics[score])]
+
+
+def _confirmed_best_loss(records: Sequence[Record], rivals: list[Summary]) -> Summary | None:
+    """A setting keeps that role until the search goes on, even under another rule."""
+    in_role = [record for record in records if record.role == Role.BEST_LOSS]
+    if not in_role:
+        return None
+    latest = max(in_role, key=lambda record: record.number)
+    if any(run.phase == Phase.SEARCH and run.number > latest.number for run in records):
+        return None
+    return next((rival for rival in rivals if rival.setting == latest.setting), None)
+
+
+def _summary_of_current(records: Sequence[Record], current: Setting | None) -> Summary | None:
+    """Its complete trials in the first phase that has any, or else its broken confirmations."""
+    if current is None:
+        # Tables that were copied alone name it only in their rows.
+        current = next((run.setting for run in records if run.role == Role.CURRENT), None)
+    runs = [run for run in records if run.setting == current and not run.trial.stops_early]
+    for phase in (Phase.REFERENCE, Phase.SEARCH, Phase.CONFIRM):
+        complete = [run for run in runs if run.phase == phase and run.is_complete]
+        if complete:
+            return Summary(complete)
+    confirmations = [run for run in runs if run.phase == Phase.CONFIRM]
+    return Summary(confirmations) if confirmations else None
 
 
 def _best(summaries: list[Summary], measure: Measure) -> Summary | None:

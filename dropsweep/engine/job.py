@@ -71,6 +71,7 @@ class Entry:
             metrics=result.metrics,
             epochs_run=len(curve),
             best_epoch=result.best_epoch,
+            finish=result.finish,
             seconds=seconds,
             error=result.error,
             command=self.recipe.command,

@@ -1,5 +1,8 @@
 """The weights of one condition: keeping those that may yet be wanted, and saving the final ones."""
 
+from dataclasses import replace
+
+from dropsweep.config.schema import Config
 from dropsweep.core.trial import Record, Role
 from dropsweep.engine.setup import Setup
 from dropsweep.planner.agenda import records_with_wanted_weights
@@ -7,6 +10,7 @@ from dropsweep.planner.history import History
 from dropsweep.storage import layout
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.saved_model import SavedModel
+from dropsweep.storage.trial_folder import TrialFolder
 from dropsweep.system.terminal import show
 
 SPARE_WEIGHTS = 4  # files that may gather before it is worked out which can go
@@ -26,18 +30,23 @@ class ModelKeeper:
     def note_files(self, trial_number: int) -> None:
         """Tell the history what a trial has on disk."""
         # A training function may leave a file of the same name, which is not ours to remove.
-        if self._setup.trainer.owns_loop and self._folder.trial(trial_number).weights_file.exists():
+        if not self._setup.trainer.owns_loop:
+            return
+        trial = self._folder.trial(trial_number)
+        if trial.weights_file.exists() and trial.finished.weights_file.exists():
             self._history.with_weights.add(trial_number)
 
     def recover_saved_weights(self) -> None:
-        """Weights that are still in winner/ or recommended/ need not be trained again."""
+        """Weights that are still in winner/ and recommended/ need not be trained again."""
         for record in records_with_wanted_weights(self._history.decision):
             if record.number in self._history.with_weights:
                 continue
-            for model in (self._winner, self._recommended):
-                if model.holds(self._setup.config_of(record.trial)):
-                    model.give_back(self._folder.trial(record.number))
-                    self.note_files(record.number)
+            trial = self._folder.trial(record.number)
+            if self._winner.holds(self._setup.config_of(record.trial)):
+                self._winner.give_back(trial)
+            if record.is_finished and self._recommended.holds(self._finished_config(record)):
+                self._recommended.give_back(trial.finished)
+            self.note_files(record.number)
 
     def discard_spare_weights(self) -> None:
         if len(self._history.with_weights) >= self._n_kept + SPARE_WEIGHTS:
@@ -48,15 +57,23 @@ class ModelKeeper:
         assert decision.answer is not None
         # The winner may have been saved before it was confirmed, and saved weights are left alone.
         if not self._winner.holds(self._setup.config_of(decision.answer.first.trial)):
-            self._save(self._winner, decision.model_record(decision.answer_role))
+            record = decision.model_record(decision.answer_role)
+            trial = self._folder.trial(record.number)
+            self._save(self._winner, self._setup.config_of(record.trial), trial)
         if recommended:
-            self._save(self._recommended, decision.model_record(recommended))
+            record = decision.model_record(recommended)
+            trial = self._folder.trial(record.number)
+            self._save(self._recommended, self._finished_config(record), trial.finished)
         self._discard_unwanted_weights()
 
-    def _save(self, model: SavedModel, record: Record) -> None:
+    def _finished_config(self, record: Record) -> Config:
+        """Of the single run that gives the trial's finished model. A function has none."""
+        config = self._setup.config_of(record.trial)
+        return replace(config, checkpoint="best") if self._setup.trainer.owns_loop else config
+
+    def _save(self, model: SavedModel, config: Config, trial: TrialFolder) -> None:
         trainer = self._setup.trainer
-        trial = self._folder.trial(record.number)
-        model.save(self._setup.config_of(record.trial), trial, trainer.inputs())
+        model.save(config, trial, trainer.inputs())
         if trainer.owns_loop and not model.weights_file.exists():
             show(f"{model.path} has no weights: training them again failed. See {trial.path}.")
 

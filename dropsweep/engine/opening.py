@@ -14,6 +14,7 @@ from dropsweep.config.schema import Config, flatten
 from dropsweep.config.spec import SweepSpec
 from dropsweep.config.usercode import short_digest
 from dropsweep.core.setting import Condition
+from dropsweep.core.sites import sounds_like_rate, without_root
 from dropsweep.core.trial import Record
 from dropsweep.core.values import as_text
 from dropsweep.engine.run import Run
@@ -79,7 +80,7 @@ def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) ->
         if spec.config.trainer:
             SourceFiles.of(spec.config).require_unchanged(folder)
         # New rows must say the same as the old, whichever keys this command happens to name.
-        manifest = replace(manifest, labels=resumed.labels, own_point=resumed.own_point)
+        manifest = replace(manifest, labels=resumed.labels)
     if earlier:
         manifest = replace(manifest, name=earlier.name)
 
@@ -87,6 +88,9 @@ def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) ->
         Setup(spec, each.condition, each.trainer, each.config, manifest.labels)
         for each in inspections
     ]
+    if kind == Kind.SWEEP:
+        stored_setting = resumed.current_setting if resumed else {}
+        manifest.current_setting = stored_setting or _current_setting(setups[0])
     limits = [check.most_at_once for check in checks if check.most_at_once]
     return Run(spec, folder, setups, manifest, identity, most_at_once=min(limits, default=None))
 
@@ -162,6 +166,17 @@ def _variable_digests(hydra_config: Any) -> list[str]:
     return digests
 
 
+def _current_setting(setup: Setup) -> dict[str, Any]:
+    """Empty if a searched key has no value of its own, or one that cannot be trained."""
+    own = setup.spec.own
+    if any(value is None for value in own.values()):
+        return {}
+    try:
+        return dict(setup.setting_at(own))
+    except DropsweepError:
+        return {}
+
+
 def _stored_facts(resumed: Manifest | None, condition: Condition) -> DataFacts | None:
     for facts in resumed.data if resumed else ():
         if facts.describes(condition):
@@ -197,14 +212,12 @@ def _new_manifest(
         data=[inspection.facts for inspection in inspections],
         device=checks[0].device,
         versions=_versions(),
-        reference_name=_reference_name(checks),
+        reference_name=_reference_name(config, checks),
         ranges=spec.space.ranges(),
         planned_trials=spec.n_trials,
         labels=_labels(spec.composer.fixed, config),
         identity=identity.values,
     )
-    if spec.starts_at_own_rates and spec.base == spec.own:
-        manifest.own_point = dict(spec.base)
     if kind == Kind.STOCK:
         # Each job knows only its own config. What they have in common is their command.
         manifest.identity = {"run": invocation.run_name()}
@@ -218,7 +231,11 @@ def _versions() -> dict[str, str]:
     return versions
 
 
-def _reference_name(checks: list[Checked]) -> str:
+def _reference_name(config: Config, checks: list[Checked]) -> str:
+    """A site such as `label_smoothing` is no dropout, and is called by its name."""
+    if not all(map(sounds_like_rate, config.sites)):
+        names = [without_root(key) for key in config.sites]
+        return f"{' and '.join(names)} at 0"
     if any(check.is_still_random for check in checks):
         return "the sites at 0"
     return NO_DROPOUT

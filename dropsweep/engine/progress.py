@@ -9,6 +9,7 @@ from dropsweep.core import measures
 from dropsweep.core.measures import Measure, Metrics
 from dropsweep.core.rule import WinnerRule
 from dropsweep.core.scores import Score
+from dropsweep.core.sites import without_root
 from dropsweep.core.space import Space
 from dropsweep.core.trial import EpochRecord, Record, State
 from dropsweep.system.terminal import show
@@ -99,9 +100,8 @@ class SweepProgress(Progress):
 
     def _values(self, record: Record) -> str:
         words = []
-        if self._site_keys:
-            words.append("dropout")
-        words += [f"{float(record.values[key]):<7.4g}" for key in self._site_keys]
+        for key in self._site_keys:
+            words.append(f"{without_root(key)} {float(record.values[key]):<6.4g}")
         words.append(f"seed {record.seed:<4}")
         words += [f"{key}={record.values.get(key, '')}" for key in self._other_keys]
         return " ".join(words)

@@ -20,6 +20,7 @@ from dropsweep.search.pruning import make_pruning
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.study import StoredStudy
 from dropsweep.system.terminal import show
+from dropsweep.verdict.judgement import LOOKS
 
 
 class SweepSchedule(Schedule):
@@ -28,7 +29,7 @@ class SweepSchedule(Schedule):
         super().__init__(setup, trials=[])
         spec = run.spec
         owns_loop = setup.trainer.owns_loop
-        self.history = History(spec.space, setup.rule)
+        self.history = History(spec.space, setup.rule, run.manifest.current)
         self.models = ModelKeeper(run.folder, setup, self.history, _condition_number(run, setup))
         self.claims = _claims_for(run, setup, study, self.history)
         self._dispatcher = Dispatcher(
@@ -55,7 +56,7 @@ class SweepSchedule(Schedule):
 
     def add(self, record: Record) -> None:
         self.history.add(record)
-        self.models.note_files(record.number)
+        self._note_files(record.trial, record.number)
         self.claims.finish_ended_points()
         if record.phase != Phase.CONFIRM and record.state in (State.COMPLETE, State.PRUNED):
             self._pruning.observe(record)
@@ -72,7 +73,7 @@ class SweepSchedule(Schedule):
     def end(self, trial: Trial) -> None:
         self.history.end(trial)
         if trial.replay_of is not None:
-            self.models.note_files(trial.replay_of)
+            self._note_files(trial, trial.replay_of)
         self.models.discard_spare_weights()
 
     def trials_left(self) -> int:
@@ -91,6 +92,12 @@ class SweepSchedule(Schedule):
             return True
         return trial.phase == Phase.CONFIRM and trial.seed == confirm_seeds[0]
 
+    def _note_files(self, trial: Trial, number: int) -> None:
+        self.models.note_files(number)
+        files = self._folder.trial(number)
+        if trial.phase == Phase.CONFIRM and files.examples_file.exists():
+            self.history.examples[number] = files.examples()
+
     def _end_search_if_time_is_up(self) -> None:
         """However short the time, one point is finished, so that there is an answer."""
         if time.monotonic() <= self._deadline or not self.history.outcomes:
@@ -104,14 +111,22 @@ class SweepSchedule(Schedule):
 def _plan_for(run: Run, setup: Setup) -> Plan:
     spec = run.spec
     baselines = [setup.reference_at(point) for point in reference_points(spec.space, spec.base)]
+    seeds = setup.config.confirm.seeds
     return Plan(
         n_points=spec.n_points,
         search_seeds=spec.space.seeds,
-        n_confirm_seeds=setup.config.confirm.seeds,
+        looks=_looks_for(seeds),
         baselines=baselines,
         saves_models=setup.trainer.owns_loop,
         tries_early_stop=setup.trainer.owns_loop and setup.config.checkpoint == "last",
+        is_frugal=seeds == "auto" and not setup.trainer.owns_loop,
     )
+
+
+def _looks_for(seeds: int | str) -> tuple[int, ...]:
+    if isinstance(seeds, str):
+        return LOOKS
+    return (seeds,) if seeds else ()
 
 
 def _claims_for(run: Run, setup: Setup, study: StoredStudy, history: History) -> Claims:

@@ -10,12 +10,10 @@ from dataclasses import dataclass, replace
 
 from dropsweep.core.decision import Decision
 from dropsweep.core.setting import Setting
-from dropsweep.core.trial import Phase, Record, Role, Trial, TrialKey
+from dropsweep.core.trial import Phase, Record, Trial, TrialKey
+from dropsweep.planner.confirming import TRAINED_ROLES, confirmation_trials
 from dropsweep.planner.history import History
 from dropsweep.planner.plan import Plan, further_reference_seeds
-
-# Each has a training of its own on every seed. Stopping early comes with the reference's.
-_TRAINED_ROLES = (Role.REFERENCE, Role.WINNER, Role.BEST_LOSS)
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ def next_trials(plan: Plan, history: History) -> Agenda:
     # Nothing is confirmed while the reference can still change, or a point has yet to start.
     can_confirm = not trials and n_new_points == 0 and not history.running_in(Phase.REFERENCE)
     if can_confirm and history.decision.has_answer:
-        trials = _confirmation_trials(plan, history, is_search_over)
+        trials = _lacking(history, confirmation_trials(plan, history, is_search_over))
         if is_search_over and not trials and not history.running_in(Phase.CONFIRM):
             trials = _replays(plan, history)
 
@@ -49,7 +47,7 @@ def next_trials(plan: Plan, history: History) -> Agenda:
 
 def records_with_wanted_weights(decision: Decision) -> list[Record]:
     """The trials whose models winner/ or recommended/ may get, as things stand."""
-    return [decision.model_record(role) for role in decision.roles]
+    return [decision.model_record(role) for role in decision.roles if role in TRAINED_ROLES]
 
 
 def _reference_trials(plan: Plan, history: History, is_search_over: bool) -> list[Trial]:
@@ -84,43 +82,6 @@ def _search_trials(plan: Plan, history: History) -> list[Trial]:
     return _lacking(history, _trials_of(Phase.SEARCH, settings, plan.search_seeds))
 
 
-def _confirmation_trials(plan: Plan, history: History, is_search_over: bool) -> list[Trial]:
-    """Each role on each fresh seed. They go seed by seed, so that a stop leaves whole pairs."""
-    settings = _settings_to_confirm(plan, history.decision, is_search_over)
-    trials = []
-    for seed in plan.confirm_seeds:
-        for role, setting in settings.items():
-            trial = Trial(Phase.CONFIRM, setting, seed, role)
-            if role == Role.REFERENCE and plan.tries_early_stop:
-                trial = _with_early_stop(history, trial)
-            trials.append(trial)
-    return _lacking(history, trials)
-
-
-def _with_early_stop(history: History, reference: Trial) -> Trial:
-    """The one training that gives what is lacking of the reference's row and its early stop's."""
-    if not history.lacks(reference.early_stop):
-        return reference
-    if not history.lacks(reference):
-        return reference.early_stop
-    return replace(reference, also_stops_early=True)
-
-
-def _settings_to_confirm(
-    plan: Plan, decision: Decision, is_search_over: bool
-) -> dict[Role, Setting]:
-    """The setting of each role that can no longer change."""
-    if decision.reference is None:
-        return {}  # there is nothing to compare with
-    if is_search_over:
-        filled_roles = [role for role in _TRAINED_ROLES if role in decision.roles]
-        return {role: decision.roles[role].setting for role in filled_roles}
-    if plan.searches_other_keys:
-        return {}  # the last points may yet give the reference a better setting
-    # The workers that the last points leave idle can start on the reference.
-    return {Role.REFERENCE: decision.reference.setting}
-
-
 def _replays(plan: Plan, history: History) -> list[Trial]:
     """Finished trials to train again, as files of theirs are wanted and gone.
 
@@ -144,7 +105,8 @@ def _confirmations_to_expect(plan: Plan, history: History, ready: list[Trial]) -
     """A guess, before the roles are known, at those that are neither started nor `ready`."""
     counted = [*history.started.values(), *ready]
     n_counted = sum(trial.phase == Phase.CONFIRM for trial in counted)
-    return max(0, len(_TRAINED_ROLES) * plan.n_confirm_seeds - n_counted)
+    n_in_first_look = len(TRAINED_ROLES) * min(plan.looks, default=0)
+    return max(0, n_in_first_look - n_counted)
 
 
 def _trials_of(phase: Phase, settings: Iterable[Setting], seeds: list[int]) -> list[Trial]:

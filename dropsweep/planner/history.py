@@ -1,12 +1,24 @@
 """All that has happened under one condition of a sweep. It is the only state that planning has."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 from dropsweep.core.decision import Decision
 from dropsweep.core.rule import WinnerRule
 from dropsweep.core.setting import Point, Setting
 from dropsweep.core.space import Space
 from dropsweep.core.summary import Summary
-from dropsweep.core.trial import Phase, Record, State, Trial, TrialKey
+from dropsweep.core.trial import Examples, Phase, Record, Role, State, Trial, TrialKey
 from dropsweep.core.winner import decide
+from dropsweep.verdict.confirmation import Confirmation
+from dropsweep.verdict.recommendation import Jury
+
+
+class _Evidence(NamedTuple):
+    """The numbers of the trials that a look rests on."""
+
+    trials: frozenset[int]
+    with_examples: frozenset[int]
 
 
 class History:
@@ -15,9 +27,10 @@ class History:
     A searched point is in one of three places: `open_points`, `points_elsewhere` or `outcomes`.
     """
 
-    def __init__(self, space: Space, rule: WinnerRule) -> None:
+    def __init__(self, space: Space, rule: WinnerRule, current: Setting | None = None) -> None:
         self.space = space
         self.rule = rule
+        self.current = current  # the config's own setting
         # The table's rows, those of earlier commands included.
         self.records: list[Record] = []
         # The trials that this command has started, and those of them that have not yet ended.
@@ -31,12 +44,14 @@ class History:
         self.outcomes: dict[Point, Summary] = {}
         # The numbers of the trials whose weights are on disk.
         self.with_weights: set[int] = set()
-        # The numbers of the confirmations whose results by example are gone.
+        # The confirmations' results by example, and the numbers of those that have lost theirs.
+        self.examples: dict[int, Examples] = {}
         self.lost_examples: set[int] = set()
 
         self._done: set[TrialKey] = set()
         self._search_records: dict[Point, dict[int, Record]] = {}  # by point and seed
         self._decision: Decision | None = None
+        self._roles_in_doubt: dict[_Evidence, set[Role]] = {}
 
     # Events.
 
@@ -44,7 +59,7 @@ class History:
         """A row is in the table, from a trial that has just ended or from an earlier command."""
         self.records.append(record)
         self._decision = None
-        if _settles_its_trial(record):
+        if _settles_its_trial(record, self.rule):
             self._done.add(record.trial.key)
         if record.phase == Phase.SEARCH:
             self._add_to_its_point(record)
@@ -89,7 +104,7 @@ class History:
     def decision(self) -> Decision:
         """The winner rule on the rows so far."""
         if self._decision is None:
-            self._decision = decide(self.records, self.rule)
+            self._decision = decide(self.records, self.rule, current=self.current)
         return self._decision
 
     @property
@@ -105,20 +120,35 @@ class History:
         """The search's rows so far at a point."""
         return list(self._search_records.get(point, {}).values())
 
+    def roles_in_doubt(self, seeds: list[int]) -> set[Role]:
+        """The candidates that the confirmations on these seeds alone would leave open."""
+        records = [run for run in self.records if run.phase != Phase.CONFIRM or run.seed in seeds]
+        numbers = frozenset(record.number for record in records)
+        evidence = _Evidence(numbers, with_examples=numbers.intersection(self.examples))
+        if evidence not in self._roles_in_doubt:
+            decision = replace(self.decision, records=records)
+            jury = Jury(Confirmation(decision, self.examples))
+            self._roles_in_doubt[evidence] = jury.roles_in_doubt()
+        return self._roles_in_doubt[evidence]
+
     def lacks(self, trial: Trial) -> bool:
         """Whether it has yet to be started. A command tries nothing twice."""
         return trial.key not in self._done and trial.key not in self.started
+
+    def has_ended(self, trial: Trial) -> bool:
+        return not self.lacks(trial) and trial.key not in self.running
 
     def running_in(self, phase: Phase) -> list[Trial]:
         return [trial for trial in self.running.values() if trial.phase == phase]
 
 
-def _settles_its_trial(record: Record) -> bool:
+def _settles_its_trial(record: Record, rule: WinnerRule) -> bool:
     """False if the next command should train it again."""
     if record.phase == Phase.SEARCH:
         # Even a failed point is a result, and the search has others.
         return True
-    if record.phase == Phase.CONFIRM and record.role is None:
-        # Format 1 stored no roles, nor the results by example that a verdict needs.
-        return False
+    is_of_our_trainer = rule.score is not None
+    if record.phase == Phase.CONFIRM and record.is_complete and is_of_our_trainer:
+        # Before format 3 no model was finished, and a verdict needs that.
+        return record.is_finished
     return record.state != State.FAILED

@@ -20,17 +20,21 @@ def further_reference_seeds(search_seeds: list[int]) -> list[int]:
 class Plan:
     n_points: int
     search_seeds: list[int]
-    n_confirm_seeds: int
+    # After how many fresh seeds the confirmation is looked at. It ends at the first plain answer.
+    looks: tuple[int, ...]
     # The settings without dropout to try first. There are several if other keys are searched too,
     # as dropout must not get the credit for, say, a better learning rate.
     baselines: list[Setting]
     saves_models: bool  # false for a user's own training, whose weights we never see
     tries_early_stop: bool = False  # whether the reference is also scored at its best epoch
+    # Whether confirmation may take no more trainings than the search, beyond the least it needs.
+    is_frugal: bool = False
 
     @property
     def confirm_seeds(self) -> list[int]:
+        """All that the last look would have."""
         first = (max(self.search_seeds) + _CONFIRM_SEED_OFFSET) % 2**31
-        return list(range(first, first + self.n_confirm_seeds))
+        return list(range(first, first + max(self.looks, default=0)))
 
     @property
     def searches_other_keys(self) -> bool:

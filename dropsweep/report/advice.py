@@ -2,16 +2,22 @@
 
 import shlex
 from dataclasses import dataclass
+from pathlib import Path
 from typing import assert_never
 
-from dropsweep.config.overrides import key_of
+from dropsweep.config.overrides import key_of, quoted
 from dropsweep.report.units import score_unit
 from dropsweep.storage.columns import column_of
+from dropsweep.storage.manifest import Kind
+from dropsweep.system.files import shorter
 from dropsweep.verdict import checks
 from dropsweep.verdict.finding import Finding
+from dropsweep.verdict.judgement import LOOKS
 from dropsweep.verdict.keys import known_values_of
+from dropsweep.verdict.recommendation import Doubt
 
 _STUDY_NAME_KEY = "hydra.sweeper.study_name"
+_SEEDS_KEY = "confirm.seeds"
 _LR_KEY = "optimizer.lr"
 _LOW_LR = 0.001  # for a sweep whose own is not known
 _MORE = 3  # times the epochs or the seeds
@@ -38,7 +44,28 @@ def advise(finding: Finding, concern: checks.Concern) -> Advice:
             return _on_little_overfitting(finding, concern)
         case checks.NoisySeeds():
             return _on_noisy_seeds(finding, concern)
+        case checks.LowerEarlier():
+            return _on_earlier_best(concern)
+        case checks.ScoreRisesWithLoss():
+            return _on_score_direction()
     assert_never(concern)
+
+
+def continuation(finding: Finding, folder: Path) -> str | None:
+    """The command that confirms further in the same folder. None if it would settle nothing."""
+    if finding.manifest is None or finding.manifest.kind != Kind.SWEEP:
+        return None
+    arguments = finding.manifest.command
+    recommendation = finding.recommendation
+    if recommendation.doubt == Doubt.FEW_SEEDS and recommendation.judgement:
+        n_seeds = max(2 * recommendation.judgement.change.n_seeds, LOOKS[1])
+        arguments = _with_override(arguments, _SEEDS_KEY, str(n_seeds))
+    elif recommendation.doubt == Doubt.UNCONFIRMED and finding.decision.best_loss:
+        arguments = _with_override(arguments, _SEEDS_KEY, str(LOOKS[1]))
+    elif recommendation.doubt not in (Doubt.NOT_FINISHED, Doubt.NOT_STORED):
+        return None
+    place = f"hydra.sweep.dir={quoted(shorter(folder))}"
+    return shlex.join(["dropsweep", *arguments, place])
 
 
 def _on_divergence(finding: Finding, concern: checks.ManyDiverged) -> Advice:
@@ -103,6 +130,23 @@ def _on_noisy_seeds(finding: Finding, concern: checks.NoisySeeds) -> Advice:
     return Advice(message, _command_with(finding, "seed", seeds))
 
 
+def _on_earlier_best(concern: checks.LowerEarlier) -> Advice:
+    message = (
+        f"Without dropout, the test loss was {concern.lowest_loss:.4g} at step {concern.step}, "
+        f"and {concern.last_loss:.4g} at the end. Stopping there may gain as much as dropout "
+        "does. To compare like with like, have the function return its best step's results."
+    )
+    return Advice(message, command=None)
+
+
+def _on_score_direction() -> Advice:
+    message = (
+        "The trials with a higher test loss have a higher test_score. If that is an error, where "
+        "lower is better, the floor and the verdict are wrong: return 1 less the error."
+    )
+    return Advice(message, command=None)
+
+
 def _is_of_function(finding: Finding) -> bool:
     """A training function has neither our learning rate nor our epochs to change."""
     return finding.decision.rule.score is None
@@ -126,11 +170,13 @@ def _with_epochs(finding: Finding, n_epochs: int) -> str | None:
 
 def _command_with(finding: Finding, key: str, value: str) -> str:
     """The sweep's own command with one override replaced. It starts a study of its own."""
-    kept = []
-    for argument in _arguments(finding):
-        if key_of(argument) not in (key, _STUDY_NAME_KEY):
-            kept.append(argument)
-    return shlex.join(["dropsweep", *kept, f"{key}={value}"])
+    kept = [each for each in _arguments(finding) if key_of(each) != _STUDY_NAME_KEY]
+    return shlex.join(["dropsweep", *_with_override(kept, key, value)])
+
+
+def _with_override(arguments: list[str], key: str, value: str) -> list[str]:
+    kept = [argument for argument in arguments if key_of(argument) != key]
+    return [*kept, f"{key}={value}"]
 
 
 def _arguments(finding: Finding) -> list[str]:

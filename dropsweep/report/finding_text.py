@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-import pandas as pd
-
 from dropsweep.report import notes, tables
-from dropsweep.report.advice import Advice, advise
+from dropsweep.report.advice import Advice, advise, continuation
 from dropsweep.report.first_line import first_line
 from dropsweep.report.tables import TextTable
 from dropsweep.report.wording import describe
+from dropsweep.verdict.analysis import Analysis
 from dropsweep.verdict.checks import run_checks
 from dropsweep.verdict.finding import Finding
 
@@ -17,27 +16,33 @@ from dropsweep.verdict.finding import Finding
 class FindingText:
     condition: str  # empty if the sweep has only one
     first_line: str
+    is_proven: bool
     remarks: list[str]
+    standings: TextTable | None
+    standings_note: str
     changes: TextTable | None
-    changes_note: str
     replicates: TextTable | None
     contenders: TextTable | None
     contenders_note: str
     advice: list[Advice]
     command: str | None  # that trains the model to use
+    continuation: str | None  # the command that goes on confirming, if that could settle it
 
 
-def text_of(finding: Finding, history: pd.DataFrame) -> FindingText:
-    concerns = run_checks(finding, history)
+def text_of(finding: Finding, analysis: Analysis) -> FindingText:
+    concerns = run_checks(finding, analysis.history)
     return FindingText(
         condition=describe(finding.decision.condition),
         first_line=first_line(finding),
+        is_proven=finding.recommendation.doubt is None,
         remarks=notes.remarks(finding),
+        standings=tables.standings(finding),
+        standings_note=notes.standings_note(finding),
         changes=tables.changes(finding),
-        changes_note=notes.changes_note(finding),
         replicates=tables.replicates(finding),
         contenders=tables.contenders(finding),
         contenders_note=notes.contenders_note(finding.decision),
         advice=[advise(finding, concern) for concern in concerns],
         command=finding.model_command,
+        continuation=continuation(finding, analysis.folder),
     )

@@ -2,21 +2,18 @@
 
 from collections import Counter
 
-import pandas as pd
-
 from dropsweep.core import measures
 from dropsweep.core.decision import Decision
 from dropsweep.core.trial import Role
-from dropsweep.report.units import score_unit, unit_of, unit_of_aspect
+from dropsweep.report.doubts import doubt_text
+from dropsweep.report.units import gain_text, interval_text, score_unit, unit_of, unit_of_aspect
 from dropsweep.report.wording import describe, describe_setting
 from dropsweep.verdict.analysis import Analysis
-from dropsweep.verdict.confirmation import Aspect
 from dropsweep.verdict.finding import Finding
 from dropsweep.verdict.intervals import Change
-from dropsweep.verdict.judgement import WORTHWHILE, Judgement, judged_by
-from dropsweep.verdict.recommendation import Doubt
+from dropsweep.verdict.judgement import Judgement
+from dropsweep.verdict.paired_runs import Aspect
 
-_TWO_DIGIT_SHARE = 0.095  # from here on, a share rounds to 10% or more and needs no decimal
 _SINGLE_RUN_MEASURES = (
     measures.TRAIN_LOSS,
     measures.TEST_LOSS,
@@ -28,20 +25,24 @@ _SINGLE_RUN_MEASURES = (
 
 
 def first_line(finding: Finding) -> str:
+    """What to use, and then how sure that is."""
     recommendation = finding.recommendation
     if recommendation.role is None:
         return _no_answer(finding.decision)
 
     action = _action(finding, recommendation.role)
-    if recommendation.doubt:
-        return f"{_doubt(finding)}. The best guess, unproven: {action}."
-
-    if recommendation.judgement:
-        reason = _gain(finding, recommendation.judgement)
-    else:
-        reason = _no_gain(finding)
     # str.capitalize would turn the rest into lower case, the user's keys with it.
-    return f"{action[0].upper()}{action[1:]}: {reason}."
+    action = action[0].upper() + action[1:]
+    if recommendation.doubt:
+        line = f"{action}, though that is unproven: {doubt_text(finding)}."
+    elif recommendation.judgement:
+        line = f"{action}: {_why_it_won(finding, recommendation.judgement)}."
+    else:
+        line = f"{action}: {_why_nothing_won(finding)}."
+
+    if finding.beats_guessing is False:
+        return f"No model clearly beats guessing. {line}"
+    return line
 
 
 def single_run_line(analysis: Analysis) -> str:
@@ -73,9 +74,11 @@ def _action(finding: Finding, role: Role) -> str:
     if role == Role.REFERENCE:
         return _keep_reference(finding)
     if role == Role.EARLY_STOP:
-        return f"{_stop_early(finding.decision)}, and {_keep_reference(finding)}"
+        return f"stop early (checkpoint=best), and {_keep_reference(finding)}"
 
-    values = finding.model_overrides
+    values = finding.model_values
+    if finding.keeps_current:
+        return f"keep your {describe(values)}"
     if not finding.leeways:
         return f"use {describe(values)}"
     rounded = {key: leeway.rounded for key, leeway in finding.leeways.items()}
@@ -83,54 +86,37 @@ def _action(finding: Finding, role: Role) -> str:
 
 
 def _keep_reference(finding: Finding) -> str:
-    decision = finding.decision
-    values = finding.varied_values(decision.roles[Role.REFERENCE].setting)
-    others = {key: value for key, value in values.items() if key not in decision.site_keys}
+    sites = finding.decision.site_keys
+    others = {key: value for key, value in finding.model_values.items() if key not in sites}
+    current = finding.decision.current
+    is_a_change = current is not None and finding.decision.has_dropout(Role.CURRENT)
+    verb = "use" if is_a_change else "keep"
     if not others:
-        return f"keep {finding.reference_name}"
-    return f"keep {finding.reference_name}, with {describe(others)}"
+        return f"{verb} {finding.reference_name}"
+    return f"{verb} {finding.reference_name}, with {describe(others)}"
 
 
-def _stop_early(decision: Decision) -> str:
-    best_epochs = [record.best_epoch for record in decision.confirmations(Role.EARLY_STOP)]
-    best_epoch = pd.Series(best_epochs, dtype=float).median()  # which passes over broken runs
-    n_epochs = max(record.epochs_run for record in decision.confirmations(Role.REFERENCE))
-    return f"stop early, at about epoch {best_epoch:.0f} of {n_epochs} (checkpoint=best)"
-
-
-def _size(decision: Decision, judgement: Judgement, gain: float) -> str:
-    """A loss has no natural unit, so its changes are shares of the reference's."""
-    reference = judgement.change.reference
-    if judgement.aspect == Aspect.SCORE or reference <= 0:
-        return unit_of_aspect(decision, judgement.aspect).amount(gain)
-    if abs(gain) >= _TWO_DIGIT_SHARE * reference:
-        return f"{gain / reference:.0%}"
-    return f"{gain / reference:.1%}"
-
-
-def _gain(finding: Finding, judgement: Judgement) -> str:
+def _why_it_won(finding: Finding, judgement: Judgement) -> str:
     decision = finding.decision
-    where = "on new examples"
-    if judgement.is_flattered:
-        where = "on the examples scored here"
-    against = finding.reference_name
-    if judgement.role == Role.EARLY_STOP:
-        against = "the last epoch"
+    interval = interval_text(decision, judgement)
+    if not judgement.qualifies:
+        # Only the config's own setting is kept without proof.
+        return (
+            f"nothing that was tried beats that, and its gain over {finding.reference_name} "
+            f"is from {interval}"
+        )
 
+    where = "on the examples scored here" if judgement.is_flattered else "on new examples"
     label = unit_of_aspect(decision, judgement.aspect).label
-    gain = _size(decision, judgement, judgement.gain)
+    gain = gain_text(decision, judgement, judgement.gain.size)
     better = "lower" if judgement.aspect == Aspect.LOSS else "higher"
-    ends = [abs(end) for end in judgement.change.interval()]
-    least = _size(decision, judgement, min(ends))
-    most = _size(decision, judgement, max(ends))
+    than = "than the best" if finding.model_is_finished else "than"
     text = (
-        f"{where} the {label} is {gain} {better} than with {against} "
-        f"(95% interval {least} to {most})"
+        f"{where} the {label} is {gain} {better} {than} with {finding.reference_name} "
+        f"(95% interval {interval})"
     )
-
-    score = judgement.comparison.changes.get(Aspect.SCORE)
-    if score and judgement.aspect == Aspect.LOSS:
-        text += f", {_score_besides(decision, score)}"
+    if judgement.score and judgement.aspect == Aspect.LOSS:
+        text += f", {_score_besides(decision, judgement.score)}"
     return text
 
 
@@ -142,70 +128,24 @@ def _score_besides(decision: Decision, score: Change) -> str:
     return f"and {unit.label} is {unit.amount(abs(score.mean))} {direction}"
 
 
-def _no_gain(finding: Finding) -> str:
+def _why_nothing_won(finding: Finding) -> str:
     decision = finding.decision
-    label = unit_of_aspect(decision, judged_by(decision)).label
-    text = f"nothing that was tried improves the {label} by as much as {WORTHWHILE:.0%}"
-    if any(judgement.is_flattered for judgement in finding.judgements):
+    candidates = finding.jury.candidates
+    unit = score_unit(decision)
+    too_costly = f"cost more than {unit.amount(decision.rule.tolerance)} of {unit.label}"
+    affordable = [each for each in candidates if not each.surely_costs_score]
+    if not affordable:
+        return f"the best rates that were found {too_costly}"
+
+    best = max(affordable, key=lambda judgement: judgement.most_gain)
+    label = unit_of_aspect(decision, best.aspect).label
+    if best.most_gain > 0:
+        most = gain_text(decision, best, best.most_gain)
+        text = f"the best rates that were found would improve the {label} by {most} at most"
+    else:
+        text = f"even the best rates that were found make the {label} worse"
+    if best.is_flattered:
         text += " on the examples scored here"
-    if any(judgement.may_be_worthwhile for judgement in finding.judgements):
-        unit = score_unit(decision)
-        tolerance = unit.amount(decision.rule.tolerance)
-        text += f" without costing more than {tolerance} of {unit.label}"
+    if len(affordable) < len(candidates):
+        text += f", or {too_costly}"
     return text
-
-
-def _doubt(finding: Finding) -> str:
-    doubt = finding.recommendation.doubt
-    judgement = finding.recommendation.judgement
-    if judgement:
-        return _doubt_about_candidate(finding.decision, doubt, judgement)
-    if doubt == Doubt.NO_REFERENCE:
-        return (
-            "Undecided: no run without dropout has completed, so there is nothing to compare with"
-        )
-    if doubt == Doubt.NOT_STORED:
-        return (
-            "Undecided: no results by example are stored with these tables, "
-            "so luck cannot be ruled out"
-        )
-    if finding.decision.best_loss is None:
-        return "Undecided: no trial with dropout has completed"
-    return (
-        "Undecided: the search's leaders have not been confirmed on two or more fresh seeds "
-        "(confirm.seeds)"
-    )
-
-
-def _doubt_about_candidate(decision: Decision, doubt: Doubt | None, judgement: Judgement) -> str:
-    change = judgement.change
-    split = "holdout" if judgement.is_on_holdout else "test"
-    if doubt == Doubt.DIVERGED:
-        label = unit_of_aspect(decision, judgement.aspect).label
-        return f"Undecided: the setting with the best {label} diverged on some seeds"
-    if doubt == Doubt.FLATTERED:
-        gain = _size(decision, judgement, judgement.gain)
-        lack = "there is no holdout"
-        if not change.covers_examples:
-            lack = f"{split} results come as means, not by example"
-        return f"Undecided: a gain of {gain} is too small to trust when {lack}"
-
-    reach = _what_would_have_shown(decision, judgement)
-    if doubt == Doubt.FEW_SEEDS:
-        return f"Too few seeds to tell: with confirm.seeds={change.n_seeds}, {reach}"
-    examples = f"{change.units:.0f} independent {split} examples"
-    if doubt == Doubt.FEW_EXAMPLES:
-        return f"Too few examples to tell: with {examples}, {reach}"
-
-    n_rare = judgement.comparison.n_rare_examples
-    if n_rare is not None:
-        examples += f" ({n_rare} outside the commonest class)"
-    return f"Too few examples to tell: {examples} settle nothing, and {reach}"
-
-
-def _what_would_have_shown(decision: Decision, judgement: Judgement) -> str:
-    label = unit_of_aspect(decision, judgement.aspect).label
-    if judgement.aspect == Aspect.LOSS and 0 < judgement.change.reference <= judgement.margin:
-        return f"not even a {label} that fell to zero would have shown"
-    margin = _size(decision, judgement, judgement.margin)
-    return f"only a gain in {label} of over {margin} would have shown"

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 from dropsweep.core.decision import Decision
 from dropsweep.core.measures import TEST_SCORE
-from dropsweep.core.trial import State
-from dropsweep.report.units import score_unit, unit_of
-from dropsweep.report.wording import ROLE_NAMES, describe_setting
+from dropsweep.core.trial import Role
+from dropsweep.report.doubts import how_often_broken
+from dropsweep.report.units import gain_text, interval_text, score_unit, unit_of, unit_of_aspect
+from dropsweep.report.wording import ROLE_NAMES, describe_setting, name_of_roles
 from dropsweep.verdict.analysis import Analysis
-from dropsweep.verdict.averages import mean_over
-from dropsweep.verdict.confirmation import Aspect, holdout_looks
+from dropsweep.verdict.confirmation import holdout_looks
 from dropsweep.verdict.finding import Finding
 from dropsweep.verdict.noise import ties
+from dropsweep.verdict.paired_runs import Aspect
+from dropsweep.verdict.recommendation import Doubt
 
 _MAX_TIES_LISTED = 5
 _MAX_ERRORS_LISTED = 3
@@ -21,10 +23,10 @@ def remarks(finding: Finding) -> list[str]:
     """What the user should know besides the first line."""
     return [
         *_on_leeways(finding),
-        *_on_own_rates(finding),
+        *_on_current(finding),
         *_on_lost_score(finding),
         *_on_unconfirmed_winner(finding),
-        *_on_broken_seeds(finding),
+        *_on_broken_runs(finding),
         *_on_holdout_looks(finding),
     ]
 
@@ -40,39 +42,33 @@ def _on_leeways(finding: Finding) -> Iterator[str]:
         yield f"About as good: {listed}."
 
 
-def _on_own_rates(finding: Finding) -> Iterator[str]:
+def _on_current(finding: Finding) -> Iterator[str]:
+    """What it gains to change from the config's own setting."""
     decision = finding.decision
-    own = finding.own_rates
-    if own is None or finding.model_role is None:
+    judgement = finding.over_current
+    if decision.current is None or judgement is None:
         return
-
-    subject = f"Your config's own rates ({describe_setting(finding, own.setting)})"
-    if own.state == State.PRUNED:
-        yield f"{subject} were stopped early as a poor trial."
-    elif own.state != State.COMPLETE:
-        yield f"{subject} {own.state}."
-    elif own.first.number == decision.roles[finding.model_role].first.number:
-        yield f"{subject} are the ones to use."
-    else:
-        quality = decision.objective.quality
-        unit = unit_of(decision, quality)
-        theirs = unit.level(mean_over(own.records, quality))
-        ours = unit.level(finding.model_metric(quality))
-        yield f"{subject} had a {unit.label} of {theirs}, against {ours} for the model to use."
+    if decision.reference and decision.current.setting == decision.reference.setting:
+        return  # the first line has said it
+    label = unit_of_aspect(decision, judgement.aspect).label
+    gain = gain_text(decision, judgement, judgement.gain.size)
+    yield (
+        f"Against your config ({describe_setting(finding, decision.current.setting)}), "
+        f"that gains {gain} in {label} (95% interval {interval_text(decision, judgement)})."
+    )
 
 
 def _on_lost_score(finding: Finding) -> Iterator[str]:
     unit = score_unit(finding.decision)
     tolerance = unit.amount(finding.decision.rule.tolerance)
-    for judgement in finding.judgements:
-        if judgement.within_tolerance:
+    for judgement in finding.jury.judgements:
+        if judgement.score is None or not judgement.costs_score:
             continue
-        comparison = judgement.comparison
-        lost = unit.amount(-comparison.changes[Aspect.SCORE].mean)
-        split = "holdout" if Aspect.SCORE in comparison.on_holdout else "test split"
+        lost = unit.amount(-judgement.score.mean)
+        split = "holdout" if Aspect.SCORE in judgement.comparison.on_holdout else "test split"
         yield (
-            f'The "{ROLE_NAMES[comparison.role]}" loses {lost} of {unit.label} on the {split}, '
-            f"which exceeds the tolerance of {tolerance}."
+            f'"{ROLE_NAMES[judgement.role].capitalize()}" loses {lost} of {unit.label} on the '
+            f"{split}, which exceeds the tolerance of {tolerance}."
         )
 
 
@@ -83,13 +79,16 @@ def _on_unconfirmed_winner(finding: Finding) -> Iterator[str]:
         yield f"The winner under this rule, {setting}, has not been confirmed on fresh seeds."
 
 
-def _on_broken_seeds(finding: Finding) -> Iterator[str]:
-    for comparison in finding.comparisons:
-        if comparison.broken_seeds:
-            yield (
-                f"{comparison.broken_seeds} more seed(s) diverged or failed for the "
-                f'"{ROLE_NAMES[comparison.role]}" or the reference.'
-            )
+def _on_broken_runs(finding: Finding) -> Iterator[str]:
+    decision = finding.decision
+    is_in_first_line = finding.recommendation.doubt == Doubt.UNSTABLE_REFERENCE
+    for roles in finding.confirmation.roles_by_runs:
+        role = roles[0]
+        if role == Role.EARLY_STOP or (role == Role.REFERENCE and is_in_first_line):
+            continue
+        if decision.broken_runs(role):
+            name = name_of_roles(finding, roles).capitalize()
+            yield f'"{name}" {how_often_broken(decision, role)}, which counts against it.'
 
 
 def _on_holdout_looks(finding: Finding) -> Iterator[str]:
@@ -101,13 +100,19 @@ def _on_holdout_looks(finding: Finding) -> Iterator[str]:
         )
 
 
-def changes_note(finding: Finding) -> str:
-    """What the confirmation's intervals rest on, and what they leave out."""
+def standings_note(finding: Finding) -> str:
+    """What was compared, what the intervals rest on, and what they leave out."""
     if not finding.comparisons:
         return ""
-    n_seeds = finding.comparisons[0].changes[Aspect.LOSS].n_seeds
+    compared = "Each model is as its training left it."
+    if finding.model_is_finished:
+        compared = (
+            "Each model is finished: taken at its best epoch and, if it classifies, rescaled."
+        )
+    counts = sorted({each.changes[Aspect.LOSS].n_seeds for each in finding.comparisons})
+    n_seeds = " or ".join(map(str, counts))
     return (
-        f"{n_seeds} paired fresh seeds, scored on {_split_scored(finding)}. "
+        f"{compared} {n_seeds} paired fresh seeds, scored on {_split_scored(finding)}. "
         f"The intervals cover {_luck_covered(finding)}."
     )
 

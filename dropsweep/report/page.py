@@ -13,6 +13,7 @@ from dropsweep.core.measures import TEST_LOSS, TEST_SCORE
 from dropsweep.core.trial import Role
 from dropsweep.report.figures.curves import learning_curves, training
 from dropsweep.report.figures.effects import effects
+from dropsweep.report.figures.marks import Naming
 from dropsweep.report.figures.rate_map import rate_map
 from dropsweep.report.figures.search_progress import search_progress
 from dropsweep.report.figures.slices import Slicer
@@ -85,17 +86,17 @@ def _single_run_plots(analysis: Analysis) -> Iterator[_NamedPlot]:
 def _plots(finding: Finding, history: pd.DataFrame) -> Iterator[_NamedPlot]:
     """Those for which the trials have something to show."""
     decision = finding.decision
-    reference_name = finding.reference_name
-    yield from _surface_plots(finding)
+    naming = Naming(finding.reference_name, finding.model_role)
+    yield from _surface_plots(finding, naming)
     if any(summary.metrics.has(TEST_SCORE) for summary in decision.searched):
-        yield _NamedPlot("tradeoff", tradeoff(decision, reference_name))
+        yield _NamedPlot("tradeoff", tradeoff(decision, naming))
     if decision.answer and history[TEST_LOSS.name].notna().any():
-        yield _NamedPlot("learning_curves", learning_curves(decision, history, reference_name))
+        yield _NamedPlot("learning_curves", learning_curves(decision, history, naming))
     if len(decision.searched) > 1:
-        yield _NamedPlot("search_progress", search_progress(decision, reference_name))
+        yield _NamedPlot("search_progress", search_progress(decision, naming))
 
 
-def _surface_plots(finding: Finding) -> Iterator[_NamedPlot]:
+def _surface_plots(finding: Finding, naming: Naming) -> Iterator[_NamedPlot]:
     decision = finding.decision
     surface = finding.surface
     around = decision.best_loss
@@ -103,7 +104,7 @@ def _surface_plots(finding: Finding) -> Iterator[_NamedPlot]:
         around = decision.winner
     slicer = Slicer(surface, around)
     if len(surface.site_axes) > 1:
-        yield _NamedPlot("gap_map", rate_map(slicer, finding.reference_name))
+        yield _NamedPlot("gap_map", rate_map(slicer, naming))
 
     moved_keys = [key for key in surface.axes if varies(key, decision.searched)]
     for start in range(0, len(moved_keys), _MAX_EFFECTS):
@@ -111,4 +112,4 @@ def _surface_plots(finding: Finding) -> Iterator[_NamedPlot]:
         name = "effects"
         if start > 0:
             name += f"_from_{start + 1}"
-        yield _NamedPlot(name, effects(slicer, keys, finding.reference_name))
+        yield _NamedPlot(name, effects(slicer, keys, naming))

@@ -9,6 +9,7 @@ from dropsweep.core.trial import Role
 from dropsweep.report import tables
 from dropsweep.report.finding_text import FindingText, text_of
 from dropsweep.report.first_line import first_line, single_run_line
+from dropsweep.report.gain_axis import GainAxis, gain_axis
 from dropsweep.report.notes import commonest_errors, unfinished_note
 from dropsweep.report.tables import TextTable
 from dropsweep.report.units import score_unit, unit_of
@@ -34,6 +35,7 @@ class Glossary:
 
     has_gap: bool
     has_floor: bool
+    is_finished: bool
     score: str
     tolerance: str
     winner: str  # what the winner has, such as "best test loss"
@@ -42,6 +44,7 @@ class Glossary:
 @dataclass(frozen=True)
 class FindingSection:
     text: FindingText
+    gains: GainAxis | None
     figures: list[PageFigure]
     glossary: Glossary
     objective: str
@@ -89,9 +92,19 @@ def sweep_section(analysis: Analysis, galleries: list[list[PageFigure]]) -> Swee
         single_run=single_run,
         unfinished_note=unfinished_note(analysis),
         errors=commonest_errors(analysis),
-        trials=tables.trials(analysis.results),
+        trials=tables.trials(analysis.results, _model_trial(analysis)),
         provenance=_provenance(analysis.manifest),
     )
+
+
+def _model_trial(analysis: Analysis) -> int | None:
+    """The trial that gave the model to use, if there is just one."""
+    if len(analysis.findings) != 1:
+        return None
+    (finding,) = analysis.findings
+    if finding.model_role is None:
+        return None
+    return finding.decision.model_record(finding.model_role).number
 
 
 def _finding_section(
@@ -99,7 +112,8 @@ def _finding_section(
 ) -> FindingSection:
     decision = finding.decision
     return FindingSection(
-        text=text_of(finding, analysis.history),
+        text=text_of(finding, analysis),
+        gains=gain_axis(finding),
         figures=figures,
         glossary=_glossary(decision),
         objective=decision.objective.name,
@@ -117,6 +131,7 @@ def _glossary(decision: Decision) -> Glossary:
     return Glossary(
         has_gap=decision.has(GAP),
         has_floor=decision.floor.level is not None,
+        is_finished=decision.is_finished,
         score=score.label,
         tolerance=score.amount(decision.rule.tolerance),
         winner=winner,

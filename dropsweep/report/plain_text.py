@@ -18,7 +18,7 @@ def plain_lines(analysis: Analysis) -> list[str]:
 
     lines = []
     for finding in analysis.findings:
-        text = text_of(finding, analysis.history)
+        text = text_of(finding, analysis)
         lines += _verdict_lines(text)
         lines += _evidence_lines(text)
         lines += _next_step_lines(text)
@@ -37,14 +37,14 @@ def _verdict_lines(text: FindingText) -> list[str]:
 
 
 def _evidence_lines(text: FindingText) -> list[str]:
+    """One table, and for a search on several seeds a second. The page has the rest."""
     lines = []
-    if text.changes:
-        lines += _table_lines(text.changes)
-        note = f"  Changes from the first row, with 95% intervals. {text.changes_note}"
-        lines.append(_paragraph(note))
     if text.replicates and len(text.replicates.rows) <= _MAX_REPLICATE_ROWS:
         lines += _table_lines(text.replicates)
-    if text.contenders:
+    if text.standings:
+        lines += _table_lines(text.standings)
+        lines += [_paragraph(f"  {text.standings_note}"), ""]
+    elif text.contenders:
         lines += _table_lines(text.contenders)
         lines += [_paragraph(f"  {text.contenders_note}"), ""]
     return lines
@@ -57,6 +57,8 @@ def _next_step_lines(text: FindingText) -> list[str]:
         lines.append(_paragraph(f"Check: {advice.message}"))
         if advice.command:
             lines.append(f"  {advice.command}")
+    if text.continuation:
+        lines.append(f"To confirm further: {text.continuation}")
     if text.command:
         lines.append(f"Train it: {text.command}")
     return lines
@@ -66,9 +68,11 @@ def _table_lines(table: TextTable) -> list[str]:
     rows = [table.header, *table.rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [""]
+    marked_row = None if table.marked is None else table.rows[table.marked]
     for row in rows:
         cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
-        lines.append("  " + "  ".join(cells).rstrip())
+        margin = "> " if row is marked_row else "  "
+        lines.append(margin + "  ".join(cells).rstrip())
     return lines
 
 

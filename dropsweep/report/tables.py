@@ -8,16 +8,15 @@ import pandas as pd
 from dropsweep.core import measures
 from dropsweep.core.decision import Decision
 from dropsweep.core.measures import Measure
-from dropsweep.core.summary import Summary
-from dropsweep.core.trial import Role, State
-from dropsweep.report.units import Unit, unit_of, unit_of_aspect
-from dropsweep.report.wording import ROLE_NAMES, describe_setting
+from dropsweep.core.trial import Role
+from dropsweep.report.units import Unit, gain_text, interval_text, unit_of, unit_of_aspect
+from dropsweep.report.wording import describe_setting, name_of_roles
 from dropsweep.storage import columns
 from dropsweep.storage.rows import is_empty
-from dropsweep.verdict.averages import deviation_over, mean_over
-from dropsweep.verdict.confirmation import Aspect
+from dropsweep.verdict.averages import deviation_over
 from dropsweep.verdict.finding import Finding
 from dropsweep.verdict.intervals import Change
+from dropsweep.verdict.paired_runs import Aspect
 
 _SHOWN_ASPECTS = (Aspect.LOSS, Aspect.SCORE, Aspect.GAP)
 _SHOWN_MEASURES = (measures.GAP, measures.TEST_LOSS, measures.TEST_SCORE, measures.TRAIN_LOSS)
@@ -32,10 +31,59 @@ _ACCURACY_BESIDE = {
 class TextTable:
     header: list[str]
     rows: list[list[str]]
+    marked: int | None = None  # the row of the model to use
+
+
+def standings(finding: Finding) -> TextTable | None:
+    """The steps from the config's own setting, through the best without dropout, to dropout."""
+    judgements = finding.jury.judgements
+    if not judgements:
+        return None
+    decision = finding.decision
+    aspects = [Aspect.LOSS]
+    if judgements[0].score:
+        aspects.append(Aspect.SCORE)
+    units = {aspect: unit_of_aspect(decision, aspect) for aspect in aspects}
+    has_gap = decision.has(measures.GAP)
+
+    rows = []
+    steps = _confirmed_in_steps(finding)
+    for roles in steps:
+        summary = decision.roles[roles[0]]
+        row = [name_of_roles(finding, roles), describe_setting(finding, summary.setting)]
+        if has_gap:
+            row.append(unit_of(decision, measures.GAP).level(summary.metrics.gap))
+        for aspect, unit in units.items():
+            row.append(unit.level(finding.confirmation.level_of(roles[0], aspect)))
+        row.append(_gain_cell(finding, roles))
+        rows.append(row)
+
+    header = ["", "settings"]
+    if has_gap:
+        header.append("search's gap")
+    header += [unit.label for unit in units.values()]
+    return TextTable([*header, "gain (95% interval)"], rows, _row_of_model(finding, steps))
+
+
+def _confirmed_in_steps(finding: Finding) -> list[tuple[Role, ...]]:
+    confirmed = []
+    for roles in finding.confirmation.roles_by_runs:
+        if roles[0] != Role.EARLY_STOP and finding.decision.confirmations(roles[0]):
+            confirmed.append(roles)
+    return sorted(confirmed, key=lambda roles: Role.CURRENT not in roles)
+
+
+def _gain_cell(finding: Finding, roles: tuple[Role, ...]) -> str:
+    decision = finding.decision
+    for judgement in finding.jury.judgements:
+        if judgement.role in roles:
+            gain = gain_text(decision, judgement, judgement.gain.size)
+            return f"{gain} ({interval_text(decision, judgement)})"
+    return ""
 
 
 def changes(finding: Finding) -> TextTable | None:
-    """The reference's levels, and then each candidate's changes from them, with intervals."""
+    """The reference's levels, and then each candidate's changes from them, all as trained."""
     if not finding.comparisons:
         return None
     first_changes = finding.comparisons[0].changes
@@ -45,11 +93,19 @@ def changes(finding: Finding) -> TextTable | None:
     levels = [units[aspect].level(first_changes[aspect].reference) for aspect in aspects]
     rows = [[finding.reference_name, *levels]]
     for comparison in finding.comparisons:
-        name = ", ".join(ROLE_NAMES[role] for role in comparison.roles)
+        name = name_of_roles(finding, comparison.roles)
         cells = [_change_text(comparison.changes.get(each), units[each]) for each in aspects]
         rows.append([name, *cells])
     headings = [_heading_of_changes(unit) for unit in units.values()]
-    return TextTable(["", *headings], rows)
+    roles_by_row = [(Role.REFERENCE,), *(each.roles for each in finding.comparisons)]
+    return TextTable(["", *headings], rows, _row_of_model(finding, roles_by_row))
+
+
+def _row_of_model(finding: Finding, roles_by_row: list[tuple[Role, ...]]) -> int | None:
+    for index, roles in enumerate(roles_by_row):
+        if finding.model_role in roles:
+            return index
+    return None
 
 
 def _heading_of_changes(unit: Unit) -> str:
@@ -68,30 +124,20 @@ def _change_text(change: Change | None, unit: Unit) -> str:
 def contenders(finding: Finding) -> TextTable | None:
     """The search's leaders beside the reference and the config's own rates."""
     units = _shown_units(finding.decision)
-    # One setting may have several names, and then has one row.
-    names_by_cells: dict[tuple[str, ...], list[str]] = {}
-    for role, summary in finding.decision.roles.items():
-        if role == Role.EARLY_STOP:
-            continue
-        levels = [unit.level(summary.metrics[measure]) for measure, unit in units.items()]
-        cells = _contender_cells(finding, summary, levels)
-        names_by_cells.setdefault(cells, []).append(ROLE_NAMES.get(role, role))
-
-    own = finding.own_rates
-    if own and own.state == State.COMPLETE:
-        levels = [unit.level(mean_over(own.records, measure)) for measure, unit in units.items()]
-        cells = _contender_cells(finding, own, levels)
-        names_by_cells.setdefault(cells, []).append("your config")
-
-    if not names_by_cells:
+    roles_by_row = [
+        each for each in finding.confirmation.roles_by_runs if Role.EARLY_STOP not in each
+    ]
+    if not roles_by_row:
         return None
+    rows = []
+    for roles in roles_by_row:
+        summary = finding.decision.roles[roles[0]]
+        setting = describe_setting(finding, summary.setting)
+        levels = [unit.level(summary.metrics[measure]) for measure, unit in units.items()]
+        rows.append([name_of_roles(finding, roles), str(summary.first.number), setting, *levels])
     labels = [unit.label for unit in units.values()]
-    rows = [[", ".join(names), *cells] for cells, names in names_by_cells.items()]
-    return TextTable(["", "trial", "settings", *labels], rows)
-
-
-def _contender_cells(finding: Finding, summary: Summary, levels: list[str]) -> tuple[str, ...]:
-    return (str(summary.first.number), describe_setting(finding, summary.setting), *levels)
+    header = ["", "trial", "settings", *labels]
+    return TextTable(header, rows, _row_of_model(finding, roles_by_row))
 
 
 def replicates(finding: Finding) -> TextTable | None:
@@ -110,7 +156,10 @@ def replicates(finding: Finding) -> TextTable | None:
             row.append(f"{mean} \u00b1 {deviation}")
         rows.append(row)
     labels = [unit.label for unit in units.values()]
-    return TextTable(["mean \u00b1 sd over seeds", *labels], rows)
+    marked = None
+    if finding.model_role and finding.decision.roles[finding.model_role] in searched:
+        marked = searched.index(finding.decision.roles[finding.model_role])
+    return TextTable(["mean \u00b1 sd over seeds", *labels], rows, marked)
 
 
 def _shown_units(decision: Decision) -> dict[Measure, Unit]:
@@ -118,7 +167,7 @@ def _shown_units(decision: Decision) -> dict[Measure, Unit]:
     return {measure: unit_of(decision, measure) for measure in measured}
 
 
-def trials(results: pd.DataFrame) -> TextTable:
+def trials(results: pd.DataFrame, model_trial: int | None) -> TextTable:
     """Every row of one sweep's results, less the columns that say nothing new."""
     shown = results.drop(columns=_idle_columns(results), errors="ignore")
     shown = shown.dropna(axis="columns", how="all")
@@ -127,7 +176,9 @@ def trials(results: pd.DataFrame) -> TextTable:
     for _, cells in shown.items():
         texts_by_column.append([_cell_text(cell) for cell in cells.tolist()])
     rows = [list(row) for row in zip(*texts_by_column, strict=True)]
-    return TextTable(list(shown.columns), rows)
+    numbers = results[columns.TRIAL].tolist()
+    marked = numbers.index(model_trial) if model_trial in numbers else None
+    return TextTable(list(shown.columns), rows, marked)
 
 
 def _idle_columns(results: pd.DataFrame) -> list[str]:

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 from dropsweep.core.decision import Decision
 from dropsweep.core.measures import HOLDOUT_SCORE, TEST_SCORE, TRAIN_SCORE, Measure
-from dropsweep.verdict.confirmation import Aspect
+from dropsweep.verdict.judgement import Judgement
+from dropsweep.verdict.paired_runs import Aspect
 
+_TWO_DIGIT_SHARE = 0.095  # from here on, a share rounds to 10% or more and needs no decimal
 _SPLIT_OF_SCORE = {TRAIN_SCORE: "train", TEST_SCORE: "test", HOLDOUT_SCORE: "holdout"}
 
 
@@ -60,3 +62,18 @@ def unit_of_aspect(decision: Decision, aspect: Aspect) -> Unit:
     if aspect == Aspect.SCORE:
         return score_unit(decision)
     return Unit(str(aspect))
+
+
+def gain_text(decision: Decision, judgement: Judgement, gain: float) -> str:
+    """A gain of that judgement's kind, such as "4.2%" or "1 point"."""
+    if not judgement.gain.is_share:
+        return unit_of_aspect(decision, judgement.aspect).amount(gain)
+    if abs(gain) >= _TWO_DIGIT_SHARE:
+        return f"{gain:.0%}"
+    return f"{gain:.1%}"
+
+
+def interval_text(decision: Decision, judgement: Judgement) -> str:
+    """Its 95% interval, such as "-2.0% to 7.1%"."""
+    low, high = judgement.gain.interval()
+    return f"{gain_text(decision, judgement, low)} to {gain_text(decision, judgement, high)}"

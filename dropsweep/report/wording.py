@@ -1,6 +1,6 @@
 """How keys, values and roles are written."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from dropsweep.core.setting import Setting
@@ -9,7 +9,17 @@ from dropsweep.core.values import as_text
 from dropsweep.verdict.finding import Finding
 
 # The reference has no entry, as each sweep has its own name for it.
-ROLE_NAMES = {Role.WINNER: "winner", Role.BEST_LOSS: "lowest loss", Role.EARLY_STOP: "early stop"}
+ROLE_NAMES = {
+    Role.CURRENT: "your config",
+    Role.WINNER: "winner",
+    Role.BEST_LOSS: "lowest loss",
+    Role.EARLY_STOP: "early stop",
+}
+
+
+def name_of_roles(finding: Finding, roles: Iterable[Role]) -> str:
+    """Such as "no dropout, your config"."""
+    return ", ".join(ROLE_NAMES.get(role, finding.reference_name) for role in roles)
 
 
 def short_name(key: str) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dropsweep.core.decision import Decision
-from dropsweep.core.measures import GAP, TEST_LOSS, TEST_SCORE, Measure
+from dropsweep.core.measures import FINISHED_TEST_LOSS, GAP, TEST_LOSS, TEST_SCORE, Measure
 from dropsweep.core.setting import Point
 from dropsweep.core.space import Space
 from dropsweep.core.summary import Summary
@@ -18,6 +18,7 @@ from dropsweep.search.interface import SearchState
 _USUAL_TRENDS = {
     GAP: Trend(slope=-0.4, cliff=0.0),
     TEST_LOSS: Trend(slope=-0.2, cliff=0.3),
+    FINISHED_TEST_LOSS: Trend(slope=-0.1, cliff=0.3),
     TEST_SCORE: Trend(slope=0.0, cliff=0.25),
 }
 _LENGTH = 2 / 3  # of a site's range

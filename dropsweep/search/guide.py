@@ -48,9 +48,10 @@ class Guide:
 
         measure = state.decision.objective.ranking
         if state.n_tried % _LOSS_EVERY == 0:
-            promise = self._promise(evidence, _goal_for(TEST_LOSS, evidence), anywhere)
+            loss = state.decision.judged(TEST_LOSS)
+            promise = self._promise(evidence, _goal_for(loss, evidence), anywhere)
             if promise.max() > _WORTH_A_TRIAL:
-                measure = TEST_LOSS
+                measure = loss
         goal = _goal_for(measure, evidence)
 
         leaders = self._best_first(evidence, goal, anywhere)[:_LEADERS]

@@ -14,6 +14,8 @@ ROLE = "role"
 EPOCH = "epoch"
 EPOCHS_RUN = "epochs_run"
 BEST_EPOCH = "best_epoch"
+FINISHED_EPOCH = "finished_epoch"
+TEMPERATURE = "temperature"
 SECONDS = "seconds"
 ERROR = "error"
 COMMAND = "command"
@@ -38,6 +40,10 @@ RESULT_MEASURES = (
     measures.HOLDOUT_LOSS,
     measures.HOLDOUT_SCORE,
     measures.HOLDOUT_ACC,
+    measures.FINISHED_TEST_LOSS,
+    measures.FINISHED_TEST_SCORE,
+    measures.FINISHED_HOLDOUT_LOSS,
+    measures.FINISHED_HOLDOUT_SCORE,
 )
 EPOCH_MEASURES = (
     measures.RUNNING_TRAIN_LOSS,
@@ -66,6 +72,8 @@ TRAILING = {
     EPOCHS_RUN: WHOLE,
     BEST_EPOCH: NUMBER,
     **_numbers(RESULT_MEASURES),
+    FINISHED_EPOCH: NUMBER,
+    TEMPERATURE: NUMBER,
     SECONDS: NUMBER,
     ERROR: TEXT,
     COMMAND: TEXT,

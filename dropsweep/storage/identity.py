@@ -8,6 +8,7 @@ from optuna.distributions import CategoricalDistribution
 
 from dropsweep.config.data_schema import READING_KEYS
 from dropsweep.config.schema import Config, flatten
+from dropsweep.core.rule import WORTHWHILE_KEY
 from dropsweep.core.space import Space
 from dropsweep.core.values import as_text, canonical
 from dropsweep.errors import DropsweepError
@@ -18,7 +19,7 @@ CODE_ENTRY = "the code"
 IMPORTS_ENTRY = "the code with its imports"
 VARIABLES_ENTRY = "hydra.job.env_set"
 # A sweep of an earlier release lacks these, and nothing can tell what they would have been.
-_MAY_BE_UNKNOWN = (IMPORTS_ENTRY, VARIABLES_ENTRY)
+_MAY_BE_UNKNOWN = (IMPORTS_ENTRY, VARIABLES_ENTRY, WORTHWHILE_KEY)
 
 _FREE_TO_CHANGE = {
     "confirm.seeds",

@@ -19,6 +19,7 @@ CONFIG_FILE = "config.yaml"
 EXAMPLES_FILE = "examples.npz"
 TRACEBACK_FILE = "traceback.txt"
 OUTPUT_FILE = "output.txt"
+FINISHED = "finished"  # a folder with the finished model's weights and inputs
 # Likewise, and in WINNER and RECOMMENDED.
 WEIGHTS_FILE = "weights.pt"
 INPUTS_FILE = "inputs.json"

@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from dropsweep.core.setting import Condition
+from dropsweep.core.setting import Condition, Setting
 from dropsweep.errors import DropsweepError
 from dropsweep.storage.layout import MANIFEST_FILE
 from dropsweep.storage.migrations import FORMAT_VERSION, current_manifest
@@ -63,8 +63,8 @@ class Manifest:
     reference_name: str = NO_DROPOUT
     # The lowest and the highest value of each searched key that is a number.
     ranges: dict[str, list[float]] = field(default_factory=dict)
-    # The config's own values of the searched keys, if the search began there.
-    own_point: dict[str, Any] = field(default_factory=dict)
+    # The whole setting that the config has, if it can be trained. It is confirmed as `current`.
+    current_setting: dict[str, Any] = field(default_factory=dict)
     planned_trials: int = 0  # search rows of the finished sweep; 0 if not known
     # The first trial since the sweep last ran to its end. None if it has not been run since.
     unfinished_since: int | None = None
@@ -73,6 +73,10 @@ class Manifest:
     # What must not change on resuming: each key's values.
     identity: dict[str, Any] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
+
+    @property
+    def current(self) -> Setting | None:
+        return Setting(self.current_setting) if self.current_setting else None
 
     def save(self, folder: Path) -> None:
         write_json(folder / MANIFEST_FILE, asdict(self))

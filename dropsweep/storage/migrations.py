@@ -18,6 +18,15 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 3
 
+_OF_A_FINISHED_MODEL = (
+    "finished_test_loss",
+    "finished_test_score",
+    "finished_holdout_loss",
+    "finished_holdout_score",
+    "finished_epoch",
+    "temperature",
+)
+
 Stored = dict[str, Any]
 Step = Callable[[Stored], Stored]  # from one format to the next
 
@@ -81,12 +90,10 @@ def _manifest_from_1(stored: Stored) -> Stored:
 
 
 def _manifest_from_2(stored: Stored) -> Stored:
-    """A key that was typed as "+key" was stored so."""
-    renamed = {}
-    for name in ("ranges", "own_point"):
-        by_typed_key = stored.get(name, {})
-        renamed[name] = {key.lstrip("+"): value for key, value in by_typed_key.items()}
-    return stored | renamed
+    """A key that was typed as "+key" was stored so. The search's first row has `own_point`."""
+    ranges = {key.lstrip("+"): ends for key, ends in stored.get("ranges", {}).items()}
+    kept = {name: value for name, value in stored.items() if name != "own_point"}
+    return kept | {"ranges": ranges}
 
 
 def _unchanged(stored: Stored) -> Stored:
@@ -119,6 +126,18 @@ def _identity_from_1(stored: Stored) -> Stored:
 
 def _lacking_cells(cells: Any, folder: Path | None) -> Stored:
     """For a frame or one row. Tables travel alone and carry no version, so their columns tell."""
+    return _lacking_in_format_1(cells, folder) | _lacking_in_format_2(cells)
+
+
+def _lacking_in_format_2(cells: Any) -> Stored:
+    """No model was finished."""
+    is_of_results = "state" in cells
+    if not is_of_results:
+        return {}
+    return {name: math.nan for name in _OF_A_FINISHED_MODEL if name not in cells}
+
+
+def _lacking_in_format_1(cells: Any, folder: Path | None) -> Stored:
     is_format_1 = "test_acc" in cells and "test_score" not in cells
     if not is_format_1:
         return {}

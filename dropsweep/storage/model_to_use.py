@@ -15,7 +15,9 @@ from dropsweep.storage.manifest import Manifest, load_manifest
 from dropsweep.storage.migrations import current_inputs
 from dropsweep.system.files import read_json
 
-MODEL_CODE = "model_code"  # the entry of an inputs.json that holds a `ModelCode`
+# Entries of an inputs.json.
+MODEL_CODE = "model_code"  # a `ModelCode`
+TEMPERATURE = "temperature"  # by which a finished model's logits are divided
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, TypeVar
 
 from dropsweep.core.measures import Measure, Metrics
-from dropsweep.core.trial import Curve, EpochRecord, Phase, Record, Role, State
+from dropsweep.core.trial import Curve, EpochRecord, Finish, Phase, Record, Role, State
 from dropsweep.errors import DropsweepError
 from dropsweep.storage import columns
 
@@ -31,6 +31,8 @@ def row_of_record(record: Record) -> Row:
         columns.EPOCHS_RUN: record.epochs_run,
         columns.BEST_EPOCH: record.best_epoch,
         **_cells_of(record.metrics, columns.RESULT_MEASURES),
+        columns.FINISHED_EPOCH: record.finish.epoch if record.finish else None,
+        columns.TEMPERATURE: record.finish.temperature if record.finish else None,
         columns.SECONDS: record.seconds,
         columns.ERROR: record.error,
         columns.COMMAND: record.command,
@@ -56,6 +58,7 @@ def record_of_row(row: Row, curve: Curve = ()) -> Record:
         metrics=_metrics_of(cells, columns.RESULT_MEASURES, own={}),
         epochs_run=int(cells.get(columns.EPOCHS_RUN, 0)),
         best_epoch=None if best_epoch is None else int(best_epoch),
+        finish=_finish_of(cells),
         seconds=cells.get(columns.SECONDS),
         error=cells.get(columns.ERROR),
         command=cells.get(columns.COMMAND),
@@ -86,6 +89,12 @@ def _cells_of(metrics: Metrics, measures: Iterable[Measure]) -> Row:
 def _metrics_of(cells: Row, measures: Iterable[Measure], own: Mapping[str, float]) -> Metrics:
     numbers = {each.name: float(cells[each.name]) for each in measures if each.name in cells}
     return Metrics(**numbers, own=own)
+
+
+def _finish_of(cells: Row) -> Finish | None:
+    if columns.FINISHED_EPOCH not in cells:
+        return None
+    return Finish(int(cells[columns.FINISHED_EPOCH]), cells.get(columns.TEMPERATURE))
 
 
 def _member(kind: type[Member], cells: Row, column: str) -> Member:

@@ -1,13 +1,14 @@
 """trials/N: what a trial leaves beside its row."""
 
 import io
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
 
-from dropsweep.core.trial import Examples, TrialResult
+from dropsweep.core.trial import Examples, TrialResult, Weights
 from dropsweep.errors import DropsweepError
 from dropsweep.storage import layout
 from dropsweep.system.files import write_bytes, write_json, write_text
@@ -34,6 +35,11 @@ class TrialFolder:
     def examples_file(self) -> Path:
         return self.path / layout.EXAMPLES_FILE
 
+    @property
+    def finished(self) -> "TrialFolder":
+        """Where the weights and inputs of its finished model are."""
+        return TrialFolder(self.path / layout.FINISHED)
+
     def start(self, config_yaml: str) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         write_text(self.config_file, config_yaml)
@@ -46,14 +52,21 @@ class TrialFolder:
             write_text(self.path / layout.TRACEBACK_FILE, redact(result.traceback))
         if result.examples:
             write_bytes(self.examples_file, _packed(result.examples))
+        if result.finished_weights:
+            self.finished._save_weights(result.finished_weights)
         if result.weights:
-            # The weights come last, so that they never stand without their inputs.
-            write_json(self.inputs_file, result.inputs)
-            write_bytes(self.weights_file, result.weights)
+            self._save_weights(result.weights)
+
+    def _save_weights(self, weights: Weights) -> None:
+        self.path.mkdir(exist_ok=True)
+        # The weights come last, so that they never stand without their inputs.
+        write_json(self.inputs_file, weights.inputs)
+        write_bytes(self.weights_file, weights.packed)
 
     def discard_weights(self) -> None:
         self.weights_file.unlink(missing_ok=True)
         self.inputs_file.unlink(missing_ok=True)
+        shutil.rmtree(self.finished.path, ignore_errors=True)
 
     def traceback(self) -> str:
         path = self.path / layout.TRACEBACK_FILE

@@ -43,6 +43,11 @@ class Request:
     # The run's folder, if its trials have to be comparable, as those of our own sweeper do.
     sweep_folder: Folder | None = None
 
+    @property
+    def keeps_finished_weights(self) -> bool:
+        """Only our own sweeper delivers a model, and it delivers a finished one."""
+        return self.keeps_weights and self.sweep_folder is not None
+
 
 @dataclass(frozen=True)
 class Checked:

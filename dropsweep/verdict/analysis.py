@@ -1,21 +1,23 @@
 """From a results table, and what lies beside it, to a finding for each sweep and condition."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
 from dropsweep.core.rule import WinnerRule
-from dropsweep.core.trial import Examples, Phase, Record
+from dropsweep.core.trial import Phase, Record
 from dropsweep.core.winner import decide, decide_each_condition
 from dropsweep.storage import columns
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.layout import HISTORY_FILE, OPTIMUM_FILE
 from dropsweep.storage.manifest import Manifest, load_manifest
 from dropsweep.storage.reading import load_history, load_results, records_of_frame
-from dropsweep.verdict.confirmation import compare
+from dropsweep.storage.stored_verdict import delivered_role
+from dropsweep.verdict.confirmation import Confirmation
 from dropsweep.verdict.finding import Finding
+from dropsweep.verdict.recommendation import Doubt
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Analysis:
     """Of one sweep, or of a folder's single runs."""
 
     name: str
+    folder: Path
     manifest: Manifest | None
     records: list[Record]  # in order of number, and without their curves
     findings: list[Finding]  # one for each condition; none for single runs
@@ -54,7 +57,7 @@ class Analysis:
         """The latest trial on its own, which is what there is to say about single runs."""
         records = self.records[-1:]
         decision = decide(records, WinnerRule.stated_in(records))
-        return Finding(decision, comparisons=[], manifest=self.manifest)
+        return Finding(Confirmation(decision, examples={}), self.manifest)
 
 
 def analyse(
@@ -78,6 +81,7 @@ def analyse(
         counted = _counted(records, folder, manifest)
         analysis = Analysis(
             name=name,
+            folder=folder.path,
             manifest=manifest,
             records=records,
             findings=_findings(counted, folder, manifest, tolerance, objective),
@@ -119,13 +123,16 @@ def _findings(
     objective: str | None,
 ) -> list[Finding]:
     """In the manifest's order of conditions, whichever of them ended a trial first."""
-
-    def examples_of(number: int) -> Examples:
-        return folder.trial(number).examples()
-
     swept = [record for record in records if record.phase != Phase.SINGLE]
+    current = manifest.current if manifest else None
     findings = []
-    for decision in decide_each_condition(swept, tolerance, objective):
-        comparisons = compare(decision, examples_of)
-        findings.append(Finding(decision, comparisons, manifest))
+    for decision in decide_each_condition(swept, tolerance, objective, current):
+        numbers = [record.number for record in decision.records_in(Phase.CONFIRM)]
+        examples = {number: folder.trial(number).examples() for number in numbers}
+        finding = Finding(Confirmation(decision, examples), manifest)
+        if finding.recommendation.doubt == Doubt.NOT_FINISHED:
+            # Today's rule cannot judge these rows, and the report must name the saved model.
+            role = delivered_role(folder.path, decision.condition)
+            finding = replace(finding, delivered_role=role)
+        findings.append(finding)
     return sorted(findings, key=lambda finding: finding.data_index)

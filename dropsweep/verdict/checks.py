@@ -27,6 +27,9 @@ NOT_PULLED_AWAY = 0.1  # the gap as a share of the test loss
 OVERFITTED = 0.33  # the gap as a share of the test loss
 SMALL_GAP = 0.02
 SMALL_SCORE_GAP = 0.025
+LOWER_EARLIER = 0.02  # of the last test loss
+FEWEST_TO_CORRELATE = 6
+CLEAR_CORRELATION = 0.8
 
 
 @dataclass(frozen=True)
@@ -73,13 +76,36 @@ class NoisySeeds:
     n_seeds: int
 
 
-Concern = ManyDiverged | LearnedNothing | AtEdge | TooShort | HardlyOverfits | NoisySeeds
+@dataclass(frozen=True)
+class LowerEarlier:
+    """We cannot finish a function's models, and its reference would have gained by that."""
+
+    step: int
+    lowest_loss: float
+    last_loss: float
+
+
+@dataclass(frozen=True)
+class ScoreRisesWithLoss:
+    """A function's score may be one for which lower is better."""
+
+
+Concern = (
+    ManyDiverged
+    | LearnedNothing
+    | AtEdge
+    | TooShort
+    | HardlyOverfits
+    | NoisySeeds
+    | LowerEarlier
+    | ScoreRisesWithLoss
+)
 
 
 def run_checks(finding: Finding, history: pd.DataFrame) -> list[Concern]:
     decision = finding.decision
     reference = decision.reference
-    concerns: list[Concern | None] = [_many_diverged(decision)]
+    concerns: list[Concern | None] = [_score_rises_with_loss(decision), _many_diverged(decision)]
     if reference is not None:
         concerns += _beside_reference(finding, reference, history)
     return [concern for concern in concerns if concern is not None]
@@ -95,7 +121,8 @@ def _beside_reference(
 
     # Training that is too short hardly overfits either, so only its cause is named.
     length = _too_short(decision, reference, history) or _hardly_overfits(decision, reference)
-    return [*_edges(finding), length, _noisy_seeds(decision)]
+    earlier = _lower_earlier(decision, reference, history)
+    return [*_edges(finding), length, earlier, _noisy_seeds(decision)]
 
 
 def _many_diverged(decision: Decision) -> ManyDiverged | None:
@@ -167,9 +194,39 @@ def _lower_end(low: float, is_site: bool) -> float:
     return low / 3
 
 
-def _too_short(decision: Decision, reference: Summary, history: pd.DataFrame) -> TooShort | None:
+def _score_rises_with_loss(decision: Decision) -> ScoreRisesWithLoss | None:
+    scored = [each.metrics for each in decision.searched if each.metrics.has(TEST_SCORE)]
+    if decision.rule.score is not None or len(scored) < FEWEST_TO_CORRELATE:
+        return None
+    losses = pd.Series([metrics.test_loss for metrics in scored]).rank()
+    scores = pd.Series([metrics.test_score for metrics in scored]).rank()
+    if losses.nunique() > 1 and scores.nunique() > 1 and losses.corr(scores) > CLEAR_CORRELATION:
+        return ScoreRisesWithLoss()
+    return None
+
+
+def _reference_curve(decision: Decision, reference: Summary, history: pd.DataFrame) -> pd.Series:
+    """Its mean test loss, by epoch."""
     records = decision.records_of(reference.setting, Phase.REFERENCE)
-    losses = mean_by_epoch(epochs_of(history, records), TEST_LOSS)
+    return mean_by_epoch(epochs_of(history, records), TEST_LOSS)
+
+
+def _lower_earlier(
+    decision: Decision, reference: Summary, history: pd.DataFrame
+) -> LowerEarlier | None:
+    if decision.rule.score is not None:
+        return None
+    losses = _reference_curve(decision, reference, history)
+    last_loss = reference.metrics.test_loss
+    if losses.empty or losses.min() >= last_loss - LOWER_EARLIER * abs(last_loss):
+        return None
+    if losses.idxmin() == losses.index[-1]:
+        return None
+    return LowerEarlier(int(losses.idxmin()), float(losses.min()), last_loss)
+
+
+def _too_short(decision: Decision, reference: Summary, history: pd.DataFrame) -> TooShort | None:
+    losses = _reference_curve(decision, reference, history)
     if not _is_falling(decision, losses.tolist()):
         return None
     if reference.metrics.gap < NOT_PULLED_AWAY * reference.metrics.test_loss:

@@ -1,189 +1,134 @@
-"""What the runs on fresh seeds say about each candidate, beside the reference."""
+"""What the runs on fresh seeds say about each role, beside the reference or beside another role."""
 
-import functools
-from collections.abc import Callable
-from dataclasses import dataclass
-from enum import StrEnum
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from dropsweep.core import measures
 from dropsweep.core.decision import Decision
-from dropsweep.core.measures import Measure
-from dropsweep.core.trial import Examples, Phase, Record, Role, State
-from dropsweep.verdict.intervals import Change, Runs, loss_change, score_change
-
-ExamplesOf = Callable[[int], Examples]  # by a trial's number
+from dropsweep.core.trial import Examples, Phase, Record, Role
+from dropsweep.verdict.averages import mean_over
+from dropsweep.verdict.gain import Gain
+from dropsweep.verdict.intervals import Change, Runs, log_loss_change
+from dropsweep.verdict.paired_runs import Aspect, PairedRuns
 
 _MIN_SEEDS = 2  # one seed says nothing of how much seeds differ
 
 
-class Aspect(StrEnum):
-    """What two settings are compared in: on the holdout if they have one, else on the test split.
-
-    The gap is that split's loss less the train loss.
-    """
-
-    GAP = "gap"
-    LOSS = "loss"
-    SCORE = "score"
-
-    @property
-    def holdout_measure(self) -> Measure:
-        return measures.HOLDOUT_SCORE if self == Aspect.SCORE else measures.HOLDOUT_LOSS
-
-    @property
-    def test_measure(self) -> Measure:
-        return measures.TEST_SCORE if self == Aspect.SCORE else measures.TEST_LOSS
-
-
 @dataclass(frozen=True)
 class Comparison:
-    """One candidate against the reference, on the seeds on which both completed."""
+    """One candidate against another role, on the seeds on which both completed."""
 
-    roles: tuple[Role, ...]  # one set of runs may serve two
-    changes: dict[Aspect, Change]  # in what the trials have measured, which includes the loss
-    on_holdout: set[Aspect]  # the others are of the test split
-    classes: np.ndarray | None  # of the examples
-    broken_seeds: int  # on which either side diverged or failed
-    diverged: bool  # the candidate itself, on some seed
+    roles: tuple[Role, ...]  # one set of runs may serve several
+    runs: PairedRuns  # as they were trained
 
     @property
     def role(self) -> Role:
         """The one that it is known by."""
         return self.roles[0]
 
+    @cached_property
+    def judged(self) -> PairedRuns:
+        """The same runs as finished models, if they all have one."""
+        is_finished = all(record.is_finished for record in self.runs.records)
+        return replace(self.runs, is_finished=is_finished)
+
+    @cached_property
+    def changes(self) -> dict[Aspect, Change]:
+        """Of the models as they were trained, in what the trials have measured."""
+        changes = {aspect: self.runs.change_in(aspect) for aspect in Aspect}
+        return {aspect: change for aspect, change in changes.items() if change}
+
+    @property
+    def on_holdout(self) -> set[Aspect]:
+        """The others are of the test split."""
+        return {aspect for aspect in self.changes if self.runs.is_on_holdout(aspect)}
+
     @property
     def n_rare_examples(self) -> int | None:
         """How many lie outside the commonest class. None if the examples have no classes."""
-        if self.classes is None:
+        classes = self.runs.classes
+        if classes is None:
             return None
-        _, class_sizes = np.unique(self.classes, return_counts=True)
-        return len(self.classes) - int(class_sizes.max())
-
-
-def compare(decision: Decision, examples_of: ExamplesOf) -> list[Comparison]:
-    """The candidates that completed beside the reference on two or more seeds."""
-    if decision.reference is None:
-        return []
-    examples_of = functools.cache(examples_of)
-    reference = decision.confirmations(Role.REFERENCE)
-    comparisons = []
-    for roles in _roles_by_candidate(decision):
-        candidate = decision.confirmations(roles[0])
-        comparison = _compare(roles, reference, candidate, examples_of)
-        if comparison:
-            comparisons.append(comparison)
-    return comparisons
-
-
-def _roles_by_candidate(decision: Decision) -> list[tuple[Role, ...]]:
-    """Roles that the same trials serve are one candidate."""
-    by_trials: dict[tuple[int, ...], list[Role]] = {}
-    for role in decision.roles:
-        if role != Role.REFERENCE:
-            numbers = tuple(record.number for record in decision.confirmations(role))
-            by_trials.setdefault(numbers, []).append(role)
-    return [tuple(roles) for roles in by_trials.values()]
-
-
-def _compare(
-    roles: tuple[Role, ...],
-    reference: list[Record],
-    candidate: list[Record],
-    examples_of: ExamplesOf,
-) -> Comparison | None:
-    """Each side has one record a seed, in order of seed."""
-    tried_seeds = {run.seed for run in reference} & {run.seed for run in candidate}
-    broken_seeds = {run.seed for run in reference + candidate if not run.is_complete}
-    seeds = tried_seeds - broken_seeds
-    if len(seeds) < _MIN_SEEDS:
-        return None
-
-    records = [run for run in reference + candidate if run.seed in seeds]
-    paired = _PairedRuns(records, [examples_of(run.number) for run in records])
-    changes = {}
-    for aspect in Aspect:
-        change = paired.change_in(aspect)
-        if change:
-            changes[aspect] = change
-    if Aspect.LOSS not in changes:
-        return None
-
-    on_holdout = {aspect for aspect in changes if paired.is_on_holdout(aspect)}
-    diverged = any(run.state == State.DIVERGED for run in candidate)
-    return Comparison(
-        roles=roles,
-        changes=changes,
-        on_holdout=on_holdout,
-        classes=paired.classes,
-        broken_seeds=len(tried_seeds & broken_seeds),
-        diverged=diverged,
-    )
+        _, class_sizes = np.unique(classes, return_counts=True)
+        return len(classes) - int(class_sizes.max())
 
 
 @dataclass(frozen=True)
-class _PairedRuns:
-    """The reference's runs, and then the candidate's on the same seeds."""
+class Confirmation:
+    """A decision's runs on fresh seeds, with their results by example."""
 
-    records: list[Record]
-    examples: list[Examples]  # of each record
+    decision: Decision
+    examples: Mapping[int, Examples]  # by a trial's number; a trial may have none
 
-    @property
-    def classes(self) -> np.ndarray | None:
-        return self.examples[0].classes
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        return self.against(Role.REFERENCE)
 
-    def is_on_holdout(self, aspect: Aspect) -> bool:
-        return all(record.metrics.has(aspect.holdout_measure) for record in self.records)
+    def against(self, base: Role) -> list[Comparison]:
+        """The other settings that completed beside that role on two or more seeds."""
+        if base not in self.decision.roles:
+            return []
+        comparisons = []
+        for roles in self.roles_by_runs:
+            runs = None if base in roles else self._paired(base, roles[0])
+            if runs and np.isfinite(runs.runs_in(Aspect.LOSS).by_seed).all():
+                comparisons.append(Comparison(roles, runs))
+        return comparisons
 
-    def change_in(self, aspect: Aspect) -> Change | None:
-        """None if some run has no value for it."""
-        by_run = self._by_run(aspect)
-        if not np.isfinite(by_run).all():
+    @cached_property
+    def roles_by_runs(self) -> list[tuple[Role, ...]]:
+        """Roles that the same trials serve belong together."""
+        grouped: dict[object, list[Role]] = {}
+        for role, summary in self.decision.roles.items():
+            stops_early = role == Role.EARLY_STOP
+            grouped.setdefault((summary.setting, stops_early), []).append(role)
+        return [tuple(roles) for roles in grouped.values()]
+
+    def level_of(self, role: Role, aspect: Aspect) -> float:
+        """Its mean over the seeds on which it completed, as a finished model if it has one."""
+        runs = list(self._complete_by_seed(role).values())
+        if not runs:
+            return math.nan
+        measure = aspect.test_measure
+        if all(run.metrics.has(aspect.holdout_measure) for run in runs):
+            measure = aspect.holdout_measure
+        return mean_over(runs, measure.when(all(run.is_finished for run in runs)))
+
+    def gain_over_guessing(self, role: Role) -> Gain | None:
+        """Of its finished model, over the best constant answer. None if that was not stored."""
+        runs = [run for run in self.decision.confirmations(role) if run.is_complete]
+        examples = [self._examples_of(run) for run in runs]
+        if len(runs) < _MIN_SEEDS or any(each.guess_loss is None for each in examples):
             return None
+        guesses = np.array([each.guess_loss for each in examples], dtype=np.float64)
+        losses = np.array([each.finished_loss for each in examples], dtype=np.float64)
+        change = log_loss_change(
+            Runs(guesses.mean(axis=1), guesses),
+            Runs(losses.mean(axis=1), losses),
+            examples[0].groups,
+            cross_entropy=examples[0].classes is not None,
+        )
+        return Gain.of_log_loss(change) if change else None
 
-        n_seeds = len(self.records) // 2
-        by_example = self._by_example(aspect)
-        if by_example is None:
-            reference = Runs(by_run[:n_seeds])
-            candidate = Runs(by_run[n_seeds:])
-        else:
-            reference = Runs(by_run[:n_seeds], by_example[:n_seeds])
-            candidate = Runs(by_run[n_seeds:], by_example[n_seeds:])
-
-        groups = self.examples[0].groups
-        if aspect == Aspect.SCORE:
-            return score_change(reference, candidate, groups)
-        return loss_change(reference, candidate, groups, cross_entropy=self.classes is not None)
-
-    def _by_run(self, aspect: Aspect) -> np.ndarray:
-        measure = aspect.holdout_measure if self.is_on_holdout(aspect) else aspect.test_measure
-        values = np.array([record.metrics[measure] for record in self.records])
-        if aspect == Aspect.GAP:
-            return values - [record.metrics.train_loss for record in self.records]
-        return values
-
-    def _by_example(self, aspect: Aspect) -> np.ndarray | None:
-        has_holdout = {record.metrics.has(aspect.holdout_measure) for record in self.records}
-        if len(has_holdout) > 1:
-            # Some runs have stored the holdout's examples, and others the test split's.
+    def _paired(self, base: Role, candidate: Role) -> PairedRuns | None:
+        base_runs = self._complete_by_seed(base)
+        candidate_runs = self._complete_by_seed(candidate)
+        seeds = sorted(base_runs.keys() & candidate_runs.keys())
+        if len(seeds) < _MIN_SEEDS:
             return None
-        if aspect == Aspect.SCORE:
-            return _stacked([examples.score for examples in self.examples])
-        return _stacked([examples.loss for examples in self.examples])
+        records = [base_runs[seed] for seed in seeds]
+        records += [candidate_runs[seed] for seed in seeds]
+        return PairedRuns(records, [self._examples_of(record) for record in records])
 
+    def _complete_by_seed(self, role: Role) -> dict[int, Record]:
+        return {run.seed: run for run in self.decision.confirmations(role) if run.is_complete}
 
-def _stacked(arrays: list[np.ndarray | None]) -> np.ndarray | None:
-    """None unless every trial has a finite value for each of the same examples."""
-    stored = [array for array in arrays if array is not None]
-    if len(stored) < len(arrays):
-        return None
-    if len({array.shape for array in stored}) > 1:
-        return None
-    stacked = np.array(stored, dtype=np.float64).reshape(len(stored), -1)
-    if stacked.size == 0 or not np.isfinite(stacked).all():
-        return None
-    return stacked
+    def _examples_of(self, record: Record) -> Examples:
+        return self.examples.get(record.number, Examples())
 
 
 def holdout_looks(decision: Decision) -> int:

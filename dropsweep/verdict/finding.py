@@ -1,38 +1,51 @@
 """Everything that is known about one condition of a sweep, before it is worded or drawn."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from dropsweep.core.decision import Decision
 from dropsweep.core.measures import Measure
-from dropsweep.core.setting import Condition, Point, Setting
-from dropsweep.core.summary import Summary
-from dropsweep.core.trial import Phase, Role
+from dropsweep.core.setting import Condition, Setting
+from dropsweep.core.trial import Role
 from dropsweep.storage.manifest import NO_DROPOUT, Manifest
 from dropsweep.verdict.averages import mean_over
-from dropsweep.verdict.confirmation import Comparison
-from dropsweep.verdict.judgement import Judgement, judge
+from dropsweep.verdict.confirmation import Comparison, Confirmation
+from dropsweep.verdict.judgement import Judgement
 from dropsweep.verdict.keys import varied_keys
 from dropsweep.verdict.leeway import Leeway, leeways
-from dropsweep.verdict.recommendation import Recommendation, recommend
+from dropsweep.verdict.recommendation import Doubt, Jury, Recommendation
 from dropsweep.verdict.surface import Surface
 
 
 @dataclass(frozen=True)
 class Finding:
-    decision: Decision
-    comparisons: list[Comparison]
+    confirmation: Confirmation
     manifest: Manifest | None  # None if only the tables were copied
+    delivered_role: Role | None = None  # whose model an earlier release has put in recommended/
+
+    @property
+    def decision(self) -> Decision:
+        return self.confirmation.decision
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return self.confirmation.comparisons
 
     @cached_property
+    def jury(self) -> Jury:
+        return Jury(self.confirmation)
+
+    @property
     def recommendation(self) -> Recommendation:
-        return recommend(self.decision, self.comparisons)
-
-    @cached_property
-    def judgements(self) -> list[Judgement]:
-        return judge(self.decision, self.comparisons)
+        recommendation = self.jury.recommendation
+        if (
+            recommendation.doubt == Doubt.NOT_FINISHED
+            and self.delivered_role in self.decision.roles
+        ):
+            return replace(recommendation, role=self.delivered_role)
+        return recommendation
 
     @property
     def model_role(self) -> Role | None:
@@ -41,15 +54,56 @@ class Finding:
 
     @property
     def model_has_dropout(self) -> bool:
-        return self.model_role in (Role.WINNER, Role.BEST_LOSS)
+        return self.model_role is not None and self.decision.has_dropout(self.model_role)
+
+    @property
+    def model_is_finished(self) -> bool:
+        if self.model_role is None:
+            return False
+        return self.decision.model_record(self.model_role).is_finished
+
+    @property
+    def of_dropout(self) -> Judgement | None:
+        """Of the best model with dropout: the one to use, if that has any."""
+        if self.recommendation.doubt in (Doubt.NOT_FINISHED, Doubt.NOT_STORED, Doubt.RAGGED):
+            return None
+        candidates = self.jury.candidates
+        chosen = [each for each in candidates if self.model_role in each.comparison.roles]
+        usable = [each for each in candidates if each.is_usable]
+        return next(iter(chosen or usable or candidates), None)
+
+    @property
+    def over_current(self) -> Judgement | None:
+        """Of the model to use, against the config's own setting. None if that is the model."""
+        if self.of_dropout is None:
+            return None
+        judgements = self.jury.against_current
+        return next((each for each in judgements if self.model_role in each.comparison.roles), None)
+
+    @property
+    def keeps_current(self) -> bool:
+        """Whether the model to use has the config's own setting."""
+        current = self.decision.current
+        if current is None or self.model_role is None:
+            return False
+        return self.decision.roles[self.model_role].setting == current.setting
+
+    @property
+    def beats_guessing(self) -> bool | None:
+        return self.jury.beats_guessing(self.model_role)
+
+    @property
+    def model_values(self) -> dict[str, Any]:
+        """What tells the setting to use from the sweep's others."""
+        if self.model_role is None:
+            return {}
+        return self.varied_values(self.decision.roles[self.model_role].setting)
 
     @property
     def model_overrides(self) -> dict[str, Any]:
         """The overrides that give the model to use."""
-        if self.model_role is None:
-            return {}
-        overrides = self.varied_values(self.decision.roles[self.model_role].setting)
-        if self.model_role == Role.EARLY_STOP:
+        overrides = self.model_values
+        if self.model_is_finished or self.model_role == Role.EARLY_STOP:
             overrides["checkpoint"] = "best"
         return overrides
 
@@ -58,7 +112,10 @@ class Finding:
         """The command that trains the model to use, if the table has it."""
         if self.model_role is None:
             return None
-        return self.decision.model_record(self.model_role).command
+        record = self.decision.model_record(self.model_role)
+        if record.command and record.is_finished and record.best_epoch is None:
+            return f"{record.command} checkpoint=best"
+        return record.command
 
     def model_metric(self, measure: Measure) -> float:
         """The mean over seeds of the model to use."""
@@ -76,7 +133,7 @@ class Finding:
     @cached_property
     def leeways(self) -> dict[str, Leeway]:
         """Of the model to use, by the key of a site."""
-        if self.model_role is None or not self.model_has_dropout:
+        if self.model_role not in (Role.WINNER, Role.BEST_LOSS):
             return {}
         return leeways(self.surface, self.decision.roles[self.model_role])
 
@@ -86,17 +143,6 @@ class Finding:
         if self.decision.winner is None or not self.comparisons:
             return False
         return not any(Role.WINNER in comparison.roles for comparison in self.comparisons)
-
-    @cached_property
-    def own_rates(self) -> Summary | None:
-        """The search's trials at the config's own rates, however they ended."""
-        if self.manifest is None or not self.manifest.own_point:
-            return None
-        own_point = Point(self.manifest.own_point)
-        for record in self.decision.records_in(Phase.SEARCH):
-            if own_point.is_part_of(record.values):
-                return Summary(self.decision.records_of(record.setting, Phase.SEARCH))
-        return None
 
     @cached_property
     def varied_keys(self) -> list[str]:

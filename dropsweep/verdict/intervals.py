@@ -18,6 +18,16 @@ LEVEL = 0.95
 _SMALLEST_LOSS = 1e-7  # float32 rounds a smaller cross-entropy to 0
 
 
+class Levels(NamedTuple):
+    """How sure an interval has to be about each kind of luck."""
+
+    of_seeds: float = LEVEL
+    of_examples: float = LEVEL
+
+
+USUAL_LEVELS = Levels()
+
+
 def quantile(degrees: float, level: float = LEVEL) -> float:
     """How many standard errors a two-sided interval reaches, by Student's t."""
     return float(stdtrit(degrees, (1 + level) / 2))
@@ -29,6 +39,10 @@ class Runs:
 
     by_seed: np.ndarray
     by_example: np.ndarray | None = None  # seeds by examples
+
+    def divided_by(self, unit: float) -> "Runs":
+        by_example = None if self.by_example is None else self.by_example / unit
+        return Runs(self.by_seed / unit, by_example)
 
 
 class Interval(NamedTuple):
@@ -68,20 +82,20 @@ class Change:
         """Whether its interval allows for the luck of the examples, besides that of the seeds."""
         return self.units > 0
 
-    def margins(self, level: float = LEVEL, shift: float = 0.0) -> Margins:
+    def margins(self, levels: Levels = USUAL_LEVELS, shift: float = 0.0) -> Margins:
         seed_error = math.sqrt(self.seed_variance)
         example_error = math.sqrt(self.example_variance + shift**2)
         example_degrees = max(1, self.units - 1)
         return Margins(
-            by_seeds=quantile(self.n_seeds - 1, level) * seed_error,
-            by_examples=quantile(example_degrees, level) * example_error,
+            by_seeds=quantile(self.n_seeds - 1, levels.of_seeds) * seed_error,
+            by_examples=quantile(example_degrees, levels.of_examples) * example_error,
         )
 
-    def interval(self, level: float = LEVEL) -> Interval:
+    def interval(self, levels: Levels = USUAL_LEVELS) -> Interval:
         """Wide enough for the examples as they are, and with any one of the surprises added."""
         ends = []
         for shift in (0.0, *self.shifts):
-            margins = self.margins(level, shift)
+            margins = self.margins(levels, shift)
             reach = math.hypot(margins.by_seeds, margins.by_examples)
             centre = self.mean + shift
             ends += [centre - reach, centre + reach]
@@ -91,20 +105,51 @@ class Change:
 def loss_change(
     reference: Runs, candidate: Runs, groups: np.ndarray | None, cross_entropy: bool
 ) -> Change:
-    """The change in a loss, or in the gap.
+    """The change in a loss, or in the gap."""
+    return _loss_change_in(_Units(1.0, 1.0), reference, candidate, groups, cross_entropy)
 
-    A loss has a long tail, and a holdout that misses the tail looks more certain than it is.
+
+def log_loss_change(
+    reference: Runs, candidate: Runs, groups: np.ndarray | None, cross_entropy: bool
+) -> Change | None:
+    """The change in the logarithm of a loss. None unless both losses are positive.
+
+    A share needs this, as the reference's loss is uncertain too. Luck moves the logarithm of a
+    mean by about as much as it moves that mean in its own units.
     """
-    if reference.by_example is None or candidate.by_example is None:
-        return _change_over_seeds(reference, candidate)
+    units = _Units(float(reference.by_seed.mean()), float(candidate.by_seed.mean()))
+    if min(units) <= 0:
+        return None
+    change = _loss_change_in(units, reference, candidate, groups, cross_entropy)
+    return replace(change, reference=math.log(units.reference), candidate=math.log(units.candidate))
 
-    differences = (candidate.by_example - reference.by_example).mean(axis=0)
+
+class _Units(NamedTuple):
+    """By which each side's losses are divided."""
+
+    reference: float
+    candidate: float
+
+
+def _loss_change_in(
+    units: _Units, reference: Runs, candidate: Runs, groups: np.ndarray | None, cross_entropy: bool
+) -> Change:
+    """A loss has a long tail, and a holdout that misses the tail looks more certain than it is."""
+    scaled_reference = reference.divided_by(units.reference)
+    scaled_candidate = candidate.divided_by(units.candidate)
+    if reference.by_example is None or candidate.by_example is None:
+        return _change_over_seeds(scaled_reference, scaled_candidate)
+
+    by_run = candidate.by_example / units.candidate - reference.by_example / units.reference
+    differences = by_run.mean(axis=0)
     if cross_entropy:
-        extremes = [_loss_if_wrong(candidate.by_example) - _loss_if_wrong(reference.by_example)]
+        of_candidate = _loss_if_wrong(candidate.by_example) / units.candidate
+        of_reference = _loss_if_wrong(reference.by_example) / units.reference
+        extremes = [of_candidate - of_reference]
     else:
         extremes = [differences.min(), differences.max()]
     surprises = np.array(extremes) - differences.mean()
-    return _change(reference, candidate, groups, surprises)
+    return _change(scaled_reference, scaled_candidate, groups, surprises)
 
 
 def _loss_if_wrong(losses: np.ndarray) -> float:

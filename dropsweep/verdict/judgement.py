@@ -1,4 +1,4 @@
-"""Whether one candidate has beaten the reference, still might, or has not."""
+"""Whether one candidate has beaten another model, still might, or has not."""
 
 from dataclasses import dataclass
 
@@ -6,23 +6,32 @@ from dropsweep.core.decision import Decision
 from dropsweep.core.floor import Floor
 from dropsweep.core.measures import TEST_SCORE
 from dropsweep.core.trial import Role
-from dropsweep.verdict.confirmation import Aspect, Comparison
-from dropsweep.verdict.intervals import LEVEL, Change
+from dropsweep.verdict.confirmation import Comparison, Confirmation
+from dropsweep.verdict.gain import Gain
+from dropsweep.verdict.intervals import LEVEL, Change, Levels
+from dropsweep.verdict.paired_runs import Aspect
 
-WORTHWHILE = 0.02  # the smallest gain that matters, as a share of the reference's loss
+# With `confirm.seeds=auto`, the evidence is looked at after so many seeds.
+LOOKS = (3, 6, 12)
+_FALSE_CLAIMS = 0.05  # the chance of one, over all candidates and looks
+# An interval that flatters is too kind, so it has to clear this share of the loss or the score.
+_MARGIN_IF_FLATTERED = 0.02
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """Of one comparison. A gain is positive, be it a lower loss or a higher score."""
+    """Of one comparison, between finished models if there are any."""
 
     comparison: Comparison
     aspect: Aspect  # what it is judged by
-    gain: float
-    # The ends of the gain's interval, corrected for the number of candidates.
+    gain: Gain
+    # The ends of the gain's interval, widened for the number of candidates and of looks.
     least_gain: float
     most_gain: float
-    within_tolerance: bool  # whether the score has fallen by no more than the tolerance
+    worthwhile_gain: float
+    score: Change | None
+    tolerance: float
+    is_stable: bool  # none of the candidate's runs diverged or failed
 
     @property
     def role(self) -> Role:
@@ -30,20 +39,11 @@ class Judgement:
 
     @property
     def change(self) -> Change:
-        return self.comparison.changes[self.aspect]
-
-    @property
-    def margin(self) -> float:
-        """The smallest gain that would have been told from luck."""
-        return self.gain - self.least_gain
-
-    @property
-    def worthwhile_gain(self) -> float:
-        return WORTHWHILE * abs(self.change.reference)
+        return self.gain.change
 
     @property
     def is_on_holdout(self) -> bool:
-        return self.aspect in self.comparison.on_holdout
+        return self.comparison.runs.is_on_holdout(self.aspect)
 
     @property
     def is_flattered(self) -> bool:
@@ -51,13 +51,28 @@ class Judgement:
         return not self.change.covers_examples or not self.is_on_holdout
 
     @property
-    def qualifies(self) -> bool:
-        """Whether it has beaten the reference beyond doubt."""
-        if self.comparison.diverged or not self.within_tolerance:
+    def costs_score(self) -> bool:
+        """Whether the score has fallen by more than the tolerance, and by more than luck would."""
+        if self.score is None:
             return False
-        # An interval that flatters is too kind, so it has to clear a margin.
-        needed_gain = self.worthwhile_gain if self.is_flattered else 0.0
-        return self.least_gain > needed_gain
+        return self._exceeds_tolerance(self.score.mean) and self.score.interval().high < 0
+
+    @property
+    def surely_costs_score(self) -> bool:
+        """Whether not even luck could keep the fall within the tolerance."""
+        return self.score is not None and self._exceeds_tolerance(self.score.interval().high)
+
+    @property
+    def is_usable(self) -> bool:
+        return self.is_stable and not self.costs_score
+
+    @property
+    def qualifies(self) -> bool:
+        """Whether it has won beyond doubt."""
+        needed_gain = 0.0
+        if self.is_flattered:
+            needed_gain = _MARGIN_IF_FLATTERED * _whole_of(self.gain)
+        return self.is_usable and self.least_gain > needed_gain
 
     @property
     def may_be_worthwhile(self) -> bool:
@@ -66,9 +81,19 @@ class Judgement:
     @property
     def is_open(self) -> bool:
         """Whether it cannot be ruled out."""
-        if not self.within_tolerance:
+        if self.surely_costs_score:
             return False
-        return self.may_be_worthwhile or self.least_gain > 0
+        return self.may_be_worthwhile or self.qualifies
+
+    @property
+    def seeds_against_examples(self) -> float:
+        """How much the seeds widen its interval, as a multiple of how much the examples do."""
+        largest_shift = max(map(abs, self.change.shifts), default=0.0)
+        margins = self.change.margins(_levels(n_candidates=1), largest_shift)
+        return margins.by_seeds / margins.by_examples if margins.by_examples else float("inf")
+
+    def _exceeds_tolerance(self, change: float) -> bool:
+        return Floor(-self.tolerance).excludes(change)
 
 
 def judged_by(decision: Decision) -> Aspect:
@@ -78,33 +103,49 @@ def judged_by(decision: Decision) -> Aspect:
     return Aspect.LOSS
 
 
-def within_tolerance(decision: Decision, reference_score: float, score: float) -> bool:
-    floor = Floor(reference_score - decision.rule.tolerance)
-    return not floor.excludes(score)
+def judge(confirmation: Confirmation, against: Role) -> list[Judgement]:
+    """One for each other setting that has what the sweep is judged by, the largest gain first."""
+    decision = confirmation.decision
+    # Stopping early is part of finishing, and so is no candidate of its own.
+    comparisons = [each for each in confirmation.against(against) if each.role != Role.EARLY_STOP]
+    judgements = []
+    for comparison in comparisons:
+        gain = comparison.judged.gain_in(judged_by(decision))
+        if gain:
+            judgements.append(_judgement(decision, comparison, gain, len(comparisons)))
+    return sorted(judgements, key=lambda judgement: judgement.gain.size, reverse=True)
 
 
-def judge(decision: Decision, comparisons: list[Comparison]) -> list[Judgement]:
-    """One for each comparison that has measured what the sweep is judged by."""
-    if not comparisons:
-        return []
-    # Each candidate is another chance of a lucky result, so they share the rate of error.
-    level = 1 - (1 - LEVEL) / len(comparisons)
-    measured = [each for each in comparisons if judged_by(decision) in each.changes]
-    return [_judgement(decision, comparison, level) for comparison in measured]
-
-
-def _judgement(decision: Decision, comparison: Comparison, level: float) -> Judgement:
+def _judgement(
+    decision: Decision, comparison: Comparison, gain: Gain, n_candidates: int
+) -> Judgement:
     aspect = judged_by(decision)
-    change = comparison.changes[aspect]
-    to_gain = -decision.objective.quality.sign
-    ends = [to_gain * end for end in change.interval(level)]
-    score = comparison.changes.get(Aspect.SCORE)
-    keeps_score = score is None or within_tolerance(decision, score.reference, score.candidate)
+    worthwhile_gain = decision.rule.worthwhile * _whole_of(gain)
+    if aspect == Aspect.SCORE:
+        worthwhile_gain = decision.rule.tolerance
     return Judgement(
         comparison=comparison,
         aspect=aspect,
-        gain=to_gain * change.mean,
-        least_gain=min(ends),
-        most_gain=max(ends),
-        within_tolerance=keeps_score,
+        gain=gain,
+        least_gain=gain.interval(_levels(n_candidates)).low,
+        # To say "keep", every candidate has to be ruled out, so more of them make that no easier.
+        most_gain=gain.interval(_levels(n_candidates=1)).high,
+        worthwhile_gain=worthwhile_gain,
+        score=comparison.judged.change_in(Aspect.SCORE),
+        tolerance=decision.rule.tolerance,
+        is_stable=not decision.broken_runs(comparison.role),
+    )
+
+
+def _whole_of(gain: Gain) -> float:
+    """The other model's loss or score, in the gain's units."""
+    return 1.0 if gain.is_share else abs(gain.change.reference)
+
+
+def _levels(n_candidates: int) -> Levels:
+    """Each candidate is another chance of luck. So is each look, but it only brings new seeds."""
+    tail = _FALSE_CLAIMS / n_candidates
+    return Levels(
+        of_seeds=1 - 2 * tail / len(LOOKS),
+        of_examples=max(LEVEL, 1 - 2 * tail),
     )

@@ -12,11 +12,10 @@ from dropsweep.core.decision import Decision
 from dropsweep.core.floor import Floor
 from dropsweep.core.measures import TEST_SCORE
 from dropsweep.core.summary import Summary
-from dropsweep.verdict.judgement import WORTHWHILE
 from dropsweep.verdict.keys import known_values_of
-from dropsweep.verdict.noise import seed_noise
 from dropsweep.verdict.surface import Surface
 
+_UNNOTICED = 0.02  # of the loss
 _ROUND_STEPS = (10, 5, 1)  # the roundest first
 _STEP_OF_ENDS = 5
 _BEYOND_TRIALS = 5
@@ -35,7 +34,7 @@ def leeways(surface: Surface, chosen: Summary) -> dict[str, Leeway]:
     Empty if there are too few trials to tell.
     """
     decision = surface.decision
-    if not surface.has(decision.objective.quality):
+    if not surface.has(decision.quality):
         return {}
 
     margin = _margin(decision, chosen)
@@ -57,17 +56,17 @@ def leeways(surface: Surface, chosen: Summary) -> dict[str, Leeway]:
 
 def _margin(decision: Decision, chosen: Summary) -> float:
     """How much worse than the chosen setting another may be, and still be about as good."""
-    quality = decision.objective.quality
-    if quality == TEST_SCORE:
+    quality = decision.quality
+    if decision.objective.quality == TEST_SCORE:
         unnoticed = decision.rule.tolerance / 2
     else:
-        unnoticed = WORTHWHILE * abs(chosen.metrics[quality])
+        unnoticed = _UNNOTICED * abs(chosen.metrics[quality])
 
     if decision.reference is not None:
-        # A small gain must not be given away whole.
+        # Most of a small gain has to be kept.
         gain = quality.sign * (decision.reference.metrics[quality] - chosen.metrics[quality])
-        unnoticed = np.clip(gain / 2, 0, unnoticed)
-    return np.fmax(unnoticed, 2 * seed_noise(decision, quality).deviation)
+        unnoticed = np.clip(gain / 3, 0, unnoticed)
+    return unnoticed
 
 
 def _good_rates(surface: Surface, chosen: Summary, key: str, margin: float) -> list[int]:
@@ -89,7 +88,7 @@ def _good_rates(surface: Surface, chosen: Summary, key: str, margin: float) -> l
 
 def _plausible_rates(surface: Surface, chosen: Summary, key: str, margin: float) -> range:
     """A fit can be too smooth, so no range goes far beyond trials that really did about as well."""
-    quality = surface.decision.objective.quality
+    quality = surface.decision.quality
     near = []
     for summary in surface.decision.searched:
         if summary.cost(quality) - chosen.cost(quality) <= 2 * margin:
@@ -109,15 +108,16 @@ def _is_about_as_good(
 ) -> np.ndarray:
     """For each of the moved rates, against the chosen one, which has the index `here`."""
     decision = surface.decision
-    quality = decision.objective.quality
+    quality = decision.quality
     guess = surface.guess(quality, chosen.setting, moved)
     worst = guess.high if quality.direction == "minimize" else guess.low
     cautious = (guess.middle + worst) / 2
     worse_by = quality.sign * (cautious - guess.middle[here])
     is_good = guess.is_known & (worse_by <= margin)
 
-    if surface.has(TEST_SCORE):
-        scores = surface.guess(TEST_SCORE, chosen.setting, moved).middle
+    score = decision.judged(TEST_SCORE)
+    if surface.has(score):
+        scores = surface.guess(score, chosen.setting, moved).middle
         floor = Floor(scores[here] - decision.rule.tolerance)
         is_good &= ~floor.excludes(scores)
     return is_good

@@ -2,14 +2,20 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 
 from dropsweep.core.decision import Decision
+from dropsweep.core.floor import Floor
+from dropsweep.core.measures import TEST_SCORE
 from dropsweep.core.trial import Role
-from dropsweep.verdict.confirmation import Aspect, Comparison
-from dropsweep.verdict.judgement import Judgement, judge, judged_by, within_tolerance
+from dropsweep.verdict.confirmation import Confirmation
+from dropsweep.verdict.judgement import Judgement, judge, judged_by
+from dropsweep.verdict.paired_runs import Aspect
 
 MIN_EXAMPLES = 30
 MIN_RARE_EXAMPLES = 5  # outside the commonest class
+# More seeds are worth training while they widen an interval by this much of what examples do.
+_WORTH_MORE_SEEDS = 0.5
 
 
 class Doubt(Enum):
@@ -18,9 +24,14 @@ class Doubt(Enum):
     NO_ANSWER = auto()
     NO_REFERENCE = auto()
     UNCONFIRMED = auto()
-    NOT_STORED = auto()  # our own trainer's results by example are missing
+    NOT_FINISHED = auto()  # our own trainer's rows are of a format without finished models
+    NOT_STORED = auto()  # its results by example are missing
+    RAGGED = auto()  # the runs were scored on different numbers of examples
     TINY_HOLDOUT = auto()
-    DIVERGED = auto()
+    GUESSING = auto()  # the model is not clearly better than a constant answer
+    UNSTABLE_REFERENCE = auto()
+    UNSTABLE = auto()
+    COSTS_SCORE = auto()  # clearly some, and perhaps more than the tolerance
     FLATTERED = auto()  # the interval is too kind, and the gain too small to allow for that
     FEW_SEEDS = auto()
     FEW_EXAMPLES = auto()
@@ -30,7 +41,7 @@ class Doubt(Enum):
 class Recommendation:
     role: Role | None  # the best guess if there is a doubt
     doubt: Doubt | None = None
-    # Of the candidate that is recommended, or about which there is the doubt.
+    # Of the candidate that has won, or about which there is the doubt.
     judgement: Judgement | None = None
 
     @property
@@ -38,46 +49,150 @@ class Recommendation:
         return "undecided" if self.doubt else str(self.role)
 
 
-def recommend(decision: Decision, comparisons: list[Comparison]) -> Recommendation:
-    if not decision.has_answer:
-        return Recommendation(role=None, doubt=Doubt.NO_ANSWER)
-    if decision.reference is None:
-        return Recommendation(_guess_without_reference(decision), Doubt.NO_REFERENCE)
+class Jury:
+    """Weighs one confirmation. The planner asks it too, whether more seeds are needed."""
 
-    judgements = judge(decision, comparisons)
-    judgements.sort(key=lambda judgement: judgement.gain, reverse=True)
-    guess = _best_guess(decision, judgements)
-    if not judgements:
-        return Recommendation(guess, Doubt.UNCONFIRMED)
-    if _lacks_examples(decision, judgements):
-        return Recommendation(guess, Doubt.NOT_STORED)
-    if _has_tiny_holdout(judgements[0]):
-        least_certain = max(judgements, key=lambda judgement: judgement.margin)
-        return Recommendation(guess, Doubt.TINY_HOLDOUT, least_certain)
+    def __init__(self, confirmation: Confirmation) -> None:
+        self.confirmation = confirmation
+        self.decision = confirmation.decision
 
-    for judgement in judgements:
-        if judgement.qualifies:
-            return Recommendation(judgement.role, judgement=judgement)
-    for judgement in judgements:
-        if judgement.is_open:
-            return Recommendation(guess, _doubt_about(judgement), judgement)
-    if _unconfirmed_roles(decision, judgements):
-        return Recommendation(guess, Doubt.UNCONFIRMED)
-    return Recommendation(Role.REFERENCE)
+    @cached_property
+    def judgements(self) -> list[Judgement]:
+        """Against the reference."""
+        return judge(self.confirmation, against=Role.REFERENCE)
+
+    @cached_property
+    def against_current(self) -> list[Judgement]:
+        return judge(self.confirmation, against=Role.CURRENT)
+
+    @cached_property
+    def candidates(self) -> list[Judgement]:
+        """The judgements of the settings with dropout."""
+        return [each for each in self.judgements if self.decision.has_dropout(each.role)]
+
+    @cached_property
+    def recommendation(self) -> Recommendation:
+        recommendation = self._lack_of_evidence() or self._from_the_evidence()
+        if recommendation.doubt is None and self.beats_guessing(recommendation.role) is False:
+            return Recommendation(recommendation.role, Doubt.GUESSING)
+        return recommendation
+
+    def beats_guessing(self, role: Role | None) -> bool | None:
+        """None if it cannot be known."""
+        gain = self.confirmation.gain_over_guessing(role) if role else None
+        return gain.interval().low > 0 if gain else None
+
+    def roles_in_doubt(self) -> set[Role]:
+        """The candidates that more seeds could settle. Empty once the answer is plain."""
+        if self._lack_of_evidence() or not self._from_the_evidence().doubt:
+            return set()
+        roles: set[Role] = set()
+        for judgement in self.candidates:
+            lacks_seeds = judgement.seeds_against_examples > _WORTH_MORE_SEEDS
+            if judgement.is_stable and judgement.is_open and lacks_seeds:
+                roles.update(judgement.comparison.roles)
+        return roles
+
+    def _lack_of_evidence(self) -> Recommendation | None:
+        """If no interval is to be had, or none is to be trusted."""
+        decision = self.decision
+        if not decision.has_answer:
+            return Recommendation(role=None, doubt=Doubt.NO_ANSWER)
+        if decision.reference is None:
+            return Recommendation(_guess_without_reference(decision), Doubt.NO_REFERENCE)
+
+        guess = self._best_guess()
+        if not self.candidates:
+            return Recommendation(guess, self._instability() or Doubt.UNCONFIRMED)
+
+        runs = [judgement.comparison.judged for judgement in self.candidates]
+        if any(each.is_ragged for each in runs):
+            return Recommendation(guess, Doubt.RAGGED)
+        # Our own trainer finishes its models and stores results by example. A function need not.
+        if decision.rule.score is not None:
+            if not all(each.is_finished for each in runs):
+                return Recommendation(guess, Doubt.NOT_FINISHED)
+            if not all(judgement.change.covers_examples for judgement in self.candidates):
+                return Recommendation(guess, Doubt.NOT_STORED)
+        if _has_tiny_holdout(self.candidates[0]):
+            return Recommendation(guess, Doubt.TINY_HOLDOUT, self.candidates[0])
+        return None
+
+    def _from_the_evidence(self) -> Recommendation:
+        current = self._judgement_of(Role.CURRENT)
+        if current and self._nothing_beats(current):
+            return Recommendation(Role.CURRENT, judgement=current)
+        for judgement in self.candidates:
+            if judgement.qualifies:
+                return Recommendation(judgement.role, judgement=judgement)
+
+        guess = self._best_guess()
+        if self.decision.broken_runs(Role.REFERENCE):
+            return Recommendation(guess, Doubt.UNSTABLE_REFERENCE)
+        open_ones = [judgement for judgement in self.candidates if judgement.is_open]
+        if open_ones:
+            # The doubt to name is about the model that is guessed, if there is one about it.
+            doubted = next((each for each in open_ones if each.role == guess), open_ones[0])
+            return Recommendation(guess, _doubt_about(doubted), doubted)
+        if self._unconfirmed_roles():
+            return Recommendation(guess, self._instability() or Doubt.UNCONFIRMED)
+        return Recommendation(Role.REFERENCE)
+
+    def _nothing_beats(self, current: Judgement) -> bool:
+        """Whether it is no worse than the reference, and every change from it is ruled out."""
+        if not current.is_usable or current.gain.size < 0 or self._unconfirmed_roles():
+            return False
+        return not any(judgement.is_open for judgement in self.against_current)
+
+    def _judgement_of(self, role: Role) -> Judgement | None:
+        return next((each for each in self.judgements if role in each.comparison.roles), None)
+
+    def _instability(self) -> Doubt | None:
+        """What kept some roles from being compared, if that was runs that broke."""
+        if self.decision.broken_runs(Role.REFERENCE):
+            return Doubt.UNSTABLE_REFERENCE
+        if any(self.decision.broken_runs(role) for role in self._unconfirmed_roles()):
+            return Doubt.UNSTABLE
+        return None
+
+    def _unconfirmed_roles(self) -> list[Role]:
+        """The search's leaders that have no judgement."""
+        leaders = [role for role in (Role.WINNER, Role.BEST_LOSS) if role in self.decision.roles]
+        return [role for role in leaders if self._judgement_of(role) is None]
+
+    def _best_guess(self) -> Role:
+        """The largest usable gain. The search speaks only if nothing at all was confirmed."""
+        gains = {each.role: each.gain.size for each in self.judgements if each.is_usable}
+        if not self.judgements:
+            gains = _gains_in_the_search(self.decision)
+        if not self.decision.broken_runs(Role.REFERENCE) or not gains:
+            # It goes first, and so takes a tie.
+            gains = {Role.REFERENCE: 0.0} | gains
+        return max(gains, key=lambda role: gains[role])
 
 
-def _unconfirmed_roles(decision: Decision, judgements: list[Judgement]) -> list[Role]:
-    confirmed = {Role.REFERENCE}
-    for judgement in judgements:
-        confirmed.update(judgement.comparison.roles)
-    return [role for role in decision.roles if role not in confirmed]
+def _gains_in_the_search(decision: Decision) -> dict[Role, float]:
+    """Of the leaders that never broke, and that are within the tolerance."""
+    quality = decision.quality
+    score = decision.judged(TEST_SCORE)
+    reference = decision.roles[Role.REFERENCE].metrics
+    floor = Floor(reference[score] - decision.rule.tolerance)
+    gains = {}
+    for role in (Role.WINNER, Role.BEST_LOSS):
+        if role not in decision.roles or decision.broken_runs(role):
+            continue
+        metrics = decision.roles[role].metrics
+        if not floor.excludes(metrics[score]):
+            gains[role] = quality.sign * (reference[quality] - metrics[quality])
+    return gains
 
 
-def _lacks_examples(decision: Decision, judgements: list[Judgement]) -> bool:
-    """Our own trainer always stores results by example. A training function need not."""
-    if decision.rule.score is None:
-        return False
-    return not all(judgement.change.covers_examples for judgement in judgements)
+def _guess_without_reference(decision: Decision) -> Role:
+    if judged_by(decision) != Aspect.LOSS:
+        return Role.WINNER
+    if decision.clears_floor(decision.roles[Role.BEST_LOSS]):
+        return Role.BEST_LOSS
+    return Role.WINNER
 
 
 def _has_tiny_holdout(judgement: Judgement) -> bool:
@@ -89,37 +204,12 @@ def _has_tiny_holdout(judgement: Judgement) -> bool:
 
 def _doubt_about(judgement: Judgement) -> Doubt:
     """Why a candidate neither qualifies nor is ruled out."""
+    if not judgement.is_stable:
+        return Doubt.UNSTABLE
+    if judgement.costs_score:
+        return Doubt.COSTS_SCORE
     if judgement.least_gain > 0:
-        if judgement.comparison.diverged:
-            return Doubt.DIVERGED
         return Doubt.FLATTERED
-    change = judgement.change
-    largest_shift = max(map(abs, change.shifts), default=0.0)
-    margins = change.margins(shift=largest_shift)
-    if margins.by_seeds > margins.by_examples:
+    if judgement.seeds_against_examples > 1:
         return Doubt.FEW_SEEDS
     return Doubt.FEW_EXAMPLES
-
-
-def _guess_without_reference(decision: Decision) -> Role:
-    if judged_by(decision) != Aspect.LOSS:
-        return Role.WINNER
-    if decision.clears_floor(decision.roles[Role.BEST_LOSS]):
-        return Role.BEST_LOSS
-    return Role.WINNER
-
-
-def _best_guess(decision: Decision, judgements: list[Judgement]) -> Role:
-    """The largest gain within the tolerance. The search speaks for a role that is unconfirmed."""
-    gains = {Role.REFERENCE: 0.0}
-    for judgement in judgements:
-        if judgement.within_tolerance and not judgement.comparison.diverged:
-            gains[judgement.role] = judgement.gain
-
-    quality = decision.objective.quality
-    reference = decision.roles[Role.REFERENCE].metrics
-    for role in _unconfirmed_roles(decision, judgements):
-        metrics = decision.roles[role].metrics
-        if within_tolerance(decision, reference.test_score, metrics.test_score):
-            gains[role] = quality.sign * (reference[quality] - metrics[quality])
-    return max(gains, key=lambda role: gains[role])

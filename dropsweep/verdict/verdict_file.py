@@ -6,9 +6,11 @@ from typing import Any
 from dropsweep.storage.layout import VERDICT_FILE
 from dropsweep.system.files import write_json
 from dropsweep.verdict.analysis import Analysis
-from dropsweep.verdict.confirmation import Aspect, Comparison
+from dropsweep.verdict.confirmation import Comparison
 from dropsweep.verdict.finding import Finding
 from dropsweep.verdict.intervals import Change
+from dropsweep.verdict.judgement import Judgement
+from dropsweep.verdict.paired_runs import Aspect
 
 
 def save_verdict(folder: Path, analysis: Analysis) -> None:
@@ -35,8 +37,22 @@ def _verdict(finding: Finding) -> dict[str, Any]:
         verdict["model"] = str(recommendation.role) if recommendation.role else None
     verdict["params"] = finding.model_overrides
     verdict["score"] = score.name if score else None
+    verdict["gain"] = _share(finding.of_dropout)
+    verdict["gain_over_current"] = _share(finding.over_current)
+    if finding.keeps_current and finding.of_dropout:
+        verdict["gain_over_current"] = {"share": 0.0, "low": 0.0, "high": 0.0}
+    verdict["beats_guessing"] = finding.beats_guessing
     verdict["changes"] = _changes_by_role(finding.comparisons)
     return verdict
+
+
+def _share(judgement: Judgement | None) -> dict[str, float] | None:
+    """Always of the loss, even if the score has decided."""
+    gain = judgement.comparison.judged.gain_in(Aspect.LOSS) if judgement else None
+    if gain is None or not gain.is_share:
+        return None
+    interval = gain.interval()
+    return {"share": gain.size, "low": interval.low, "high": interval.high}
 
 
 def _changes_by_role(comparisons: list[Comparison]) -> dict[str, Any]:

@@ -6,10 +6,12 @@ import pandas as pd
 
 from dropsweep.core.decision import Decision
 from dropsweep.core.measures import RUNNING_TRAIN_LOSS, TEST_ACC, TEST_LOSS, TEST_SCORE
-from dropsweep.core.trial import Phase, Role
+from dropsweep.core.trial import Role
+from dropsweep.report.figures.marks import Naming
 from dropsweep.report.figures.style import (
     BLUE,
     GREEN,
+    GREY,
     ORANGE,
     PURPLE,
     Plot,
@@ -17,10 +19,14 @@ from dropsweep.report.figures.style import (
     new_figure,
     styled,
 )
-from dropsweep.report.wording import ROLE_NAMES
 from dropsweep.verdict.averages import epochs_of, mean_by_epoch
 
-_ROLE_COLOURS = {Role.REFERENCE: ORANGE, Role.WINNER: BLUE, Role.BEST_LOSS: PURPLE}
+_ROLE_COLOURS = {
+    Role.REFERENCE: ORANGE,
+    Role.WINNER: BLUE,
+    Role.BEST_LOSS: PURPLE,
+    Role.CURRENT: GREY,
+}
 _MAX_MARKED_EPOCHS = 20
 
 
@@ -42,8 +48,8 @@ class _Curves:
     y_limits: tuple[float, float] | None = None
 
 
-def learning_curves(decision: Decision, history: pd.DataFrame, reference_name: str) -> Plot:
-    return _draw(_curves_of_leaders(decision, history, reference_name))
+def learning_curves(decision: Decision, history: pd.DataFrame, naming: Naming) -> Plot:
+    return _draw(_curves_of_leaders(decision, history, naming))
 
 
 def training(epochs: pd.DataFrame) -> Plot:
@@ -51,11 +57,11 @@ def training(epochs: pd.DataFrame) -> Plot:
     return _draw(_curves_of_run(epochs))
 
 
-def _curves_of_leaders(decision: Decision, history: pd.DataFrame, reference_name: str) -> _Curves:
+def _curves_of_leaders(decision: Decision, history: pd.DataFrame, naming: Naming) -> _Curves:
     lines = []
     subtitle = ""
     for role in _distinct_roles(decision):
-        name = ROLE_NAMES.get(role, reference_name)
+        name = naming.label(role)
         epochs = _epochs_in_role(decision, role, history)
         test_losses = mean_by_epoch(epochs, TEST_LOSS)
         train_losses = mean_by_epoch(epochs, RUNNING_TRAIN_LOSS)
@@ -86,8 +92,7 @@ def _distinct_roles(decision: Decision) -> list[Role]:
 
 
 def _epochs_in_role(decision: Decision, role: Role, history: pd.DataFrame) -> pd.DataFrame:
-    phase = Phase.REFERENCE if role == Role.REFERENCE else Phase.SEARCH
-    records = decision.records_of(decision.roles[role].setting, phase)
+    records = decision.roles[role].records
     return epochs_of(history, [record for record in records if record.is_complete])
 
 

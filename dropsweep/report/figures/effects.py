@@ -11,6 +11,7 @@ from dropsweep.core.trial import Role
 from dropsweep.report.figures.marks import (
     Coordinate,
     Dots,
+    Naming,
     Plane,
     TrialDots,
     by_key,
@@ -54,18 +55,18 @@ class _EffectPanel:
     roles: dict[Role, Dots]
 
 
-def effects(slicer: Slicer, keys: list[str], reference_name: str) -> Plot:
+def effects(slicer: Slicer, keys: list[str], naming: Naming) -> Plot:
     subject = "each setting"
     if len(keys) == 1:
         subject = short_name(keys[0])
 
     rows = []
     for measure in slicer.measures:
-        rows.append([_panel(slicer, measure, key, reference_name) for key in keys])
+        rows.append([_panel(slicer, measure, key, naming) for key in keys])
     return _draw(slicer.title(f"The effect of {subject}", n_moved=1), rows)
 
 
-def _panel(slicer: Slicer, measure: Measure, key: str, reference_name: str) -> _EffectPanel:
+def _panel(slicer: Slicer, measure: Measure, key: str, naming: Naming) -> _EffectPanel:
     decision = slicer.decision
     if are_numbers(values_of(key, decision.records)):
         x = by_key(key)
@@ -84,7 +85,7 @@ def _panel(slicer: Slicer, measure: Measure, key: str, reference_name: str) -> _
         y_limits=_limits(decision, measure),
         band=band,
         trials=plane.trial_dots(decision, decision.searched),
-        roles=plane.role_dots(decision.roles, reference_name),
+        roles=plane.role_dots(decision.roles, naming),
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,20 @@ from dropsweep.core.decision import Decision
 from dropsweep.core.measures import Measure
 from dropsweep.core.summary import Summary
 from dropsweep.core.trial import Record, Role
-from dropsweep.report.figures.style import BLUE, GREY, ORANGE, PURPLE, RED
+from dropsweep.report.figures.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED
 from dropsweep.report.wording import ROLE_NAMES
+from dropsweep.storage.manifest import NO_DROPOUT
 
 Coordinate = Callable[[Any], Any]  # where a summary or a record lies along an axis
 
 _OUTLINE = {"edgecolors": "black", "linewidths": 0.5}
 _ROLE_STYLES: dict[Role, dict[str, Any]] = {
     Role.REFERENCE: {"marker": "D", "s": 55, "facecolors": ORANGE, **_OUTLINE},
-    Role.WINNER: {"s": 240, "facecolors": "none", "edgecolors": RED, "linewidths": 2},
+    Role.CURRENT: {"marker": "s", "s": 55, "facecolors": "white", **_OUTLINE, "linewidths": 1.2},
+    Role.WINNER: {"marker": "v", "s": 80, "facecolors": RED, **_OUTLINE},
     Role.BEST_LOSS: {"marker": "*", "s": 170, "facecolors": PURPLE, **_OUTLINE},
 }
+_RING = {"s": 330, "facecolors": "none", "edgecolors": GREEN, "linewidths": 2.2}
 # Areas are in square points. A panel's dots share one, so that many do not hide each other.
 _AREA_OF_ALL_DOTS = 1500
 _SMALLEST_DOT = 3
@@ -40,10 +43,23 @@ def by_key(key: str) -> Coordinate:
 
 
 @dataclass(frozen=True)
+class Naming:
+    """What the verdict knows of the roles. A plot of bare results knows neither."""
+
+    reference_name: str = NO_DROPOUT
+    model_role: Role | None = None
+
+    def label(self, role: Role) -> str:
+        name = ROLE_NAMES.get(role, self.reference_name)
+        return f"{name} (use this)" if role == self.model_role else name
+
+
+@dataclass(frozen=True)
 class Dots:
     label: str
     x: np.ndarray
     y: np.ndarray
+    is_ringed: bool = False
 
     def __len__(self) -> int:
         return len(self.x)
@@ -78,12 +94,12 @@ class Plane:
         label = "trial" if decision.floor.level is None else "at or above the floor"
         return TrialDots(self.dots(label, above), self.dots("below the floor", below))
 
-    def role_dots(self, roles: Mapping[Role, Summary], reference_name: str) -> dict[Role, Dots]:
+    def role_dots(self, roles: Mapping[Role, Summary], naming: Naming) -> dict[Role, Dots]:
         marked = {}
         for role in _ROLE_STYLES:
             if role in roles:
-                label = ROLE_NAMES.get(role, reference_name)
-                marked[role] = self.dots(label, [roles[role]])
+                dot = self.dots(naming.label(role), [roles[role]])
+                marked[role] = replace(dot, is_ringed=role == naming.model_role)
         return marked
 
 
@@ -109,3 +125,5 @@ def draw_roles(axes: Axes, roles: dict[Role, Dots]) -> None:
     for role, dot in roles.items():
         style = _ROLE_STYLES[role]
         axes.scatter(dot.x, dot.y, label=dot.label, zorder=4, clip_on=False, **style)
+        if dot.is_ringed:
+            axes.scatter(dot.x, dot.y, zorder=4, clip_on=False, **_RING)

@@ -11,6 +11,7 @@ from dropsweep.core.measures import TEST_LOSS, TEST_SCORE, Measure
 from dropsweep.core.trial import Phase, Role, State
 from dropsweep.report.figures.marks import (
     Dots,
+    Naming,
     Plane,
     TrialDots,
     by_key,
@@ -59,7 +60,7 @@ class _MapPanel:
     roles: dict[Role, Dots]
 
 
-def rate_map(slicer: Slicer, reference_name: str) -> Plot:
+def rate_map(slicer: Slicer, naming: Naming) -> Plot:
     """For a surface over two or more sites."""
     subject = "A map over the rates"
     if len(slicer.surface.site_axes) > _MAX_MAPPED:
@@ -68,7 +69,7 @@ def rate_map(slicer: Slicer, reference_name: str) -> Plot:
     pairs = list(combinations(_mapped_sites(slicer), 2))
     rows = []
     for measure in slicer.measures:
-        rows.append([_panel(slicer, measure, x, y, reference_name) for x, y in pairs])
+        rows.append([_panel(slicer, measure, x, y, naming) for x, y in pairs])
     return _draw(slicer.title(subject, n_moved=2), rows)
 
 
@@ -86,9 +87,7 @@ def _mapped_sites(slicer: Slicer) -> list[str]:
     return [site for site in sites if site in strongest]
 
 
-def _panel(
-    slicer: Slicer, measure: Measure, x_key: str, y_key: str, reference_name: str
-) -> _MapPanel:
+def _panel(slicer: Slicer, measure: Measure, x_key: str, y_key: str, naming: Naming) -> _MapPanel:
     decision = slicer.decision
     plane = Plane(x=by_key(x_key), y=by_key(y_key))
     searched = decision.records_in(Phase.SEARCH)
@@ -105,7 +104,7 @@ def _panel(
         trials=plane.trial_dots(decision, decision.searched),
         unfinished=unfinished,
         n_searched=len(searched),
-        roles=plane.role_dots(decision.roles, reference_name),
+        roles=plane.role_dots(decision.roles, naming),
     )
 
 

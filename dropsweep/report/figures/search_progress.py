@@ -7,9 +7,10 @@ import numpy as np
 
 from dropsweep.core.decision import Decision
 from dropsweep.core.summary import Summary
-from dropsweep.core.trial import Role
+from dropsweep.core.trial import Phase, Role
 from dropsweep.report.figures.marks import (
     Dots,
+    Naming,
     Plane,
     TrialDots,
     by_measure,
@@ -40,16 +41,17 @@ class _SearchProgress:
     roles: dict[Role, Dots]
 
 
-def search_progress(decision: Decision, reference_name: str) -> Plot:
-    return _draw(_progress_of(decision, reference_name))
+def search_progress(decision: Decision, naming: Naming) -> Plot:
+    return _draw(_progress_of(decision, naming))
 
 
-def _progress_of(decision: Decision, reference_name: str) -> _SearchProgress:
+def _progress_of(decision: Decision, naming: Naming) -> _SearchProgress:
     measure = decision.objective.ranking
     plane = Plane(x=_trial_number, y=by_measure(measure))
     marked_roles = {}
-    if decision.winner:
-        marked_roles[Role.WINNER] = decision.winner
+    for role, summary in decision.roles.items():
+        if role in (Role.WINNER, naming.model_role) and summary.first.phase == Phase.SEARCH:
+            marked_roles[role] = summary
     reference_level = None
     if decision.reference:
         reference_level = decision.reference.metrics[measure]
@@ -59,9 +61,9 @@ def _progress_of(decision: Decision, reference_name: str) -> _SearchProgress:
         has_floor=decision.objective.has_floor,
         trials=plane.trial_dots(decision, decision.searched),
         best_so_far=_best_so_far(decision),
-        reference_name=reference_name,
+        reference_name=naming.label(Role.REFERENCE),
         reference_level=reference_level,
-        roles=plane.role_dots(marked_roles, reference_name),
+        roles=plane.role_dots(marked_roles, naming),
     )
 
 

@@ -68,7 +68,11 @@ def worth_showing(decision: Decision, measure: Measure) -> Interval:
     """The range of a measure, less the collapsed models that would take up the whole scale."""
     values = [each.metrics[measure] for each in decision.searched if each.metrics.has(measure)]
     shown = _without_outliers(values)
-    shown += [summary.metrics[measure] for summary in decision.roles.values()]
+    shown += [
+        summary.metrics[measure]
+        for summary in decision.roles.values()
+        if summary.metrics.has(measure)
+    ]
     return Interval(min(shown, default=math.nan), max(shown, default=math.nan))
 
 

@@ -8,6 +8,7 @@ from dropsweep.core.summary import Summary
 from dropsweep.core.trial import Role
 from dropsweep.report.figures.marks import (
     Dots,
+    Naming,
     Plane,
     TrialDots,
     by_measure,
@@ -32,11 +33,11 @@ class _Tradeoff:
     roles: dict[Role, Dots]
 
 
-def tradeoff(decision: Decision, reference_name: str) -> Plot:
-    return _draw(_tradeoff_of(decision, reference_name))
+def tradeoff(decision: Decision, naming: Naming) -> Plot:
+    return _draw(_tradeoff_of(decision, naming))
 
 
-def _tradeoff_of(decision: Decision, reference_name: str) -> _Tradeoff:
+def _tradeoff_of(decision: Decision, naming: Naming) -> _Tradeoff:
     shown = _near_floor(decision, decision.searched)
     if any(summary.metrics.has(GAP) for summary in shown):
         measure = GAP
@@ -57,7 +58,7 @@ def _tradeoff_of(decision: Decision, reference_name: str) -> _Tradeoff:
         front=plane.dots("Pareto front", front),
         trials=plane.trial_dots(decision, shown),
         floor=decision.floor.level,
-        roles=plane.role_dots(decision.roles, reference_name),
+        roles=plane.role_dots(decision.roles, naming),
     )
 
 

@@ -33,6 +33,9 @@ class Split:
     def highest_label(self) -> int:
         return int(self.labels.max())
 
+    def targets(self) -> np.ndarray:
+        return self.labels[self.rows].cpu().numpy()
+
     def order(self, shuffler: torch.Generator | None) -> Tensor:
         """The rows, shuffled if there is a `shuffler`."""
         if shuffler is None:

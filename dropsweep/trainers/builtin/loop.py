@@ -40,6 +40,10 @@ class Evaluation:
     outputs: np.ndarray  # a row an example: a logit for each class, or one prediction
     targets: np.ndarray
 
+    @property
+    def is_regression(self) -> bool:
+        return self.accuracy is None
+
     @cached_property
     def losses(self) -> np.ndarray:
         """The loss of each example."""
@@ -100,12 +104,11 @@ def evaluate(model: nn.Module, split: Split) -> Evaluation:
     model.eval()
     chain = CompiledChain.of(model, split)
     scored = chain.score() if chain else _score_batch_by_batch(model, split)
-    targets = split.labels[split.rows].cpu()
     return Evaluation(
         loss=scored.means.loss,
         accuracy=scored.means.accuracy,
         outputs=scored.outputs.numpy(),
-        targets=targets.numpy(),
+        targets=split.targets(),
     )
 
 

@@ -15,6 +15,7 @@ from dropsweep.core.objectives import OBJECTIVES
 from dropsweep.core.setting import is_condition, is_setting
 from dropsweep.core.trial import EpochRecord, Examples, State, TrialResult
 from dropsweep.storage import columns
+from dropsweep.trainers.function.score_scale import require_fitting_scale, require_higher_is_better
 from dropsweep.trainers.interface import Refusal
 
 _RIGHT_RESULT = (
@@ -107,6 +108,8 @@ def read_result(returned: Any, config: Config, scores_holdout: bool) -> TrialRes
         else:
             numbers.add(name, _one_number(name, value, what, _RIGHT_RESULT), _RETURNED)
     examples = _examples(holdout, what)
+    if examples:
+        require_higher_is_better(examples, what)
 
     # Whatever is named after the holdout stays out of the search's rows.
     if scores_holdout:
@@ -119,6 +122,8 @@ def read_result(returned: Any, config: Config, scores_holdout: bool) -> TrialRes
     for measure in _MUST_BE_FINITE:
         if measure in ours and not math.isfinite(ours[measure]):
             return TrialResult(State.DIVERGED, error=f"{measure.name} was not finite")
+    if measures.TEST_SCORE in ours:
+        require_fitting_scale(ours[measures.TEST_SCORE], config.objective.tolerance, what)
     if measures.TRAIN_LOSS in ours:
         ours[measures.GAP] = ours[measures.TEST_LOSS] - ours[measures.TRAIN_LOSS]
     return TrialResult(State.COMPLETE, numbers.as_metrics(), examples=examples)

@@ -10,6 +10,7 @@ from hydra.core.hydra_config import HydraConfig
 from dropsweep.config.code_digests import function_digest, imports_digest
 from dropsweep.config.schema import Config
 from dropsweep.config.usercode import targets_in
+from dropsweep.core.rule import DEFAULT_TOLERANCE
 from dropsweep.core.trial import State, TrialResult
 from dropsweep.core.values import as_text
 from dropsweep.errors import DropsweepError
@@ -23,8 +24,6 @@ from dropsweep.trainers.function.call import FunctionCall, import_code
 from dropsweep.trainers.function.process import in_child
 from dropsweep.trainers.function.sources import SourceFiles
 from dropsweep.trainers.interface import Checked, Request, gpu_lost
-
-DEFAULT_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
