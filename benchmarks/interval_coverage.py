@@ -1,4 +1,4 @@
-"""Do the verdict's 95% intervals cover the change on new data, and is what it recommends real?
+"""Do the verdict's 95% intervals cover the change on new data, for real networks?
 
 Trains small networks with and without dropout on many seeds and scores them on a large pool, whose
 mean change is the truth. Then draws holdouts and seeds from the pool, as sweeps would.
@@ -9,7 +9,7 @@ mean change is the truth. Then draws holdouts and seeds from the pool, as sweeps
 import argparse
 import gzip
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -21,15 +21,10 @@ import torch
 from sklearn import datasets
 from torch.nn import functional
 
-from dropsweep.core.decision import Decision
-from dropsweep.core.measures import Metrics
-from dropsweep.core.rule import WinnerRule
 from dropsweep.core.scores import ACCURACY, AUC, BALANCED_ACCURACY, R2, Score
-from dropsweep.core.trial import Phase, Record, Role, State
-from dropsweep.core.winner import decide
-from dropsweep.verdict.confirmation import Aspect, Comparison
+from dropsweep.core.trial import Role
 from dropsweep.verdict.intervals import Change, Runs, loss_change, score_change
-from dropsweep.verdict.recommendation import recommend
+from dropsweep.verdict.paired_runs import Aspect
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 N_EXAMPLES = 60_000
@@ -39,18 +34,17 @@ CONFIRM_SEEDS = 5
 HOLDOUT_SIZES = (90, 500, 5000)
 LEARNING_RATE = 3e-3
 BATCH_SIZE = 100
-# The rates at each of three sites. To the rule, the candidates' roles are only three names.
+# The rates at each of three sites. Here the candidates' roles are only three names.
 RATES = {
     Role.REFERENCE: (0, 0, 0),
     Role.WINNER: (0, 0.7, 0.6),
     Role.BEST_LOSS: (0.2, 0.3, 0.3),
-    Role.EARLY_STOP: (0, 0.1, 0.1),
+    Role.CURRENT: (0, 0.1, 0.1),
 }
 CANDIDATES = [role for role in RATES if role != Role.REFERENCE]
-PLANTED = 0.2  # of the reference's loss
 
 Data = tuple[np.ndarray, np.ndarray]  # features and targets
-Sweep = dict[Role, Comparison]  # by candidate
+Sweep = dict[Role, dict[Aspect, Change]]  # by candidate
 
 
 def fashion(positive: int | None = None) -> Data:
@@ -209,20 +203,13 @@ def draw(pool: Pool, size: int, random: np.random.Generator) -> Sweep:
     """One sweep's confirmation, on a holdout of this size."""
     seeds = random.integers(POOL_SEEDS, size=CONFIRM_SEEDS)
     examples = random.integers(len(pool.targets), size=size)
-    classes = None if pool.score.for_regression else pool.targets[examples]
+    is_cross_entropy = not pool.score.for_regression
     reference = runs_of(pool, Role.REFERENCE, seeds, examples)
 
     sweep = {}
     for role in CANDIDATES:
         candidate = runs_of(pool, role, seeds, examples)
-        sweep[role] = Comparison(
-            roles=(role,),
-            changes=changes_between(reference, candidate, cross_entropy=classes is not None),
-            on_holdout=set(Aspect),
-            classes=classes,
-            broken_seeds=0,
-            diverged=False,
-        )
+        sweep[role] = changes_between(reference, candidate, is_cross_entropy)
     return sweep
 
 
@@ -290,62 +277,20 @@ def coverage_cell(
 ) -> str:
     coverages = []
     for role in CANDIDATES:
-        measured = [sweep[role] for sweep in sweeps if aspect in sweep[role].changes]
-        changes = [comparison.changes[aspect] for comparison in measured]
+        changes = [sweep[role][aspect] for sweep in sweeps if aspect in sweep[role]]
         coverages.append(coverage_of(changes, truths[role][aspect]))
     shares = [coverage.share for coverage in coverages]
     widths = [coverage.width for coverage in coverages]
     return f"{np.mean(shares):.1%} ({min(shares):.1%}), {np.mean(widths):.2f}"
 
 
-def stand_in_decision() -> Decision:
-    """`recommend` needs a search with an answer, though only the comparisons decide here."""
-    metrics = Metrics(gap=1.0, test_loss=1.0, test_score=1.0)
-    reference = Record(
-        sweep="",
-        number=0,
-        phase=Phase.REFERENCE,
-        state=State.COMPLETE,
-        seed=0,
-        values={"model.dropout1": 0.0},
-        metrics=metrics,
-    )
-    searched = replace(reference, number=1, phase=Phase.SEARCH, values={"model.dropout1": 0.5})
-    return decide([reference, searched], WinnerRule())
-
-
-def share_recommended(sweeps: list[Sweep], shifts: dict[Role, float]) -> float:
-    """The share of sweeps that recommend a change, once each candidate's loss is shifted."""
-    decision = stand_in_decision()
-    n_recommended = 0
-    for sweep in sweeps:
-        comparisons = [with_shifted_loss(sweep[role], shifts[role]) for role in CANDIDATES]
-        if recommend(decision, comparisons).name in CANDIDATES:
-            n_recommended += 1
-    return n_recommended / len(sweeps)
-
-
-def with_shifted_loss(comparison: Comparison, shift: float) -> Comparison:
-    """It keeps the loss alone, so that no score holds a candidate back."""
-    change = comparison.changes[Aspect.LOSS]
-    shifted = replace(change, candidate=change.candidate + shift)
-    return replace(comparison, changes={Aspect.LOSS: shifted})
-
-
 def print_rows(name: str, pool: Pool, draws: int) -> None:
     random = np.random.default_rng(1)
     truths = true_changes(pool)
-    # The shifts that leave no candidate a true gain, and those that leave just one.
-    to_no_effect = {role: -truths[role][Aspect.LOSS] for role in CANDIDATES}
-    to_one_gain = dict(to_no_effect)
-    to_one_gain[Role.BEST_LOSS] -= PLANTED * pool.settings[Role.REFERENCE].losses.mean()
-
     for size in HOLDOUT_SIZES:
         sweeps = [draw(pool, size, random) for _ in range(draws)]
         cells = [name, pool.score.name, str(size)]
         cells += [coverage_cell(sweeps, aspect, truths) for aspect in Aspect]
-        for shifts in (to_no_effect, to_one_gain):
-            cells.append(f"{share_recommended(sweeps, shifts):.1%}")
         print_row(cells)
 
 
@@ -366,7 +311,6 @@ def main() -> None:
         "then width over the width needed.\n"
     )
     header = ["case", "score", "holdout", *Aspect]
-    header += ["recommends, no effect", f"one gain of {PLANTED:.0%}"]
     print_row(header)
     print("|---" * len(header) + "|")
     for name in options.cases or CASES:

@@ -121,7 +121,7 @@ class Replay:
         plan = Plan(
             n_points=contender.n_points or default_points(workers),
             search_seeds=space.seeds,
-            n_confirm_seeds=0,
+            looks=(),
             baselines=[Setting(dict.fromkeys(keys, 0.0))],
             saves_models=False,
         )

@@ -36,7 +36,7 @@ def run_search(search, space, n_points, train, workers=1, rule=None):
     """
     history = History(space, rule or WinnerRule())
     reference = Setting(dict.fromkeys(space.site_keys, 0.0))
-    plan = Plan(n_points, space.seeds, n_confirm_seeds=0, baselines=[reference], saves_models=False)
+    plan = Plan(n_points, space.seeds, looks=(), baselines=[reference], saves_models=False)
     dispatcher = Dispatcher(plan, history, make_search=lambda _: search, setting_at=Setting)
 
     def finish(batch):

@@ -131,13 +131,15 @@ class Decision:
         return self.roles[role].setting.has_dropout(self.sites)
 
     def runs_of(self, role: Role) -> list[Record]:
-        """Its confirmations, and its setting's latest trial as the reference on each seed."""
-        screened = self.records_of(self.roles[role].setting, Phase.REFERENCE)
-        return [*_latest_by_seed(screened), *self.confirmations(role)]
+        """Its setting's latest trial on each seed, in every phase."""
+        setting = self.roles[role].setting
+        screened = _latest_by_seed(self.records_of(setting, Phase.REFERENCE))
+        searched = _latest_by_seed(self.records_of(setting, Phase.SEARCH))
+        return [*screened, *searched, *self.confirmations(role)]
 
     def broken_runs(self, role: Role) -> list[Record]:
         """Those of its runs that diverged or failed. They count against its setting."""
-        return [run for run in self.runs_of(role) if not run.is_complete]
+        return [run for run in self.runs_of(role) if run.is_broken]
 
     def model_record(self, role: Role) -> Record:
         """The trial whose weights stand for a role: its first confirmation, never its luckiest."""

@@ -177,6 +177,10 @@ class Record:
         return self.state == State.COMPLETE
 
     @property
+    def is_broken(self) -> bool:
+        return self.state in (State.DIVERGED, State.FAILED)
+
+    @property
     def is_finished(self) -> bool:
         """Whether it has the numbers of a finished model. A user's own training never does."""
         return self.metrics.has(FINISHED_TEST_LOSS)

@@ -20,7 +20,7 @@ from dropsweep.search.pruning import make_pruning
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.study import StoredStudy
 from dropsweep.system.terminal import show
-from dropsweep.verdict.judgement import LOOKS
+from dropsweep.verdict.gain import LOOKS
 
 
 class SweepSchedule(Schedule):

@@ -12,7 +12,7 @@ from dropsweep.storage.manifest import Kind
 from dropsweep.system.files import shorter
 from dropsweep.verdict import checks
 from dropsweep.verdict.finding import Finding
-from dropsweep.verdict.judgement import LOOKS
+from dropsweep.verdict.gain import LOOKS
 from dropsweep.verdict.keys import known_values_of
 from dropsweep.verdict.recommendation import Doubt
 

@@ -63,7 +63,8 @@ def _about_candidate(decision: Decision, doubt: Doubt | None, judgement: Judgeme
         unit = score_unit(decision)
         tolerance = unit.amount(decision.rule.tolerance)
         return (
-            f"the best rates gain {gain}, but probably cost more than {tolerance} of {unit.label}"
+            f"the best rates gain {gain}, but probably cost more than {tolerance} of {unit.label}, "
+            "and lower rates may not"
         )
     if doubt == Doubt.FLATTERED:
         lack = "there is no holdout"

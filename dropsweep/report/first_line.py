@@ -121,23 +121,21 @@ def _why_it_won(finding: Finding, judgement: Judgement) -> str:
 
 
 def _score_besides(decision: Decision, score: Change) -> str:
+    """It names the worst case if that is beyond the tolerance."""
     unit = score_unit(decision)
-    if not score.interval().excludes_zero:
-        return f"with no clear change in {unit.label}"
-    direction = "higher" if score.mean > 0 else "lower"
-    return f"and {unit.label} is {unit.amount(abs(score.mean))} {direction}"
+    interval = score.interval()
+    text = f"with no clear change in {unit.label}"
+    if interval.excludes_zero:
+        direction = "higher" if score.mean > 0 else "lower"
+        text = f"and {unit.label} is {unit.amount(abs(score.mean))} {direction}"
+    if interval.low < -decision.rule.tolerance:
+        text += f" (at worst {unit.amount(-interval.low)} lower)"
+    return text
 
 
 def _why_nothing_won(finding: Finding) -> str:
     decision = finding.decision
-    candidates = finding.jury.candidates
-    unit = score_unit(decision)
-    too_costly = f"cost more than {unit.amount(decision.rule.tolerance)} of {unit.label}"
-    affordable = [each for each in candidates if not each.surely_costs_score]
-    if not affordable:
-        return f"the best rates that were found {too_costly}"
-
-    best = max(affordable, key=lambda judgement: judgement.most_gain)
+    best = max(finding.jury.candidates, key=lambda judgement: judgement.most_gain)
     label = unit_of_aspect(decision, best.aspect).label
     if best.most_gain > 0:
         most = gain_text(decision, best, best.most_gain)
@@ -146,6 +144,4 @@ def _why_nothing_won(finding: Finding) -> str:
         text = f"even the best rates that were found make the {label} worse"
     if best.is_flattered:
         text += " on the examples scored here"
-    if len(affordable) < len(candidates):
-        text += f", or {too_costly}"
     return text

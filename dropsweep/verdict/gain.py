@@ -4,9 +4,17 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-from dropsweep.verdict.intervals import USUAL_LEVELS, Change, Interval, Levels
+from dropsweep.verdict.intervals import LEVEL, Change, Interval, Levels
 
+# With `confirm.seeds=auto`, the evidence is looked at after so many seeds.
+LOOKS = (3, 6, 12)
 _LARGEST_EXPONENT = 700
+
+
+def levels_for(n_candidates: int) -> Levels:
+    """Each candidate is another chance of luck. So is each look, but it only brings new seeds."""
+    chance_of_missing = (1 - LEVEL) / n_candidates
+    return Levels(of_seeds=1 - chance_of_missing / len(LOOKS), of_examples=1 - chance_of_missing)
 
 
 @dataclass(frozen=True)
@@ -34,8 +42,9 @@ class Gain:
     def size(self) -> float:
         return self._size_of(self.change.mean)
 
-    def interval(self, levels: Levels = USUAL_LEVELS) -> Interval:
-        ends = [self._size_of(end) for end in self.change.interval(levels)]
+    def interval(self, n_candidates: int = 1) -> Interval:
+        """It holds at whichever look confirmation stops, and for so many candidates at once."""
+        ends = [self._size_of(end) for end in self.change.interval(levels_for(n_candidates))]
         return Interval(min(ends), max(ends))
 
     def _size_of(self, change: float) -> float:

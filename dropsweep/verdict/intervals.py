@@ -200,15 +200,13 @@ def _change(
     correction = units / max(1, units - 1)
     example_variance = correction * float((pulls.mean(axis=0) ** 2).sum())
 
-    # What one seed does to one example is in both variances, and must count only once.
+    # What one seed does to one example is in both variances, and must count only once. It stays
+    # with the seeds: taken from a variance of so few, it would often leave them none by chance.
     interaction = correction * float(pulls.var(axis=0, ddof=1).sum()) / change.n_seeds
+    counted_twice = min(interaction, change.seed_variance, example_variance)
     shifts = tuple(float(surprise) / (units + 1) for surprise in surprises)
     return replace(
-        change,
-        seed_variance=max(0.0, change.seed_variance - interaction),
-        example_variance=example_variance,
-        units=units,
-        shifts=shifts,
+        change, example_variance=example_variance - counted_twice, units=units, shifts=shifts
     )
 
 

@@ -7,15 +7,14 @@ from dropsweep.core.floor import Floor
 from dropsweep.core.measures import TEST_SCORE
 from dropsweep.core.trial import Role
 from dropsweep.verdict.confirmation import Comparison, Confirmation
-from dropsweep.verdict.gain import Gain
-from dropsweep.verdict.intervals import LEVEL, Change, Levels
+from dropsweep.verdict.gain import Gain, levels_for
+from dropsweep.verdict.intervals import Change
 from dropsweep.verdict.paired_runs import Aspect
 
-# With `confirm.seeds=auto`, the evidence is looked at after so many seeds.
-LOOKS = (3, 6, 12)
-_FALSE_CLAIMS = 0.05  # the chance of one, over all candidates and looks
 # An interval that flatters is too kind, so it has to clear this share of the loss or the score.
 _MARGIN_IF_FLATTERED = 0.02
+# Seeds' margin over that of examples. Below this, no number of seeds takes a fifth off the width.
+_WORTH_MORE_SEEDS = 0.75
 
 
 @dataclass(frozen=True)
@@ -75,22 +74,22 @@ class Judgement:
         return self.is_usable and self.least_gain > needed_gain
 
     @property
-    def may_be_worthwhile(self) -> bool:
-        return self.most_gain >= self.worthwhile_gain
-
-    @property
     def is_open(self) -> bool:
-        """Whether it cannot be ruled out."""
-        if self.surely_costs_score:
-            return False
-        return self.may_be_worthwhile or self.qualifies
+        """Whether a gain cannot be ruled out. If this one costs score, lower rates may not."""
+        return self.most_gain >= self.worthwhile_gain or self.qualifies
 
     @property
-    def seeds_against_examples(self) -> float:
-        """How much the seeds widen its interval, as a multiple of how much the examples do."""
+    def needs_more_seeds(self) -> bool:
+        if not self.is_stable or self.surely_costs_score:
+            return False
+        return self.is_open and self.lacks_seeds
+
+    @property
+    def lacks_seeds(self) -> bool:
+        """Whether more seeds would narrow its interval by much."""
         largest_shift = max(map(abs, self.change.shifts), default=0.0)
-        margins = self.change.margins(_levels(n_candidates=1), largest_shift)
-        return margins.by_seeds / margins.by_examples if margins.by_examples else float("inf")
+        margins = self.change.margins(levels_for(n_candidates=1), largest_shift)
+        return margins.by_seeds > _WORTH_MORE_SEEDS * margins.by_examples
 
     def _exceeds_tolerance(self, change: float) -> bool:
         return Floor(-self.tolerance).excludes(change)
@@ -127,9 +126,9 @@ def _judgement(
         comparison=comparison,
         aspect=aspect,
         gain=gain,
-        least_gain=gain.interval(_levels(n_candidates)).low,
+        least_gain=gain.interval(n_candidates).low,
         # To say "keep", every candidate has to be ruled out, so more of them make that no easier.
-        most_gain=gain.interval(_levels(n_candidates=1)).high,
+        most_gain=gain.interval().high,
         worthwhile_gain=worthwhile_gain,
         score=comparison.judged.change_in(Aspect.SCORE),
         tolerance=decision.rule.tolerance,
@@ -140,12 +139,3 @@ def _judgement(
 def _whole_of(gain: Gain) -> float:
     """The other model's loss or score, in the gain's units."""
     return 1.0 if gain.is_share else abs(gain.change.reference)
-
-
-def _levels(n_candidates: int) -> Levels:
-    """Each candidate is another chance of luck. So is each look, but it only brings new seeds."""
-    tail = _FALSE_CLAIMS / n_candidates
-    return Levels(
-        of_seeds=1 - 2 * tail / len(LOOKS),
-        of_examples=max(LEVEL, 1 - 2 * tail),
-    )

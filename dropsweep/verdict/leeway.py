@@ -16,6 +16,7 @@ from dropsweep.verdict.keys import known_values_of
 from dropsweep.verdict.surface import Surface
 
 _UNNOTICED = 0.02  # of the loss
+_CAUTION = 0.75  # of the way to the end of the fit's 95% band
 _ROUND_STEPS = (10, 5, 1)  # the roundest first
 _STEP_OF_ENDS = 5
 _BEYOND_TRIALS = 5
@@ -111,7 +112,7 @@ def _is_about_as_good(
     quality = decision.quality
     guess = surface.guess(quality, chosen.setting, moved)
     worst = guess.high if quality.direction == "minimize" else guess.low
-    cautious = (guess.middle + worst) / 2
+    cautious = guess.middle + _CAUTION * (worst - guess.middle)
     worse_by = quality.sign * (cautious - guess.middle[here])
     is_good = guess.is_known & (worse_by <= margin)
 

@@ -9,13 +9,12 @@ from dropsweep.core.floor import Floor
 from dropsweep.core.measures import TEST_SCORE
 from dropsweep.core.trial import Role
 from dropsweep.verdict.confirmation import Confirmation
+from dropsweep.verdict.gain import LOOKS
 from dropsweep.verdict.judgement import Judgement, judge, judged_by
 from dropsweep.verdict.paired_runs import Aspect
 
 MIN_EXAMPLES = 30
 MIN_RARE_EXAMPLES = 5  # outside the commonest class
-# More seeds are worth training while they widen an interval by this much of what examples do.
-_WORTH_MORE_SEEDS = 0.5
 
 
 class Doubt(Enum):
@@ -31,7 +30,7 @@ class Doubt(Enum):
     GUESSING = auto()  # the model is not clearly better than a constant answer
     UNSTABLE_REFERENCE = auto()
     UNSTABLE = auto()
-    COSTS_SCORE = auto()  # clearly some, and perhaps more than the tolerance
+    COSTS_SCORE = auto()  # clearly some, and probably more than the tolerance
     FLATTERED = auto()  # the interval is too kind, and the gain too small to allow for that
     FEW_SEEDS = auto()
     FEW_EXAMPLES = auto()
@@ -84,14 +83,21 @@ class Jury:
 
     def roles_in_doubt(self) -> set[Role]:
         """The candidates that more seeds could settle. Empty once the answer is plain."""
-        if self._lack_of_evidence() or not self._from_the_evidence().doubt:
+        if self._lack_of_evidence():
             return set()
-        roles: set[Role] = set()
-        for judgement in self.candidates:
-            lacks_seeds = judgement.seeds_against_examples > _WORTH_MORE_SEEDS
-            if judgement.is_stable and judgement.is_open and lacks_seeds:
-                roles.update(judgement.comparison.roles)
-        return roles
+        recommendation = self._from_the_evidence()
+        if recommendation.doubt:
+            doubted = [each for each in self.candidates if each.needs_more_seeds]
+        elif recommendation.judgement and self._may_yet_break(recommendation.judgement):
+            doubted = [recommendation.judgement]
+        else:
+            doubted = []
+        return {role for judgement in doubted for role in judgement.comparison.roles}
+
+    def _may_yet_break(self, judgement: Judgement) -> bool:
+        """Where other settings break, the first look's few seeds may all have been lucky."""
+        has_any_broken = any(record.is_broken for record in self.decision.records)
+        return has_any_broken and judgement.change.n_seeds <= LOOKS[0]
 
     def _lack_of_evidence(self) -> Recommendation | None:
         """If no interval is to be had, or none is to be trusted."""
@@ -177,7 +183,7 @@ def _gains_in_the_search(decision: Decision) -> dict[Role, float]:
     score = decision.judged(TEST_SCORE)
     reference = decision.roles[Role.REFERENCE].metrics
     floor = Floor(reference[score] - decision.rule.tolerance)
-    gains = {}
+    gains: dict[Role, float] = {}
     for role in (Role.WINNER, Role.BEST_LOSS):
         if role not in decision.roles or decision.broken_runs(role):
             continue
@@ -210,6 +216,6 @@ def _doubt_about(judgement: Judgement) -> Doubt:
         return Doubt.COSTS_SCORE
     if judgement.least_gain > 0:
         return Doubt.FLATTERED
-    if judgement.seeds_against_examples > 1:
+    if judgement.lacks_seeds:
         return Doubt.FEW_SEEDS
     return Doubt.FEW_EXAMPLES

@@ -25,7 +25,7 @@ _ROLE_STYLES: dict[Role, dict[str, Any]] = {
     Role.WINNER: {"marker": "v", "s": 80, "facecolors": RED, **_OUTLINE},
     Role.BEST_LOSS: {"marker": "*", "s": 170, "facecolors": PURPLE, **_OUTLINE},
 }
-_RING = {"s": 330, "facecolors": "none", "edgecolors": GREEN, "linewidths": 2.2}
+_RING: dict[str, Any] = {"s": 330, "facecolors": "none", "edgecolors": GREEN, "linewidths": 2.2}
 # Areas are in square points. A panel's dots share one, so that many do not hide each other.
 _AREA_OF_ALL_DOTS = 1500
 _SMALLEST_DOT = 3
