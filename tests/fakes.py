@@ -1,4 +1,7 @@
-"""A trainer that makes its results up, so that the engine can be tested in-process in no time."""
+"""A trainer that makes its results up, so that the engine can be tested in-process in no time.
+
+Finishing changes nothing about its models.
+"""
 
 import zlib
 from dataclasses import dataclass, field, replace
@@ -6,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dropsweep.core.measures import Metrics
-from dropsweep.core.trial import EpochRecord, Examples, State, TrialResult
+from dropsweep.core.trial import EpochRecord, Examples, Finish, State, TrialResult, Weights
 from dropsweep.storage.manifest import DataFacts
 from dropsweep.trainers.interface import Checked
 
@@ -52,18 +55,23 @@ class FakeTrainer:
         train_loss, test_loss, score = noisy.tolist()
 
         metrics = Metrics(test_loss=test_loss, test_score=score)
+        finished = replace(metrics, finished_test_loss=test_loss, finished_test_score=score)
+        finish = Finish(config.epochs, temperature=1.0)
         for epoch in range(1, config.epochs + 1):
             if request.after_epoch(EpochRecord(epoch, metrics)) and epoch < config.epochs:
-                return TrialResult(State.PRUNED, metrics)
+                return TrialResult(State.PRUNED, finished, finish=finish)
 
         metrics = replace(
-            metrics, train_loss=train_loss, gap=test_loss - train_loss, train_score=0.99
+            finished, train_loss=train_loss, gap=test_loss - train_loss, train_score=0.99
         )
-        result = TrialResult(State.COMPLETE, metrics)
+        result = TrialResult(State.COMPLETE, metrics, finish=finish)
         if request.scores_holdout:
             result = _with_holdout(result, random)
+        weights = Weights(repr((config.sites, config.seed)).encode(), inputs={})
         if request.keeps_weights:
-            result = replace(result, weights=repr((config.sites, config.seed)).encode(), inputs={})
+            result = replace(result, weights=weights)
+        if request.keeps_finished_weights:
+            result = replace(result, finished_weights=weights)
         at_best_epoch = replace(result, best_epoch=config.epochs)
         if config.checkpoint == "best":
             return at_best_epoch
@@ -74,8 +82,14 @@ class FakeTrainer:
 
 def _with_holdout(result, random):
     noise = EXAMPLES + random.normal(0, 0.02, len(EXAMPLES))
-    examples = Examples(result.metrics.test_loss + noise, result.metrics.test_score - noise / 10)
+    losses = result.metrics.test_loss + noise
+    scores = result.metrics.test_score - noise / 10
+    examples = Examples(losses, scores, finished_loss=losses, finished_score=scores)
     metrics = replace(
-        result.metrics, holdout_loss=examples.loss.mean(), holdout_score=examples.score.mean()
+        result.metrics,
+        holdout_loss=losses.mean(),
+        holdout_score=scores.mean(),
+        finished_holdout_loss=losses.mean(),
+        finished_holdout_score=scores.mean(),
     )
     return replace(result, metrics=metrics, examples=examples)

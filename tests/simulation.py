@@ -1,18 +1,19 @@
 """Sweeps made up without training: a known landscape, plus the noise of seeds and of examples."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from support import references, row, table
 
+from dropsweep.core.setting import Setting
 from dropsweep.core.trial import Examples, State, TrialResult
 from dropsweep.core.winner import decide_each_condition
 from dropsweep.storage.columns import key_of_column
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.manifest import Kind, Manifest
 from dropsweep.storage.reading import records_of_frame
-from dropsweep.verdict.confirmation import compare
+from dropsweep.verdict.confirmation import Confirmation
 from dropsweep.verdict.finding import Finding
 
 MARKUP = "<img src=x onerror=document.title=1></script>$\\bad{$"
@@ -64,19 +65,20 @@ def decision_of(rows, **rule):
 
 def finding_of(rows, manifest=None):
     """For rows without confirmation."""
-    return Finding(decision_of(rows), comparisons=[], manifest=manifest)
+    return Finding(Confirmation(decision_of(rows), examples={}), manifest)
 
 
 @dataclass
 class Simulation:
-    """The reference's loss is 1.
+    """The reference's loss is 1, and dropout lowers it by up to `gain`, at a rate of 0.4.
 
-    Dropout lowers it by up to `gain`, at a rate of 0.4, and early stopping by `stop`.
+    Those are the finished losses. A training function's models are not finished.
     """
 
     seed: int = 0
     gain: float = 0.0
-    stop: float = 0.0
+    overconfidence: float = 0.0  # what a model without dropout adds to its loss until finished
+    current: tuple | None = None  # the config's own rates
     score_cost: float = 0.0  # on the holdout only
     size: int = 400
     seeds: int = 5
@@ -95,21 +97,23 @@ class Simulation:
         no_dropout = np.zeros(len(self.sites))
         for seed in range(3):
             self.add("reference", no_dropout, seed)
+        if self.current:
+            self.add("search", np.array(self.current), seed=0)
         for rates in self.random.uniform(0, 0.8, (self.trials, len(self.sites))):
             self.add("search", rates, seed=0)
 
         confirmed = set()
-        for role, summary in decision_of(self.rows).roles.items():
+        for role, summary in self.decision().roles.items():
             if summary.setting not in confirmed:
                 confirmed.add(summary.setting)
                 rates = [summary.setting[key_of_column(site)] for site in self.sites]
                 self.confirm(role, np.array(rates))
-        self.confirm("early_stop", no_dropout)
 
-    def add(self, phase, rates, seed, stop=0.0, **cells):
+    def add(self, phase, rates, seed, luck=0.0, **cells):
         share_of_gain = 1 - np.mean((rates / 0.4 - 1) ** 2)
-        true_loss = 1 - stop - self.gain * share_of_gain
-        loss = true_loss + self.random.normal(0, self.seed_noise)
+        true_loss = 1 - luck - self.gain * share_of_gain
+        finished_loss = true_loss + self.random.normal(0, self.seed_noise)
+        loss = finished_loss + self._excess(rates)
         train_loss = 0.05 + rates.mean()
         excess_dropout = max(0, rates.mean() - 0.55)
         added = {
@@ -127,31 +131,49 @@ class Simulation:
             "test_score": 0.9 - 0.5 * excess_dropout**2,
             **cells,
         }
+        if self.score:
+            added |= {
+                "finished_test_loss": finished_loss,
+                "finished_test_score": added["test_score"],
+            }
+            added |= {"finished_epoch": 10, "temperature": 1.0}
         self.rows.append(added)
         return added
+
+    def _excess(self, rates):
+        return self.overconfidence * (1 - rates.mean() / 0.8)
 
     def confirm(self, role, rates):
         # What this setting does to each example, whatever the seed.
         effects = self.random.normal(0, 0.1, self.size)
         if self.groups is not None:
             effects = effects[self.groups]
-        stopping = {"stop": self.stop, "best_epoch": 4} if role == "early_stop" else {}
         score_cost = self.score_cost if rates.any() else 0.0
         split = "holdout" if self.holdout else "test"
 
         for seed in range(1000, 1000 + self.seeds):
-            added = self.add("confirm", rates, seed, role=str(role), **stopping)
+            added = self.add("confirm", rates, seed, role=str(role))
             losses = added["test_loss"] + effects + self.random.normal(0, 0.05, self.size)
             scores = added["test_score"] - score_cost + self.random.normal(0, 0.01, self.size)
             added[f"{split}_loss"] = losses.mean()
             added[f"{split}_score"] = scores.mean()
+            examples = Examples(losses, scores, self.groups)
+            if self.score:
+                finished_losses = losses - self._excess(rates)
+                added[f"finished_{split}_loss"] = finished_losses.mean()
+                added[f"finished_{split}_score"] = scores.mean()
+                examples = replace(examples, finished_loss=finished_losses, finished_score=scores)
             if self.by_example:
-                self.examples[len(self.rows) - 1] = Examples(losses, scores, self.groups)
+                self.examples[len(self.rows) - 1] = examples
+
+    def decision(self, **rule):
+        current = None
+        if self.current:
+            current = Setting(dict(zip(map(key_of_column, self.sites), self.current, strict=True)))
+        return decision_of(self.rows, current=current, **rule)
 
     def finding(self, **rule):
-        decision = decision_of(self.rows, **rule)
-        comparisons = compare(decision, lambda trial: self.examples.get(trial, Examples()))
-        return Finding(decision, comparisons, manifest=None)
+        return Finding(Confirmation(self.decision(**rule), self.examples), manifest=None)
 
     def save(self, folder):
         folder.mkdir(exist_ok=True)

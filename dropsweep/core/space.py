@@ -72,6 +72,8 @@ class Space:
 def _as_drawn_from(distribution: BaseDistribution, value: Any) -> Any:
     """A table gives back text or floats, whatever was written to it."""
     if isinstance(distribution, CategoricalDistribution):
-        return nearest(distribution, value)
+        choice = nearest(distribution, value)
+        # The config's own value is trained too, and need not be among the choices.
+        return choice if canonical(choice) == canonical(value) else value
     number = float(canonical(value))
     return int(number) if isinstance(distribution, IntDistribution) else number

@@ -171,6 +171,9 @@ def _current_setting(setup: Setup) -> dict[str, Any]:
     own = setup.spec.own
     if any(value is None for value in own.values()):
         return {}
+    groups = filter(setup.spec.composer.is_group, own)
+    if any(own[group] != setup.spec.base[group] for group in groups):
+        return {}  # the other keys' own values are those of a choice that is searched
     try:
         return dict(setup.setting_at(own))
     except DropsweepError:

@@ -2,14 +2,12 @@
 
 import shlex
 from dataclasses import dataclass
-from pathlib import Path
 from typing import assert_never
 
-from dropsweep.config.overrides import key_of, quoted
+from dropsweep.config.overrides import key_of
 from dropsweep.report.units import score_unit
 from dropsweep.storage.columns import column_of
 from dropsweep.storage.manifest import Kind
-from dropsweep.system.files import shorter
 from dropsweep.verdict import checks
 from dropsweep.verdict.finding import Finding
 from dropsweep.verdict.gain import LOOKS
@@ -51,8 +49,8 @@ def advise(finding: Finding, concern: checks.Concern) -> Advice:
     assert_never(concern)
 
 
-def continuation(finding: Finding, folder: Path) -> str | None:
-    """The command that confirms further in the same folder. None if it would settle nothing."""
+def continuation(finding: Finding) -> str | None:
+    """The command that confirms further, once given the folder. None if it would settle nothing."""
     if finding.manifest is None or finding.manifest.kind != Kind.SWEEP:
         return None
     arguments = finding.manifest.command
@@ -64,8 +62,7 @@ def continuation(finding: Finding, folder: Path) -> str | None:
         arguments = _with_override(arguments, _SEEDS_KEY, str(LOOKS[1]))
     elif recommendation.doubt not in (Doubt.NOT_FINISHED, Doubt.NOT_STORED):
         return None
-    place = f"hydra.sweep.dir={quoted(shorter(folder))}"
-    return shlex.join(["dropsweep", *arguments, place])
+    return shlex.join(["dropsweep", *arguments])
 
 
 def _on_divergence(finding: Finding, concern: checks.ManyDiverged) -> Advice:

@@ -26,7 +26,7 @@ class FindingText:
     contenders_note: str
     advice: list[Advice]
     command: str | None  # that trains the model to use
-    continuation: str | None  # the command that goes on confirming, if that could settle it
+    continuation: str | None  # the command that goes on confirming, less its folder
 
 
 def text_of(finding: Finding, analysis: Analysis) -> FindingText:
@@ -44,5 +44,5 @@ def text_of(finding: Finding, analysis: Analysis) -> FindingText:
         contenders_note=notes.contenders_note(finding.decision),
         advice=[advise(finding, concern) for concern in concerns],
         command=finding.model_command,
-        continuation=continuation(finding, analysis.folder),
+        continuation=continuation(finding),
     )

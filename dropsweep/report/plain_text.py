@@ -1,11 +1,15 @@
 """An analysis laid out for the terminal."""
 
+import shlex
 import textwrap
+from pathlib import Path
 
+from dropsweep.config.overrides import quoted
 from dropsweep.report.finding_text import FindingText, text_of
 from dropsweep.report.first_line import single_run_line
 from dropsweep.report.notes import commonest_errors, unfinished_note
 from dropsweep.report.tables import TextTable
+from dropsweep.system.files import shorter
 from dropsweep.verdict.analysis import Analysis
 
 _WIDTH = 100
@@ -21,7 +25,7 @@ def plain_lines(analysis: Analysis) -> list[str]:
         text = text_of(finding, analysis)
         lines += _verdict_lines(text)
         lines += _evidence_lines(text)
-        lines += _next_step_lines(text)
+        lines += _next_step_lines(text, analysis.folder)
     lines += [f"Errors: {error}" for error in commonest_errors(analysis)]
     if analysis.is_unfinished:
         lines.append(unfinished_note(analysis))
@@ -50,7 +54,7 @@ def _evidence_lines(text: FindingText) -> list[str]:
     return lines
 
 
-def _next_step_lines(text: FindingText) -> list[str]:
+def _next_step_lines(text: FindingText, folder: Path) -> list[str]:
     """Commands are not wrapped, so that they can be copied."""
     lines = []
     for advice in text.advice:
@@ -58,7 +62,8 @@ def _next_step_lines(text: FindingText) -> list[str]:
         if advice.command:
             lines.append(f"  {advice.command}")
     if text.continuation:
-        lines.append(f"To confirm further: {text.continuation}")
+        place = shlex.quote(f"hydra.sweep.dir={quoted(shorter(folder))}")
+        lines.append(f"To confirm further: {text.continuation} {place}")
     if text.command:
         lines.append(f"Train it: {text.command}")
     return lines

@@ -67,12 +67,14 @@ class TableFile:
 
 
 def _cells(row: Row, header: list[str]) -> list[Any]:
-    return [_cell(row.get(name)) for name in header]
+    return [_cell(name, row.get(name)) for name in header]
 
 
-def _cell(value: Any) -> Any:
+def _cell(name: str, value: Any) -> Any:
     if is_empty(value):
         return ""
+    if name in columns.WHOLE_OR_EMPTY:
+        return int(value)
     return inert(value) if isinstance(value, str) else value
 
 

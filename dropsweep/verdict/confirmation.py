@@ -99,18 +99,15 @@ class Confirmation:
         return mean_over(runs, measure.when(all(run.is_finished for run in runs)))
 
     def gain_over_guessing(self, role: Role) -> Gain | None:
-        """Of its finished model, over the best constant answer. None if that was not stored."""
-        runs = [run for run in self.decision.confirmations(role) if run.is_complete]
-        examples = [self._examples_of(run) for run in runs]
-        if len(runs) < _MIN_SEEDS or any(each.guess_loss is None for each in examples):
+        """Of the very model that it delivers, over the best constant answer. None if not stored."""
+        examples = self._examples_of(self.decision.model_record(role))
+        if examples.guess_loss is None or examples.finished_loss is None:
             return None
-        guesses = np.array([each.guess_loss for each in examples], dtype=np.float64)
-        losses = np.array([each.finished_loss for each in examples], dtype=np.float64)
         change = log_loss_change(
-            Runs(guesses.mean(axis=1), guesses),
-            Runs(losses.mean(axis=1), losses),
-            examples[0].groups,
-            cross_entropy=examples[0].classes is not None,
+            Runs.of_one(examples.guess_loss),
+            Runs.of_one(examples.finished_loss),
+            examples.groups,
+            cross_entropy=examples.classes is not None,
         )
         return Gain.of_log_loss(change) if change else None
 

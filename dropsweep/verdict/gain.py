@@ -11,9 +11,12 @@ LOOKS = (3, 6, 12)
 _LARGEST_EXPONENT = 700
 
 
-def levels_for(n_candidates: int) -> Levels:
-    """Each candidate is another chance of luck. So is each look, but it only brings new seeds."""
-    chance_of_missing = (1 - LEVEL) / n_candidates
+def levels_for(strictness: int = 1) -> Levels:
+    """For an interval that misses so many times less often than one in twenty.
+
+    Each look is another chance of luck, but it only brings new seeds.
+    """
+    chance_of_missing = (1 - LEVEL) / strictness
     return Levels(of_seeds=1 - chance_of_missing / len(LOOKS), of_examples=1 - chance_of_missing)
 
 
@@ -42,9 +45,9 @@ class Gain:
     def size(self) -> float:
         return self._size_of(self.change.mean)
 
-    def interval(self, n_candidates: int = 1) -> Interval:
-        """It holds at whichever look confirmation stops, and for so many candidates at once."""
-        ends = [self._size_of(end) for end in self.change.interval(levels_for(n_candidates))]
+    def interval(self, strictness: int = 1) -> Interval:
+        """It holds at whichever look confirmation stops."""
+        ends = [self._size_of(end) for end in self.change.interval(levels_for(strictness))]
         return Interval(min(ends), max(ends))
 
     def _size_of(self, change: float) -> float:

@@ -40,6 +40,11 @@ class Runs:
     by_seed: np.ndarray
     by_example: np.ndarray | None = None  # seeds by examples
 
+    @classmethod
+    def of_one(cls, by_example: np.ndarray) -> "Runs":
+        row = by_example.astype(np.float64).reshape(1, -1)
+        return cls(row.mean(axis=1), row)
+
     def divided_by(self, unit: float) -> "Runs":
         by_example = None if self.by_example is None else self.by_example / unit
         return Runs(self.by_seed / unit, by_example)
@@ -87,7 +92,7 @@ class Change:
         example_error = math.sqrt(self.example_variance + shift**2)
         example_degrees = max(1, self.units - 1)
         return Margins(
-            by_seeds=quantile(self.n_seeds - 1, levels.of_seeds) * seed_error,
+            by_seeds=quantile(max(1, self.n_seeds - 1), levels.of_seeds) * seed_error,
             by_examples=quantile(example_degrees, levels.of_examples) * example_error,
         )
 
@@ -176,7 +181,7 @@ def _change_over_seeds(reference: Runs, candidate: Runs) -> Change:
         reference=float(reference.by_seed.mean()),
         candidate=float(candidate.by_seed.mean()),
         n_seeds=n_seeds,
-        seed_variance=float(differences.var(ddof=1)) / n_seeds,
+        seed_variance=float(_variance_over_seeds(differences)) / n_seeds,
     )
 
 
@@ -202,12 +207,17 @@ def _change(
 
     # What one seed does to one example is in both variances, and must count only once. It stays
     # with the seeds: taken from a variance of so few, it would often leave them none by chance.
-    interaction = correction * float(pulls.var(axis=0, ddof=1).sum()) / change.n_seeds
+    interaction = correction * float(_variance_over_seeds(pulls).sum()) / change.n_seeds
     counted_twice = min(interaction, change.seed_variance, example_variance)
     shifts = tuple(float(surprise) / (units + 1) for surprise in surprises)
     return replace(
         change, example_variance=example_variance - counted_twice, units=units, shifts=shifts
     )
+
+
+def _variance_over_seeds(values: np.ndarray) -> np.ndarray:
+    """0 for a single run, whose interval is then about that very model."""
+    return values.var(axis=0, ddof=min(1, len(values) - 1))
 
 
 def _group_numbers(groups: np.ndarray | None, n_examples: int) -> np.ndarray:

@@ -11,6 +11,8 @@ from dropsweep.verdict.gain import Gain, levels_for
 from dropsweep.verdict.intervals import Change
 from dropsweep.verdict.paired_runs import Aspect
 
+# Each candidate is another chance of luck. The favourite gets most of the chance that is allowed.
+_STRICTER_FOR_OUTSIDERS = 5
 # An interval that flatters is too kind, so it has to clear this share of the loss or the score.
 _MARGIN_IF_FLATTERED = 0.02
 # Seeds' margin over that of examples. Below this, no number of seeds takes a fifth off the width.
@@ -24,8 +26,7 @@ class Judgement:
     comparison: Comparison
     aspect: Aspect  # what it is judged by
     gain: Gain
-    # The ends of the gain's interval, widened for the number of candidates and of looks.
-    least_gain: float
+    least_gain: float  # beyond doubt, with so many candidates
     most_gain: float
     worthwhile_gain: float
     score: Change | None
@@ -88,7 +89,7 @@ class Judgement:
     def lacks_seeds(self) -> bool:
         """Whether more seeds would narrow its interval by much."""
         largest_shift = max(map(abs, self.change.shifts), default=0.0)
-        margins = self.change.margins(levels_for(n_candidates=1), largest_shift)
+        margins = self.change.margins(levels_for(), largest_shift)
         return margins.by_seeds > _WORTH_MORE_SEEDS * margins.by_examples
 
     def _exceeds_tolerance(self, change: float) -> bool:
@@ -111,22 +112,21 @@ def judge(confirmation: Confirmation, against: Role) -> list[Judgement]:
     for comparison in comparisons:
         gain = comparison.judged.gain_in(judged_by(decision))
         if gain:
-            judgements.append(_judgement(decision, comparison, gain, len(comparisons)))
+            judgements.append(_judgement(decision, comparison, gain))
     return sorted(judgements, key=lambda judgement: judgement.gain.size, reverse=True)
 
 
-def _judgement(
-    decision: Decision, comparison: Comparison, gain: Gain, n_candidates: int
-) -> Judgement:
+def _judgement(decision: Decision, comparison: Comparison, gain: Gain) -> Judgement:
     aspect = judged_by(decision)
     worthwhile_gain = decision.rule.worthwhile * _whole_of(gain)
     if aspect == Aspect.SCORE:
         worthwhile_gain = decision.rule.tolerance
+    strictness = 1 if _favourite(decision) in comparison.roles else _STRICTER_FOR_OUTSIDERS
     return Judgement(
         comparison=comparison,
         aspect=aspect,
         gain=gain,
-        least_gain=gain.interval(n_candidates).low,
+        least_gain=gain.interval(strictness).low,
         # To say "keep", every candidate has to be ruled out, so more of them make that no easier.
         most_gain=gain.interval().high,
         worthwhile_gain=worthwhile_gain,
@@ -134,6 +134,11 @@ def _judgement(
         tolerance=decision.rule.tolerance,
         is_stable=not decision.broken_runs(comparison.role),
     )
+
+
+def _favourite(decision: Decision) -> Role:
+    """The candidate that the search has chosen by the same measure as it is now judged by."""
+    return Role.WINNER if judged_by(decision) == Aspect.SCORE else Role.BEST_LOSS
 
 
 def _whole_of(gain: Gain) -> float:

@@ -50,9 +50,10 @@ def test_the_test_rows_give_the_stored_loss_with_no_training_data(swept):
     assert predicted.index.equals(rows.index)
     of_truth = predicted["probability_no"].where(rows["y"] == "no", predicted["probability_=yes"])
     loss = -np.log(of_truth).mean()
-    role = sweep.verdict.get("model", sweep.verdict["recommendation"])
-    stored = sweep.results.query("seed == 1000").set_index("role")["test_loss"]
-    assert loss == pytest.approx(stored.get(role, stored.get("winner")), abs=1e-6)
+    rate = sweep.verdict["params"]["model.dropout1"]
+    stored = sweep.results.query(f"seed == 1000 and dropout1 == {rate}").iloc[0]
+    assert stored["temperature"] != 1
+    assert loss == pytest.approx(stored["finished_test_loss"], abs=1e-6)
 
 
 def test_the_command_writes_a_row_for_each_row_and_keeps_labels_as_text(swept):

@@ -16,7 +16,8 @@ COLUMNS = (
     "data.batch_size epochs optimizer.lr model.hidden objective.name objective.score "
     "objective.tolerance role epochs_run best_epoch train_loss test_loss gap train_score "
     "test_score train_acc test_acc running_train_loss holdout_loss holdout_score holdout_acc "
-    "seconds error command"
+    "finished_test_loss finished_test_score finished_holdout_loss finished_holdout_score "
+    "finished_epoch temperature seconds error command"
 )
 
 

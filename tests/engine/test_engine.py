@@ -1,6 +1,7 @@
 """What the engine decides, with a trainer that makes its results up."""
 
 import json
+import shlex
 import shutil
 import time
 from types import SimpleNamespace
@@ -26,25 +27,28 @@ def test_a_bare_sweep_starts_at_the_configs_rates_and_trains_nothing_twice(cli, 
     done = cli.run("-m", "hydra.sweep.dir=out", "sweep.n_points=7")
     assert "Sites: searching dropout1, dropout2; not searched: dropout0=0" in done.stdout
     assert cli.results("search")[["dropout1", "dropout2"]].iloc[0].tolist() == [0.2, 0.5]
+    # The config's own rates have the lowest loss, so they need no runs of their own.
+    confirmed_roles = ("reference", "early_stop", "winner", "best_loss")
     assert cli.results("confirm")["role"].value_counts().to_dict() == dict.fromkeys(
-        ("reference", "early_stop", "winner", "best_loss"), 5
+        confirmed_roles, 3
     )
-    assert len(fake.trained) == len(set(map(repr, fake.trained))) == 3 + 7 + 15
+    assert len(fake.trained) == len(set(map(repr, fake.trained))) == 3 + 7 + 9
     answer = verdict(cli)
-    assert answer["recommendation"] == "best_loss" and sum(
-        answer["params"].values()
-    ) == pytest.approx(0.6, abs=0.11)
-    sites = {"model.dropout0": 0.0} | answer["params"]
+    assert answer["recommendation"] == "current"
+    assert answer["gain_over_current"]["share"] == 0
+    assert answer["params"] == {"model.dropout1": 0.2, "model.dropout2": 0.5, "checkpoint": "best"}
+    sites = {"model.dropout0": 0.0, "model.dropout1": 0.2, "model.dropout2": 0.5}
     assert (cli.out / "recommended/weights.pt").read_text() == repr((sites, 1000))
     assert dropsweep.load(cli.out).verdict == answer
 
 
 def test_one_set_of_runs_serves_two_roles_and_no_winner_is_still_confirmed(cli, fake):
-    cli.run(*QUICK, "sweep=grid", "model.dropout1=0.1,0.2", "model.dropout2=0.3", "confirm.seeds=2")
+    cli.run(*QUICK, "sweep=grid", "model.dropout1=0,0.2", "model.dropout2=0.1", "confirm.seeds=2")
     assert set(cli.results("confirm")["role"]) == {"reference", "early_stop", "winner"}
     fake.outcome = lambda config: (0.3, 0.4 + sum(config.sites.values()), 0.9)
     cli.run(*FAKE, "sweep.n_points=2", "confirm.seeds=3", "hydra.sweep.dir=none")
-    assert set(cli.results("confirm", "none")["role"]) == {"reference", "early_stop", "best_loss"}
+    assert set(cli.results("confirm", "none")["role"]) >= {"reference", "early_stop", "best_loss"}
+    assert "winner" not in set(cli.results("confirm", "none")["role"])
     assert verdict(cli, "none")["recommendation"] == "reference"
 
 
@@ -285,3 +289,34 @@ def test_where_no_dropout_is_best_next_to_none_is_no_candidate(cli, fake):
     )
     cli.run(*QUICK, "sweep.n_points=10")
     assert cli.results("search")[["dropout1", "dropout2"]].max(axis=1).min() >= 0.045
+
+
+@pytest.mark.parametrize(
+    ("searched", "column", "own"),
+    [
+        ("model.dropout1=0.1,0.3", "dropout1", 0.2),
+        ("model.dropout1=interval(0.5,0.9)", "dropout1", 0.2),
+        ("optimizer.lr=0.1,0.2", "optimizer.lr", 0.5),
+        ("model.hidden=[8,8],[16,16]", "model.hidden", "[256,256]"),
+    ],
+)
+def test_the_configs_own_setting_is_confirmed_even_if_it_is_not_searched(
+    cli, fake, searched, column, own
+):
+    command = [*FAKE, searched, "sweep.n_points=2", "confirm.seeds=2"]
+    cli.run(*command)
+    assert cli.results().query("role == 'current'")[column].tolist() == [own, own]
+    assert verdict(cli)["gain_over_current"] is not None
+    n_trained = len(fake.trained)
+    cli.run(*command)
+    assert len(fake.trained) == n_trained
+
+
+def test_the_printed_command_goes_on_confirming_in_the_same_folder(cli, fake):
+    done = cli.run(*FAKE, "sweep.n_points=3")
+    printed = done.stdout.partition("To confirm further: ")[2].splitlines()[0]
+    lines = cli.lines()
+    cli.run(*shlex.split(printed)[1:])
+    assert cli.lines()[: len(lines)] == lines
+    assert len(cli.results("search")) == 3
+    assert verdict(cli)["recommendation"] != "undecided"

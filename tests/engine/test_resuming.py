@@ -13,7 +13,7 @@ from dropsweep.engine import sweep as sweep_module
 
 CONFIRMED = [*QUICK, "epochs=2", "confirm.seeds=3"]
 GRID = [*CONFIRMED, "sweep=grid", "model.dropout1=0.1,0.3", "model.dropout2=0.2"]
-EXTENSIBLE = [*CONFIRMED, "sweep=grid", "model.dropout1=0.05,0.4", "model.dropout2=0.2"]
+EXTENSIBLE = [*CONFIRMED, "sweep=grid", "model.dropout1=0.2,0.4", "model.dropout2=0.2"]
 
 
 def stored_verdict(cli):
@@ -37,7 +37,8 @@ def test_a_winner_that_differs_only_in_pinned_rates_is_confirmed(cli, fake, also
     winners = cli.results("confirm").query("role == 'winner'")
     assert winners["seed"].tolist() == [1000, 1001, 1002]
     assert set(winners["dropout1"]) == {0.3}
-    assert stored_verdict(cli)["recommendation"] in ("winner", "best_loss")
+    assert stored_verdict(cli)["recommendation"] != "undecided"
+    assert stored_verdict(cli)["gain"]["low"] > 0
 
 
 def test_the_winners_model_is_its_first_confirmation(cli, fake):
@@ -51,7 +52,7 @@ def test_a_stopped_extension_leaves_the_earlier_answer_everywhere(cli, fake, n_t
     cli.run(*EXTENSIBLE, "hydra.sweeper.n_trials=1")
     first_verdict = stored_verdict(cli)
     first_weights = (cli.out / "recommended/weights.pt").read_bytes()
-    assert first_verdict["params"]["model.dropout1"] == 0.05
+    assert first_verdict["params"]["model.dropout1"] == 0.2
 
     interrupt_after(fake, n_trainings)
     cli.refusal(*EXTENSIBLE)
@@ -62,7 +63,7 @@ def test_a_stopped_extension_leaves_the_earlier_answer_everywhere(cli, fake, n_t
     assert f"do not count the {n_trainings} trial(s) since" in page
     report = cli.run("report", "out", figures=n_trainings == 3)  # drawing them once is enough
     _, _, verdict = report.stdout.partition("Verdict")
-    assert "dropout1=0.05" in verdict.splitlines()[0]
+    assert "dropout1=0.2" in verdict.splitlines()[0]
 
     fake.outcome = more_dropout_less_gap
     assert "was stopped" not in cli.run(*EXTENSIBLE).stdout

@@ -89,10 +89,10 @@ def test_a_sweep_from_search_to_replay(cli):
         torch.load(cli.out / "recommended/weights.pt"), trained, rtol=0, atol=0
     )
     printed = done.stdout.partition("Train it: ")[2].splitlines()[0]
-    assert (
-        results.loc[results["command"] == printed, "gap"].item()
-        == cli.results(folder="again")["gap"].item()
-    )
+    assert printed.endswith(" checkpoint=best")
+    delivered = results[results["command"] == printed.removesuffix(" checkpoint=best")].iloc[0]
+    finished = ["finished_test_loss", "finished_holdout_loss", "finished_epoch", "temperature"]
+    assert cli.results(folder="again").iloc[0][finished].tolist() == delivered[finished].tolist()
 
     before = cli.lines()
     weights = (cli.out / "winner/weights.pt").read_bytes()

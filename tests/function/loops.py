@@ -166,3 +166,41 @@ class Diary(Callback):
     def _write(self, *words):
         with Path(os.environ["DIARY"]).open("a") as file:
             print(*words, file=file)
+
+
+def with_holdout(dropout, n_examples=400):
+    result = outcome(dropout)
+    return result | {"holdout_loss": result["test_loss"] * np.linspace(0.5, 1.5, n_examples)}
+
+
+def in_percent(dropout):
+    result = with_holdout(dropout)
+    return result | {"test_score": 100 * result["test_score"]}
+
+
+def with_ragged_holdout(dropout, seed):
+    return with_holdout(dropout, n_examples=400 + seed % 2)
+
+
+def diverging_without_dropout(dropout, seed):
+    if dropout == 0 and seed % 2:
+        return {"test_loss": float("nan")}
+    return {"test_loss": _luck() + dropout, "holdout_loss": np.linspace(0.5, 1.5, 400) + dropout}
+
+
+def failing_with_dropout(dropout, seed):
+    if dropout > 0 and seed > 1001:
+        raise ValueError("no luck")
+    return with_holdout(dropout)
+
+
+def lower_earlier(dropout, report):
+    result = with_holdout(dropout)
+    report(1, test_loss=0.3)
+    report(2, test_loss=result["test_loss"])
+    return result
+
+
+def scored_by_its_error(dropout):
+    result = outcome(dropout)
+    return result | {"test_score": result["test_loss"] / 2}

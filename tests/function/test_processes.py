@@ -17,6 +17,7 @@ from joblib.externals.loky import get_reusable_executor
 from support import wait_until
 
 from dropsweep.system import sessions
+from dropsweep.system.forking import close_pools
 from dropsweep.system.processes import exit_with, kill_tree
 from dropsweep.trainers.function.process import in_child
 
@@ -106,6 +107,7 @@ def be_a_controller(pipe):
 
 @pytest.mark.parametrize("victim", ["the worker", "the controller", "their whole group"])
 def test_nothing_of_a_trial_outlives_a_kill_of_those_who_run_it(victim, started):
+    close_pools()  # earlier tests may have left some
     context = multiprocessing.get_context("fork")
     our_end, their_end = context.Pipe()
     controller = context.Process(target=be_a_controller, args=(their_end,))

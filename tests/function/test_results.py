@@ -35,6 +35,10 @@ CONFIG = Config(trainer={"_target_": "my.train"})
             {"test_loss": 0.3, "holdout_loss": [1, 2, 3], "holdout_score": [1, 2]},
             "different lengths",
         ),
+        (
+            {"test_loss": 0.3, "holdout_loss": np.arange(50), "holdout_score": np.arange(50) > 40},
+            "must be higher for a better model",
+        ),
     ],
 )
 def test_a_wrong_return_value_is_refused_with_its_cause(returned, cause):

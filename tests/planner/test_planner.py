@@ -29,10 +29,12 @@ SITES = ["model.dropout1", "model.dropout2"]
 class Design:
     searched: dict  # the choices of each searched key
     pinned_rate: float  # of the sites that are not searched
-    n_search_seeds: int
-    n_confirm_seeds: int
-    tries_early_stop: bool
-    learns: bool  # whether its search goes in rounds
+    looks: tuple
+    n_search_seeds: int = 1
+    has_current: bool = False  # whether the config's own setting is known
+    is_frugal: bool = False
+    tries_early_stop: bool = False
+    learns: bool = False  # whether its search goes in rounds
 
     @property
     def space(self):
@@ -49,11 +51,16 @@ class Design:
         return Plan(
             n_points=len(space.grid),
             search_seeds=space.seeds,
-            n_confirm_seeds=self.n_confirm_seeds,
+            looks=self.looks,
             baselines=[self.setting_at(point) | no_dropout for point in points],
             saves_models=True,
             tries_early_stop=self.tries_early_stop,
+            is_frugal=self.is_frugal,
         )
+
+    def new_history(self):
+        current = self.setting_at(self.space.grid[0]) if self.has_current else None
+        return History(self.space, WinnerRule(), current)
 
     def setting_at(self, point):
         return Setting(dict.fromkeys(SITES, self.pinned_rate)) | point
@@ -76,7 +83,8 @@ DESIGNS = st.builds(
     ),
     pinned_rate=st.sampled_from([0.0, 0.6]),
     n_search_seeds=st.integers(1, 4),
-    n_confirm_seeds=st.integers(0, 3),
+    looks=st.sampled_from([(), (1,), (3,), (2, 3, 5)]),
+    has_current=st.booleans(),
     tries_early_stop=st.booleans(),
     learns=st.booleans(),
 )
@@ -105,7 +113,7 @@ class Sweep:
 
     def command(self, workers, chance, kill_after=None):
         """Trials end in any order. Returns the history, or None if the command was killed."""
-        history = History(self.design.space, WinnerRule())
+        history = self.design.new_history()
         history.with_weights = self.with_weights
         for record in self.table:
             history.add(record)
@@ -162,10 +170,13 @@ def assert_whole(history, design):
     )
     for role, summary in decision.roles.items():
         runs = decision.confirmations(role)
-        assert [run.seed for run in runs] == plan.confirm_seeds
+        # It has been through the first look, and through all of each later one that it is in.
+        assert len(runs) in (plan.looks or (0,))
+        assert [run.seed for run in runs] == plan.confirm_seeds[: len(runs)]
+        assert len(runs) <= len(decision.confirmations(Role.REFERENCE))
         for run in runs:
             assert run.setting == summary.setting
-            assert run.trial.is_reference == (role in (Role.REFERENCE, Role.EARLY_STOP))
+            assert run.trial.is_reference == (summary.setting == decision.reference.setting)
         assert decision.model_record(role).number in history.with_weights
 
 
@@ -201,15 +212,13 @@ def test_any_rows_that_are_deleted_are_trained_again(design, workers, share, see
 
 
 def test_a_failed_confirmation_is_tried_again_by_the_next_command_only():
-    design = Design(
-        {}, 0.6, n_search_seeds=1, n_confirm_seeds=2, tries_early_stop=False, learns=False
-    )
+    design = Design({}, pinned_rate=0.6, looks=(2,))
     sweep = Sweep(design)
     sweep.command(1, random.Random(0))
     last = sweep.table[-1]
     sweep.table[-1] = replace(last, state=State.FAILED)
 
-    history = History(design.space, WinnerRule())
+    history = design.new_history()
     for record in sweep.table:
         history.add(record)
     plan = replace(design.plan, saves_models=False)
@@ -218,3 +227,13 @@ def test_a_failed_confirmation_is_tried_again_by_the_next_command_only():
     history.add(replace(last, number=99, state=State.FAILED))
     history.end(last.trial)
     assert next_trials(plan, history).trials == []
+
+
+@given(DESIGNS, WORKERS, st.integers())
+def test_a_frugal_confirmation_costs_no_more_than_the_search_or_than_one_candidate(
+    design, workers, seed
+):
+    design = replace(design, looks=(2, 3, 5), is_frugal=True, tries_early_stop=False)
+    decision = Sweep(design).command(workers, random.Random(seed)).decision
+    n_searched = len(decision.records_in(Phase.SEARCH))
+    assert len(decision.records_in(Phase.CONFIRM)) <= max(n_searched, 2 * design.looks[0])

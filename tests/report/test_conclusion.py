@@ -27,13 +27,24 @@ def test_only_the_end_of_a_sweep_writes_the_verdict(tmp_path, capsys):
 
     stored = (tmp_path / "verdict.json").read_text()
     verdict = json.loads(stored)
-    assert list(verdict) == ["recommendation", "params", "score", "changes"]
+    assert list(verdict) == [
+        "recommendation",
+        "params",
+        "score",
+        "gain",
+        "gain_over_current",
+        "beats_guessing",
+        "changes",
+    ]
     assert verdict["recommendation"] == "best_loss"
     assert verdict["score"] == "accuracy"
     best_loss = sweep.finding().decision.best_loss.setting
     rates = {key: best_loss[key] for key in ("model.dropout1", "model.dropout2")}
-    assert verdict["params"] == pytest.approx(rates)
-    assert list(verdict["changes"]) == ["winner", "best_loss", "early_stop"]
+    assert verdict["params"] == pytest.approx(rates | {"checkpoint": "best"})
+    gain = verdict["gain"]
+    assert 0.2 < gain["low"] < gain["share"] < gain["high"] < 0.35
+    assert verdict["gain_over_current"] is None
+    assert list(verdict["changes"]) == ["winner", "best_loss"]
     loss = verdict["changes"]["best_loss"]["loss"]
     assert loss["low"] < loss["change"] < loss["high"] < 0
 
@@ -50,7 +61,7 @@ def test_another_tolerance_and_a_comparison_need_only_the_tables(tmp_path, capsy
 
     report([tmp_path / "a", tmp_path / "b"])
     overview, _, _ = (tmp_path / "comparison.html").read_text().partition("</table>")
-    assert re.search(r"first.*dropout1=0\.5.*second.*keep no dropout", overview, re.DOTALL)
+    assert re.search(r"first.*dropout1=0\.5.*second.*Keep no dropout", overview, re.DOTALL)
 
 
 @pytest.mark.parametrize(("n_sites", "n_maps"), [(1, 0), (5, 1)])

@@ -1,15 +1,16 @@
 """Each kind of verdict, and what its first line and its notes say."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from simulation import Simulation, finding_of, manifest_with
+from simulation import Simulation, finding_of
 from support import references, row
 
 from dropsweep.core.trial import Role
 from dropsweep.report.first_line import first_line
-from dropsweep.report.notes import changes_note, remarks
+from dropsweep.report.notes import remarks, standings_note
 
 
 def line_of(**simulated):
@@ -34,25 +35,24 @@ def test_advice_to_use_dropout_is_never_rounded_to_none(rate, rounded):
             rows.append(row("search", first, second, 0.2 + 0.001 * (first + second), 0.88))
     rows.append(row("search", 0, rate, 0.1999, 0.88))
     line = first_line(finding_of(rows))
-    assert line.endswith(f"use about model.dropout1=0 model.dropout2={rounded}.")
+    assert re.match(f"Use (about )?model.dropout1=0 model.dropout2={rounded},", line)
 
 
-def test_stopping_early_is_recommended_when_it_is_the_better_cure():
-    finding = Simulation(gain=0.1, stop=0.3).finding()
-    assert first_line(finding).startswith(
-        "Stop early, at about epoch 4 of 10 (checkpoint=best), and keep no dropout"
-    )
+def test_the_model_to_use_is_a_finished_one():
+    finding = Simulation(size=5000, seed_noise=0.001).finding()
     expected = {"model.dropout1": 0, "model.dropout2": 0, "checkpoint": "best"}
     assert finding.model_overrides == expected
 
 
 def test_no_dropout_is_kept_only_if_the_holdout_rules_out_a_gain():
     certain = line_of(size=5000, seed_noise=0.001)
-    assert certain.startswith("Keep no dropout: nothing")
-    small = line_of(size=40)
-    assert small.startswith("Too few examples to tell: with 40 independent holdout")
+    assert re.match(r"Keep no dropout: .* would improve the loss by 0\.\d% at most\.$", certain)
+    small = line_of(size=40, seeds=12, seed_noise=0.0)
+    assert "unproven" in small
+    assert "with 40 independent holdout examples more seeds would hardly narrow that" in small
     noisy = line_of(size=5000, seed_noise=0.05)
-    assert noisy.startswith("Too few seeds to tell: with confirm.seeds=5")
+    assert "unproven" in noisy
+    assert "5 seeds are too few to tell" in noisy
 
 
 @pytest.mark.parametrize("gain", [-0.5, 0.5])
@@ -60,13 +60,7 @@ def test_no_dropout_is_kept_only_if_the_holdout_rules_out_a_gain():
 def test_nine_examples_or_groups_never_give_a_confident_verdict(gain, holdout):
     finding = Simulation(gain=gain, **holdout).finding()
     assert finding.recommendation.name == "undecided"
-    assert first_line(finding).startswith("Too few examples to tell: 9 ")
-
-
-def test_a_loss_is_never_asked_to_fall_by_more_than_all_of_it():
-    line = line_of(seed_noise=0.2, seeds=2)
-    assert "not even a loss that fell to zero would have shown" in line
-    assert "%" not in line
+    assert "unproven: 9 independent holdout examples are too few" in first_line(finding)
 
 
 def test_two_positives_never_give_a_confident_verdict():
@@ -80,9 +74,10 @@ def test_two_positives_never_give_a_confident_verdict():
 def test_a_gain_that_costs_too_much_score_on_the_holdout_is_named_and_not_recommended():
     sweep = Simulation(gain=0.3, score_cost=0.03, size=5000, seed_noise=0.001)
     finding = sweep.finding()
-    assert finding.recommendation.name == "reference"
-    assert first_line(finding).endswith("without costing more than 1 point of accuracy.")
-    remark = 'The "lowest loss" loses 3 points of accuracy on the holdout, which exceeds'
+    assert finding.recommendation.name == "undecided"
+    assert finding.model_role == Role.REFERENCE
+    assert "probably cost more than 1 point of accuracy" in first_line(finding)
+    remark = '"Lowest loss" loses 3 points of accuracy on the holdout, which exceeds'
     assert remark in remarks_on(sweep)
 
 
@@ -98,23 +93,26 @@ def test_a_setting_that_diverged_on_a_seed_is_not_recommended():
     confirmations = [each for each in sweep.rows if each.get("role") == "best_loss"]
     confirmations[0]["state"] = "diverged"
     assert sweep.finding().model_role != Role.BEST_LOSS
-    assert "1 more seed(s) diverged or failed" in remarks_on(sweep)
+    assert "diverged in 1 of 6 runs, which counts against it" in remarks_on(sweep)
 
 
 def test_intervals_over_seeds_alone_are_trusted_less():
     ours = Simulation(gain=0.3, by_example=False).finding()
     assert ours.recommendation.name == "undecided"
     assert ours.model_role == Role.BEST_LOSS
-    assert "seeds only" in changes_note(ours)
+    assert "seeds only" in standings_note(ours)
 
     function = {"by_example": False, "score": None, "size": 50_000, "seed_noise": 0.0001}
     assert "on the examples scored here" in line_of(gain=0.3, **function)
-    assert "too small to trust" in line_of(gain=0.02, seed=1, **function)
+    sweep = Simulation(gain=0.02, seed=1, **function)
+    for each in sweep.rows:
+        each["confirm.worthwhile"] = 0.01
+    assert "too small to trust" in first_line(sweep.finding())
 
 
 def test_the_test_split_is_said_to_flatter():
-    assert "flatters" in changes_note(Simulation(gain=0.3, holdout=False).finding())
-    assert "flatters" not in changes_note(Simulation(gain=0.3).finding())
+    assert "flatters" in standings_note(Simulation(gain=0.3, holdout=False).finding())
+    assert "flatters" not in standings_note(Simulation(gain=0.3).finding())
 
 
 @pytest.mark.parametrize("seeds", [0, 1])
@@ -123,7 +121,7 @@ def test_nothing_is_claimed_without_confirmation(seeds):
     assert finding.recommendation.name == "undecided"
     assert finding.model_role == Role.BEST_LOSS
     assert "not been confirmed" in first_line(finding)
-    assert "best guess" in first_line(finding)
+    assert "unproven" in first_line(finding)
 
 
 def test_without_a_reference_the_guess_is_the_lowest_loss_above_the_floor():
@@ -136,16 +134,28 @@ def test_without_a_reference_the_guess_is_the_lowest_loss_above_the_floor():
 def test_a_second_look_at_the_holdout_is_counted():
     sweep = Simulation(gain=0.3)
     rates = np.array([0.4, 0.4])
-    sweep.add("search", rates, seed=0, stop=0.05)
+    sweep.add("search", rates, seed=0, luck=0.05)
     assert "looked at" not in remarks_on(sweep)
     sweep.confirm("best_loss", rates)
     assert "looked at 2 times" in remarks_on(sweep)
 
 
 def test_the_configs_own_rates_are_compared():
-    search = [row("search", 0.2, 0.5, 0.15, 0.88), row("search", 0.5, 0.5, 0.1, 0.88)]
-    manifest = manifest_with(own_point={"model.dropout1": 0.2, "model.dropout2": 0.5})
-    assert remarks(finding_of(references() + search, manifest)) == [
-        "Your config's own rates (dropout1=0.2 dropout2=0.5) had a test loss of 0.4500, "
-        "against 0.4000 for the model to use."
-    ]
+    kept = Simulation(gain=0.3, current=(0.4, 0.4), size=5000)
+    assert first_line(kept.finding()).startswith("Keep your model.dropout1=0.4 model.dropout2=0.4")
+    assert "Against your config" not in remarks_on(kept)
+
+    # The true losses are 0.87 and 0.70 at best.
+    beaten = Simulation(gain=0.3, current=(0.1, 0.1), size=5000, trials=40)
+    remark = r"Against your config \(dropout1=0.1 dropout2=0.1\), that gains 1[89]% in loss"
+    assert re.search(remark, remarks_on(beaten))
+
+
+def test_no_dropout_is_a_change_for_a_config_that_has_some():
+    assert line_of(gain=-0.3, current=(0.4, 0.4), size=5000).startswith("Use ")
+
+
+def test_the_worst_case_of_the_score_is_named_if_it_is_beyond_the_tolerance():
+    sweep = Simulation(gain=0.3, score_cost=0.009, size=40)
+    assert re.search(r"points? lower \(at worst 1\.\d points lower\)", first_line(sweep.finding()))
+    assert "at worst" not in line_of(gain=0.3)

@@ -70,7 +70,8 @@ def test_it_finds_the_smallest_gap_and_the_lowest_loss_on_any_number_of_workers(
     share_needed = 0.75 if sites == 5 else 0.85
     assert total(decision.winner) > share_needed * at_floor
     assert decision.floor.level == pytest.approx(0.89, abs=0.001)
-    assert total(decision.best_loss) == pytest.approx(0.35, abs=0.12)
+    lowest_loss = min(decision.searched, key=lambda summary: summary.metrics.test_loss)
+    assert total(lowest_loss) == pytest.approx(0.35, abs=0.12)
 
 
 def test_light_dropout_is_tried_even_if_the_reference_has_the_lowest_loss():

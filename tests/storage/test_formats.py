@@ -1,6 +1,7 @@
 """Folders that releases wrote. Never regenerate one: users have such folders."""
 
 import json
+import shlex
 import shutil
 
 import numpy as np
@@ -101,3 +102,21 @@ def test_a_new_value_of_a_new_key_is_another_sweep(cli, stored):
     stderr = cli.refusal(*COMMAND, "checkpoint=best", "model.dropout0=0.1")
     assert "checkpoint: was last, is now best" in stderr
     assert "model.dropout0: was 0, is now 0.1" in stderr
+
+
+def test_a_sweep_without_finished_models_says_so_and_gets_them_when_resumed(cli):
+    shutil.copytree(ROOT / "tests" / "format_2", cli.out)
+    stored = json.loads((cli.out / "verdict.json").read_text())
+    verdict = dropsweep.load(cli.out).verdict
+    assert verdict["recommendation"] == "undecided"
+    assert verdict["model"] == stored.get("model", stored["recommendation"])
+    assert verdict["gain"] is None
+    report = cli.run("report", "out", figures=False).stdout
+    assert "stored its models only as they were trained" in report
+
+    printed = report.partition("To confirm further: ")[2].splitlines()[0]
+    cli.run(*shlex.split(printed)[1:])
+    verdict = dropsweep.load(cli.out).verdict
+    assert verdict["gain"] is not None
+    assert verdict["beats_guessing"]  # however few seeds there are
+    assert json.loads((cli.out / "recommended/inputs.json").read_text())["temperature"] > 0

@@ -1,13 +1,16 @@
 """What is decided. How it is worded is tested in tests/report/."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from simulation import Simulation, decision_of
 from support import references, row
 
 from dropsweep.core.trial import Role
-from dropsweep.verdict.confirmation import Aspect
 from dropsweep.verdict.noise import ties
+from dropsweep.verdict.paired_runs import Aspect
+from dropsweep.verdict.recommendation import Doubt
 
 
 def test_without_an_effect_a_change_is_rarely_recommended():
@@ -33,13 +36,13 @@ def test_the_leeway_is_the_range_that_is_about_as_good():
 def test_the_command_is_that_of_the_trial_that_stands_for_the_model():
     finding = Simulation(gain=0.3, trials=40).finding()
     record = finding.decision.model_record(Role.BEST_LOSS)
-    assert finding.model_command == f"dropsweep {record.number}"
+    assert finding.model_command == f"dropsweep {record.number} checkpoint=best"
 
 
 def test_one_set_of_runs_in_two_roles_is_one_candidate():
     finding = Simulation(gain=0.3, trials=1).finding()
     roles = [comparison.roles for comparison in finding.comparisons]
-    assert roles == [(Role.WINNER, Role.BEST_LOSS), (Role.EARLY_STOP,)]
+    assert roles == [(Role.WINNER, Role.BEST_LOSS)]
 
 
 def test_the_gap_is_the_holdout_loss_less_the_train_loss():
@@ -58,3 +61,50 @@ def test_close_trials_tie_and_a_grids_cell_without_dropout_hides_none():
     search = [row("search", rate, rate, gap, 0.88) for rate, gap in gaps_by_rate.items()]
     tied = ties(decision_of(references() + search))
     assert [summary.setting["model.dropout1"] for summary in tied] == [0.4]
+
+
+def test_a_gain_that_finishing_alone_would_give_is_no_gain_of_dropouts():
+    finding = Simulation(overconfidence=1.0, size=5000).finding()
+    assert all(each.changes[Aspect.LOSS].interval().high < -0.1 for each in finding.comparisons)
+    assert finding.recommendation.name == "reference"
+
+
+@pytest.mark.parametrize(
+    ("current", "recommended"), [((0.4, 0.4), {"current"}), ((0.1, 0.1), {"winner", "best_loss"})]
+)
+def test_the_configs_own_setting_is_kept_unless_something_beats_it(current, recommended):
+    finding = Simulation(gain=0.3, current=current, size=5000).finding()
+    assert finding.recommendation.name in recommended
+
+
+def test_a_drop_in_score_that_luck_could_explain_vetoes_nothing():
+    sweep = Simulation(gain=0.3, score_cost=0.012, size=100)
+    for trial, examples in sweep.examples.items():
+        noise = np.random.default_rng(trial).normal(0, 0.3, 100)
+        scores = examples.finished_score + noise - noise.mean()
+        sweep.examples[trial] = replace(examples, finished_score=scores)
+    assert sweep.finding().recommendation.name == "best_loss"
+
+
+@pytest.mark.parametrize("phase", ["reference", "confirm"])
+def test_a_reference_that_diverged_is_never_kept(phase):
+    sweep = Simulation(size=5000)
+    assert sweep.finding().recommendation.name == "reference"
+    first = next(each for each in sweep.rows if each["phase"] == phase)
+    first["state"] = "diverged"
+    recommendation = sweep.finding().recommendation
+    assert recommendation.doubt == Doubt.UNSTABLE_REFERENCE
+    assert recommendation.role != Role.REFERENCE
+
+
+def test_a_failure_in_the_search_counts_against_the_configs_own_setting():
+    sweep = Simulation(gain=0.3, current=(0.4, 0.4), size=5000)
+    first = next(each for each in sweep.rows if each["phase"] == "search")
+    first["state"] = "failed"
+    assert sweep.finding().model_role != Role.CURRENT
+
+
+def test_a_share_of_the_loss_is_never_more_than_all_of_it():
+    for seed in range(10):
+        finding = Simulation(seed, gain=0.7, seed_noise=0.1, seeds=2).finding()
+        assert finding.of_dropout.gain.interval().high < 1 + 1e-9

@@ -26,7 +26,7 @@ data:
   holdout: 0.5
   max_gib: null
 epochs: 20
-checkpoint: last
+checkpoint: best
 seed: 1000
 objective:
   score: accuracy
