@@ -10,7 +10,8 @@ A firm statement is one with no doubt attached. It is false if it says
   would gain what is worthwhile.
 
 A range is "about as good" if the true loss at both of its ends is within 2% of the chosen rates',
-and keeps at least half of any gain that is worthwhile.
+keeps at least half of any gain that is worthwhile, and is had with stable training and a score
+within the tolerance of theirs.
 """
 
 import argparse
@@ -149,7 +150,10 @@ def _ranges_are_right(finding: Finding, truth: Truth) -> list[bool]:
     for site, leeway in finding.leeways.items():
         is_moved = np.array(SITES) == site
         ends = [np.where(is_moved, end, rates) for end in (leeway.low, leeway.high)]
-        verdicts.append(all(truth.loss(end) <= loss + margin for end in ends))
+        keeps_loss = all(truth.loss(end) <= loss + margin for end in ends)
+        keeps_score = all(truth.score(end) >= truth.score(rates) - RULE.tolerance for end in ends)
+        is_stable = not any(truth.is_unstable(end) for end in ends)
+        verdicts.append(keeps_loss and keeps_score and is_stable)
     return verdicts
 
 

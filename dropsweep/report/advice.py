@@ -84,7 +84,7 @@ def _on_learning_nothing(finding: Finding, concern: checks.LearnedNothing) -> Ad
 
 def _on_edge(finding: Finding, concern: checks.AtEdge) -> Advice:
     message = (
-        f"The winner's {column_of(concern.key)}, {concern.value:g}, is at the edge of the range "
+        f"The best {column_of(concern.key)}, {concern.value:g}, is at the edge of the range "
         "searched. Widen it."
     )
     if finding.configured("sweep.name") == "grid":

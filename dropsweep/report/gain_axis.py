@@ -31,7 +31,7 @@ class GainAxis:
 
 def gain_axis(finding: Finding) -> GainAxis | None:
     decision = finding.decision
-    judgements = finding.jury.judgements
+    judgements = finding.judgements
     if not judgements:
         return None
     ends = [end for judgement in judgements for end in judgement.gain.interval()]

@@ -61,7 +61,7 @@ def _on_current(finding: Finding) -> Iterator[str]:
 def _on_lost_score(finding: Finding) -> Iterator[str]:
     unit = score_unit(finding.decision)
     tolerance = unit.amount(finding.decision.rule.tolerance)
-    for judgement in finding.jury.judgements:
+    for judgement in finding.judgements:
         if judgement.score is None or not judgement.costs_score:
             continue
         lost = unit.amount(-judgement.score.mean)

@@ -36,7 +36,7 @@ class TextTable:
 
 def standings(finding: Finding) -> TextTable | None:
     """The steps from the config's own setting, through the best without dropout, to dropout."""
-    judgements = finding.jury.judgements
+    judgements = finding.judgements
     if not judgements:
         return None
     decision = finding.decision
@@ -75,7 +75,7 @@ def _confirmed_in_steps(finding: Finding) -> list[tuple[Role, ...]]:
 
 def _gain_cell(finding: Finding, roles: tuple[Role, ...]) -> str:
     decision = finding.decision
-    for judgement in finding.jury.judgements:
+    for judgement in finding.judgements:
         if judgement.role in roles:
             gain = gain_text(decision, judgement, judgement.gain.size)
             return f"{gain} ({interval_text(decision, judgement)})"

@@ -48,7 +48,7 @@ class LearnedNothing:
 
 @dataclass(frozen=True)
 class AtEdge:
-    """The winner lies at an end of a key's range, and the range can be widened."""
+    """The setting to use lies at an end of a key's range, and the range can be widened."""
 
     key: str
     value: float
@@ -150,19 +150,19 @@ def _learned_nothing(finding: Finding, reference: Metrics) -> LearnedNothing | N
 
 
 def _edges(finding: Finding) -> list[AtEdge | None]:
-    winner = finding.decision.winner
-    if winner is None or finding.manifest is None:
+    chosen = finding.chosen
+    if chosen is None or finding.manifest is None:
         return []
 
     edges = []
     for key, (low, high) in finding.manifest.ranges.items():
-        value = winner.setting.get(key)
+        value = chosen.setting.get(key)
         if not is_number(value) or low == high:
             continue
         is_site = key in finding.decision.site_keys
         if is_site and finding.configured("sweep.pairs"):
             continue  # listed pairs are no range, and a range cannot be added to them
-        edges.append(_at_edge(key, winner.setting[key], low, high, is_site))
+        edges.append(_at_edge(key, chosen.setting[key], low, high, is_site))
     return edges
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from dropsweep.core.decision import Decision
 from dropsweep.core.measures import Measure
 from dropsweep.core.setting import Condition, Setting
+from dropsweep.core.summary import Summary
 from dropsweep.core.trial import Role
 from dropsweep.storage.manifest import NO_DROPOUT, Manifest
 from dropsweep.verdict.averages import mean_over
@@ -63,6 +64,13 @@ class Finding:
         return self.decision.model_record(self.model_role).is_finished
 
     @property
+    def judgements(self) -> list[Judgement]:
+        """Against the reference. There are none to show if the runs saw different examples."""
+        if self.recommendation.doubt == Doubt.RAGGED:
+            return []
+        return self.jury.judgements
+
+    @property
     def of_dropout(self) -> Judgement | None:
         """Of the best model with dropout: the one to use, if that has any."""
         if self.recommendation.doubt in (Doubt.NOT_FINISHED, Doubt.NOT_STORED, Doubt.RAGGED):
@@ -77,8 +85,7 @@ class Finding:
         """Of the model to use, against the config's own setting. None if that is the model."""
         if self.of_dropout is None:
             return None
-        judgements = self.jury.against_current
-        return next((each for each in judgements if self.model_role in each.comparison.roles), None)
+        return self.jury.over_current(self.model_role)
 
     @property
     def keeps_current(self) -> bool:
@@ -130,12 +137,22 @@ class Finding:
     def surface(self) -> Surface:
         return Surface(self.decision)
 
+    @property
+    def chosen(self) -> Summary | None:
+        """The setting to use, if it is one that the search has put forward."""
+        if self.model_role not in (Role.WINNER, Role.BEST_LOSS):
+            return None
+        return self.decision.roles[self.model_role]
+
     @cached_property
     def leeways(self) -> dict[str, Leeway]:
         """Of the model to use, by the key of a site."""
-        if self.model_role not in (Role.WINNER, Role.BEST_LOSS):
+        if self.chosen is None:
             return {}
-        return leeways(self.surface, self.decision.roles[self.model_role])
+        decision = self.decision
+        broken = [record.setting for record in decision.records if record.is_broken]
+        costly = [decision.roles[each.role].setting for each in self.judgements if each.costs_score]
+        return leeways(self.surface, self.chosen, unusable=broken + costly)
 
     @property
     def winner_is_left_out(self) -> bool:

@@ -10,8 +10,10 @@ import numpy as np
 
 from dropsweep.core.decision import Decision
 from dropsweep.core.floor import Floor
-from dropsweep.core.measures import TEST_SCORE
+from dropsweep.core.measures import TEST_SCORE, Measure
+from dropsweep.core.setting import Setting
 from dropsweep.core.summary import Summary
+from dropsweep.verdict.fit import Guess
 from dropsweep.verdict.keys import known_values_of
 from dropsweep.verdict.surface import Surface
 
@@ -29,10 +31,10 @@ class Leeway:
     high: float
 
 
-def leeways(surface: Surface, chosen: Summary) -> dict[str, Leeway]:
+def leeways(surface: Surface, chosen: Summary, unusable: list[Setting]) -> dict[str, Leeway]:
     """By the key of each searched site that has any, with the other keys as they are in `chosen`.
 
-    Empty if there are too few trials to tell.
+    Empty if there are too few trials to tell. The fit knows nothing of the `unusable` settings.
     """
     decision = surface.decision
     if not surface.has(decision.quality):
@@ -49,6 +51,8 @@ def leeways(surface: Surface, chosen: Summary) -> dict[str, Leeway]:
         if is_heaviest and own == 0:
             continue  # it is too small to be given in hundredths
         good_rates = _good_rates(surface, chosen, key, margin)
+        unusable_rates = [round(100 * setting[key]) for setting in unusable if key in setting]
+        good_rates = _nearer_to(own, good_rates, than=unusable_rates)
         leeway = _leeway_within(good_rates, _roundest(good_rates, own, is_heaviest))
         if leeway.low < leeway.high:
             found[key] = leeway
@@ -104,6 +108,15 @@ def _plausible_rates(surface: Surface, chosen: Summary, key: str, margin: float)
     return range(round(low), round(high) + 1)
 
 
+def _nearer_to(own: int, rates: list[int], than: list[int]) -> list[int]:
+    """Those rates that lie at most halfway from `own` to any of the others."""
+    kept = []
+    for rate in rates:
+        if all(abs(rate - own) <= abs(rate - other) for other in than):
+            kept.append(rate)
+    return kept
+
+
 def _is_about_as_good(
     surface: Surface, chosen: Summary, moved: dict[str, np.ndarray], here: int, margin: float
 ) -> np.ndarray:
@@ -111,17 +124,20 @@ def _is_about_as_good(
     decision = surface.decision
     quality = decision.quality
     guess = surface.guess(quality, chosen.setting, moved)
-    worst = guess.high if quality.direction == "minimize" else guess.low
-    cautious = guess.middle + _CAUTION * (worst - guess.middle)
-    worse_by = quality.sign * (cautious - guess.middle[here])
+    worse_by = quality.sign * (_cautious(guess, quality) - guess.middle[here])
     is_good = guess.is_known & (worse_by <= margin)
 
     score = decision.judged(TEST_SCORE)
     if surface.has(score):
-        scores = surface.guess(score, chosen.setting, moved).middle
-        floor = Floor(scores[here] - decision.rule.tolerance)
-        is_good &= ~floor.excludes(scores)
+        scores = surface.guess(score, chosen.setting, moved)
+        floor = Floor(scores.middle[here] - decision.rule.tolerance)
+        is_good &= ~floor.excludes(_cautious(scores, score))
     return is_good
+
+
+def _cautious(guess: Guess, measure: Measure) -> np.ndarray:
+    worst = guess.high if measure.direction == "minimize" else guess.low
+    return guess.middle + _CAUTION * (worst - guess.middle)
 
 
 def _roundest(good_rates: list[int], own: int, is_heaviest: bool) -> int:

@@ -1,6 +1,6 @@
 """Which model to use. Only confirmation runs can make a candidate the recommendation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 
@@ -76,6 +76,10 @@ class Jury:
             return Recommendation(recommendation.role, Doubt.GUESSING)
         return recommendation
 
+    def over_current(self, role: Role | None) -> Judgement | None:
+        """Against the config's own setting. None if that is the role's."""
+        return next((each for each in self.against_current if role in each.comparison.roles), None)
+
     def beats_guessing(self, role: Role | None) -> bool | None:
         """None if it cannot be known."""
         gain = self.confirmation.gain_over_guessing(role) if role else None
@@ -126,8 +130,23 @@ class Jury:
 
     def _from_the_evidence(self) -> Recommendation:
         current = self._judgement_of(Role.CURRENT)
-        if current and self._nothing_beats(current):
+        best = self._against_the_reference()
+        if current is None or not current.is_usable:
+            return best
+        if self._nothing_beats(current):
             return Recommendation(Role.CURRENT, judgement=current)
+
+        # Nobody is told to change to a model that did worse than their own.
+        over_current = self.over_current(best.role)
+        if over_current is None or over_current.gain.size >= 0:
+            return best
+        if best.doubt:
+            return replace(best, role=Role.CURRENT)
+        if best.role == Role.REFERENCE or current.qualifies:
+            return Recommendation(Role.CURRENT, judgement=current)
+        return Recommendation(Role.CURRENT, _doubt_about(current), current)
+
+    def _against_the_reference(self) -> Recommendation:
         for judgement in self.candidates:
             if judgement.qualifies:
                 return Recommendation(judgement.role, judgement=judgement)
@@ -146,7 +165,7 @@ class Jury:
 
     def _nothing_beats(self, current: Judgement) -> bool:
         """Whether it is no worse than the reference, and every change from it is ruled out."""
-        if not current.is_usable or current.gain.size < 0 or self._unconfirmed_roles():
+        if current.gain.size < 0 or self._unconfirmed_roles():
             return False
         return not any(judgement.is_open for judgement in self.against_current)
 

@@ -13,7 +13,7 @@ from dropsweep.engine import sweep as sweep_module
 
 CONFIRMED = [*QUICK, "epochs=2", "confirm.seeds=3"]
 GRID = [*CONFIRMED, "sweep=grid", "model.dropout1=0.1,0.3", "model.dropout2=0.2"]
-EXTENSIBLE = [*CONFIRMED, "sweep=grid", "model.dropout1=0.2,0.4", "model.dropout2=0.2"]
+EXTENSIBLE = [*CONFIRMED, "sweep=grid", "model.dropout1=0.2,0.55", "model.dropout2=0.02"]
 
 
 def stored_verdict(cli):
@@ -68,7 +68,7 @@ def test_a_stopped_extension_leaves_the_earlier_answer_everywhere(cli, fake, n_t
     fake.outcome = more_dropout_less_gap
     assert "was stopped" not in cli.run(*EXTENSIBLE).stdout
     assert dropsweep.load(cli.out).verdict == stored_verdict(cli)
-    assert stored_verdict(cli)["params"]["model.dropout1"] == 0.4
+    assert stored_verdict(cli)["params"]["model.dropout1"] == 0.55
 
 
 def test_a_sweep_that_was_stopped_in_confirmation_says_so(cli, fake):

@@ -34,6 +34,7 @@ def test_a_score_in_percent_needs_a_tolerance_in_percent(cli, grid):
 def test_holdouts_of_different_lengths_give_no_gain(cli, grid):
     done = cli.run(*grid("with_ragged_holdout", confirm=2))
     assert "arrays differ in length" in words_of(done)
+    assert "95% interval" not in done.stdout
     assert verdict_of(cli)["gain"] is None
 
 

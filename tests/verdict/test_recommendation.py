@@ -108,3 +108,22 @@ def test_a_share_of_the_loss_is_never_more_than_all_of_it():
     for seed in range(10):
         finding = Simulation(seed, gain=0.7, seed_noise=0.1, seeds=2).finding()
         assert finding.of_dropout.gain.interval().high < 1 + 1e-9
+
+
+def test_the_leeway_keeps_away_from_rates_at_which_training_broke():
+    sweep = Simulation(gain=0.3, trials=40, sites=("dropout1",))
+    chosen = sweep.finding().model_values["model.dropout1"]
+    assert sweep.finding().leeways["model.dropout1"].high > chosen + 0.03
+    sweep.add("search", np.array([chosen + 0.04]), seed=0, state="diverged")
+    assert sweep.finding().leeways["model.dropout1"].high <= chosen + 0.025
+
+
+def test_nobody_is_told_to_change_to_a_model_that_did_worse_than_their_own():
+    n_changes = 0
+    for seed in range(40):
+        sweep = Simulation(seed, gain=0.03, current=(0.3, 0.3), trials=4, seeds=3, seed_noise=0.003)
+        over_current = sweep.finding().over_current
+        if over_current:
+            n_changes += 1
+            assert over_current.gain.size >= 0
+    assert 0 < n_changes < 40
