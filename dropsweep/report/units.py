@@ -70,7 +70,7 @@ def gain_text(decision: Decision, judgement: Judgement, gain: float) -> str:
         return unit_of_aspect(decision, judgement.aspect).amount(gain)
     if abs(gain) >= _TWO_DIGIT_SHARE:
         return f"{gain:.0%}"
-    return f"{gain:.1%}"
+    return f"{gain:z.1%}"
 
 
 def interval_text(decision: Decision, judgement: Judgement) -> str:
