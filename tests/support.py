@@ -164,7 +164,7 @@ class Cli:
             process.stderr.close()
 
     def results(self, phase=None, folder="out"):
-        table = pd.read_csv(self.folder / folder / "results.csv")
+        table = pd.read_csv(self.folder / folder / "results.csv", float_precision="round_trip")
         return table[table["phase"] == phase] if phase else table
 
     def lines(self):
