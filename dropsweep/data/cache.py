@@ -25,7 +25,7 @@ from dropsweep.errors import DropsweepError
 from dropsweep.system.files import write_text
 
 # Raise this when a source would decode the same files differently.
-DECODER_VERSION = 3
+DECODER_VERSION = 4
 _APPLIED_AFTER_DECODING = ("batch_size", "train_size", "holdout", "max_gib")
 _DIGEST_LENGTH = 16
 

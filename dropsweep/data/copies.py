@@ -9,15 +9,22 @@ import pandas as pd
 
 from dropsweep.data.splits import SPLIT_SEED
 
+# Columns that go together, as a species and its size do, make equal rows much commoner than
+# shuffled columns would.
+_MOST_LINKS_FOR_ONE_BY_CHANCE = 20
+
 
 def count_groups(numbering: np.ndarray) -> int:
     return int(numbering.max()) + 1
 
 
-def find_copies(features: np.ndarray, policy: str, notes: list[str]) -> np.ndarray | None:
+def find_copies(
+    features: np.ndarray, policy: str, notes: list[str], groups: np.ndarray | None = None
+) -> np.ndarray | None:
     """A number for each example, shared by its copies. None if there are no copies.
 
-    `policy` is the value of `data.copies`. Labels play no part.
+    `policy` is the value of `data.copies`. Labels play no part. `groups` numbers the examples by
+    their ID, if they have one.
     """
     if policy == "apart":
         return None
@@ -34,6 +41,13 @@ def find_copies(features: np.ndarray, policy: str, notes: list[str]) -> np.ndarr
             f"only {n_distinct:,} examples differ, as the features have so few values that they "
             "repeat by chance; each counts as its own, and data.copies=together keeps equal ones "
             "in one split"
+        )
+        return None
+
+    if policy == "auto" and groups is not None and _link_groups_by_chance(rows, numbering, groups):
+        notes.append(
+            "some examples of different groups are equal, as chance would have it; they may part, "
+            "and data.copies=together keeps their groups in one split"
         )
         return None
 
@@ -61,8 +75,32 @@ def _mostly_repeats(numbering: np.ndarray) -> bool:
 
 def _repeat_by_chance(rows: np.ndarray) -> bool:
     """Whether most rows still repeat once each column is shuffled, which breaks up true copies."""
+    return _mostly_repeats(_number_shuffled_rows(rows))
+
+
+def _number_shuffled_rows(rows: np.ndarray) -> np.ndarray:
     shuffled = np.random.default_rng(SPLIT_SEED).permuted(rows, axis=0)
-    return _mostly_repeats(_number_rows(shuffled))
+    return _number_rows(shuffled)
+
+
+def _link_groups_by_chance(rows: np.ndarray, numbering: np.ndarray, groups: np.ndarray) -> bool:
+    """Whether there are equal rows in different groups, and the features are coarse enough for it.
+
+    A few such rows would chain all the groups into one.
+    """
+    n_links = _count_links(numbering, groups)
+    if not n_links:
+        return False
+    # True copies would leave their values in the shuffled columns twice, to meet again.
+    is_first = ~pd.Index(numbering).duplicated()
+    n_links_by_chance = _count_links(_number_shuffled_rows(rows[is_first]), groups[is_first])
+    return n_links <= _MOST_LINKS_FOR_ONE_BY_CHANCE * n_links_by_chance
+
+
+def _count_links(numbering: np.ndarray, groups: np.ndarray) -> int:
+    """How often an example turns up in a further group."""
+    pairs = numbering * count_groups(groups) + groups
+    return len(pd.unique(pairs)) - count_groups(numbering)
 
 
 def number_groups(values: pd.Series) -> np.ndarray:

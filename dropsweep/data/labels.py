@@ -11,6 +11,7 @@ from dropsweep.errors import DropsweepError
 
 _ANY_STYLE_OF_NUMBER = r"[^\w]*\d[\d\W]*([eE][+-]?\d+)?"
 _ZERO_PADDED = r"0\d+"
+_WITH_A_FRACTION = r"\d+\.\d*[1-9]\d*"
 _COMMA_AND_THREE_DIGITS = r",\d{3}$"
 _CAPITAL_WITHIN_A_WORD = "[a-z][A-Z]"
 _WORDS_FOR_ZERO = ["none", "nil"]
@@ -89,30 +90,47 @@ def class_values(
     spellings = pd.Series(distinct)
     with_points = spellings.astype("str").str.replace(",", ".")
     numbers = pd.to_numeric(with_points, errors="coerce")
-    if numbers.notna().all():
-        classes = spellings if _stay_as_written(spellings) else numbers
-        return classes.to_numpy()[codes]
-    if is_kept:
+    counts = pd.Series(np.bincount(codes[is_known], minlength=len(spellings)))
+    are_numbers = numbers.notna().all()
+    if are_numbers and _stay_as_written(spellings, counts):
+        return cells.to_numpy()
+    if is_kept and not (are_numbers and numbers.is_unique):
         return cells.to_numpy()
 
-    counts = np.bincount(codes[is_known], minlength=len(spellings))
-    classes = _merged_spellings(spellings, pd.Series(counts))
-    pairs = zip(spellings, classes, strict=True)
-    merged = [f"{old!r} as {new!r}" for old, new in pairs if old != new]
-    if merged:
-        way_back = f"{naming('keep', cells.name)} keeps them apart"
-        notes.append(f"{cells.name}: read {listed(merged, most=5)}; {way_back}")
+    if are_numbers:
+        _note_merged(cells.name, spellings, spellings.groupby(numbers).transform("first"), notes)
+        return numbers.to_numpy()[codes]
+    classes = _merged_spellings(spellings, counts)
+    _note_merged(cells.name, spellings, classes, notes)
     return classes.to_numpy()[codes]
 
 
-def _stay_as_written(numbers: pd.Series) -> bool:
-    """Whether numbers are codes of one width like 007, or are in doubt like 1,000."""
+def _note_merged(name: str, spellings: pd.Series, classes: pd.Series, notes: list[str]) -> None:
+    pairs = zip(spellings, classes, strict=True)
+    merged = [f"{old!r} as {new!r}" for old, new in pairs if old != new]
+    if merged:
+        way_back = f"{naming('keep', name)} keeps them apart"
+        notes.append(f"{name}: read {listed(merged, most=5)}; {way_back}")
+
+
+def _stay_as_written(numbers: pd.Series, counts: pd.Series) -> bool:
+    """Whether numbers are codes like 007, or sections like 1.10, or are in doubt like 1,000."""
     text = numbers.astype("str")
     if text.str.contains(_COMMA_AND_THREE_DIGITS).any():
+        return True
+    if _are_sections(text[counts >= MIN_CLASS_ROWS]):
         return True
     if not text.str.fullmatch(_ZERO_PADDED).any():
         return False
     return numbers.str.len().nunique() == 1
+
+
+def _are_sections(numbers: pd.Series) -> bool:
+    """Whether one like 1.10 stands beside one like 1.2, so that its zero is not mere padding."""
+    with_fractions = numbers[numbers.str.fullmatch(_WITH_A_FRACTION)]
+    widths = with_fractions.str.replace(r".*\.", "", regex=True).str.len()
+    is_longer = widths > widths.min()
+    return bool((is_longer & with_fractions.str.endswith("0")).any())
 
 
 def _merged_spellings(spellings: pd.Series, counts: pd.Series) -> pd.Series:

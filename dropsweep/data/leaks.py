@@ -1,9 +1,6 @@
-"""Signs that a column would give the answer away.
+"""Signs that a column copies the target, or fixes it."""
 
-It may name rows, name groups of rows, or copy the target.
-"""
-
-import re
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,49 +8,16 @@ import pandas as pd
 from dropsweep.data.targets import TargetValues
 
 MIN_ROWS = 20  # Fewer rows show nothing.
-MIN_GROUPS_BY_NAME = 10
 
 # A column gives the target away if it makes at most this share of the mistakes that chance would
 # make. One that makes more is merely a good feature.
 _SLIPS = 0.02
 # A look at this many rows clears most columns, and is much quicker than a look at all of them.
 _SAMPLE = 500
-_MAX_COMPARED_COLUMNS = 500
-_NEARLY_ALL = 0.9
-_NEIGHBOURS = 8  # how many consecutive values of a column count as neighbouring
-_ALIKE_VARIANCE_RATIO = 0.5
 _SAME_ORDER_CORRELATION = 0.99999
-
-_SAVED_INDEX = re.compile(r"column 1|Unnamed: \d+(\.\d+)*|__index_level_\d+__")
-_NAMES_FROM_RESET_INDEX = ("index", "level_0")
-_ROW_ID_NAME = re.compile(
-    r"""
-    (?i: (^|[\W_]) (id|uuid|key|index|no|nr|number) $ )  # order_no
-    | (?i: ^id [\W_] )                                   # id_order
-    | [a-z] (Id|ID) $                                    # orderId
-    """,
-    re.VERBOSE,
-)
-_GROUP_ID_NAME = re.compile(
-    r"""
-    (?i: (^|[\W_]) (id|uuid) $ )                         # shop_id
-    | (?i: ^id [\W_] )                                   # id_shop
-    | [a-z] (Id|ID) $                                    # shopId
-    | (?i:                                               # patient, or patient_no
-        ^(patient|subject|participant|speaker|user|customer|client|person)
-        [\W_]* (id|no|nr|num|number|code|name)? $
-    )
-    """,
-    re.VERBOSE,
-)
-# A name like city_id ends as an ID's does, but new rows will share the column's values.
-_CATEGORY_NAME = re.compile(
-    r"(city|state|country|region|district|area|zone|location|category|type|class|status|brand"
-    r"|colou?r)[\W_]*id$",
-    re.IGNORECASE,
-)
-_LETTERS_AND_DIGITS = r".*[a-z].*\d|\d.*[a-z]"
-_NUMBERED_ENDING = r"[\W_]+[a-z]?\d+(\.\w+)?$"  # _3, -a3 or _3.wav
+_SAME_SHAPE_CORRELATION = 0.9999
+_FIRST_YEAR = 1500
+_LAST_YEAR = 2100
 
 
 def is_text(values: pd.Series) -> bool:
@@ -67,52 +31,11 @@ def as_array(values: pd.Series) -> np.ndarray:
     return values.to_numpy()
 
 
-def may_be_id(values: pd.Series) -> bool:
-    """Whether the column holds text or whole numbers."""
-    if is_text(values):
-        return True
-    sample, rest = np.split(values.to_numpy(), [_SAMPLE])
-    return not _has_fractions(sample) and not _has_fractions(rest)
-
-
-def _has_fractions(numbers: np.ndarray) -> bool:
-    return bool((numbers % 1 > 0).any())
-
-
-def is_saved_index(name: str) -> bool:
-    """Whether pandas or R would call a frame's row labels so."""
-    return bool(_SAVED_INDEX.fullmatch(name))
-
-
-def is_row_id(name: str, values: pd.Series) -> bool:
-    """Whether the column seems to tell the rows apart, and to say nothing else about them."""
-    values = values.dropna()
-    n_rows = len(values)
-    if n_rows < MIN_ROWS:
-        return False
-    n_distinct = values.nunique()
-    if is_text(values):
-        return bool(n_distinct > max(n_rows / 2, MIN_ROWS))
-    if name in _NAMES_FROM_RESET_INDEX and n_distinct > MIN_ROWS:
-        return True
-
-    counts_the_rows = n_distinct == n_rows and values.max() - values.min() < 2 * n_rows
-    if counts_the_rows:
-        return True
-    nearly_all_differ = n_distinct >= _NEARLY_ALL * n_rows
-    return nearly_all_differ and bool(_ROW_ID_NAME.search(name))
-
-
-def is_group_by_name(name: str, values: pd.Series) -> bool:
-    """Whether the column is named like an ID, and has many values of which some repeat."""
-    if not _GROUP_ID_NAME.search(name) or _CATEGORY_NAME.search(name):
-        return False
-    if name.lower() == "subject":
-        # The subjects of a study are numbered. Those at school are words.
-        has_digits = values.astype("str").str.contains(r"\d").any()
-        if not has_digits:
-            return False
-    return MIN_GROUPS_BY_NAME <= values.nunique() < values.count()
+def are_years(numbers: np.ndarray) -> bool:
+    """Whether the numbers are whole, and all lie where the years of a table do."""
+    numbers = numbers[~np.isnan(numbers)]
+    are_in_range = (numbers >= _FIRST_YEAR) & (numbers <= _LAST_YEAR)
+    return bool(len(numbers) and are_in_range.all() and not (numbers % 1).any())
 
 
 def fixes_target(values: pd.Series, target: np.ndarray) -> bool:
@@ -139,43 +62,6 @@ def fixes_target(values: pd.Series, target: np.ndarray) -> bool:
     return bool(slips <= _SLIPS * slips_by_chance)
 
 
-def rows_are_alike(values: pd.Series, others: pd.DataFrame, strata: np.ndarray) -> bool:
-    """Whether rows that share a value are much closer than rows with neighbouring values.
-
-    That has to hold in most of the other columns. Patient 17 is no more like patient 18 than like
-    any other, but a length of 17 is much like one of 18.
-    """
-    if others.empty:
-        return False
-    n_repeated_values = (values.value_counts() > 1).sum()
-    if n_repeated_values < MIN_ROWS:
-        return False
-
-    compared = others.iloc[:, :_MAX_COMPARED_COLUMNS]
-    numbers = pd.DataFrame({name: as_array(column) for name, column in compared.items()})
-    ranks = pd.Series(as_array(values)).rank(method="dense")
-    neighbourhoods = ranks // _NEIGHBOURS
-    within_a_value = numbers.groupby(ranks).var().mean()
-    among_neighbours = numbers.groupby([neighbourhoods, strata]).var().mean()
-    ratios = (within_a_value / among_neighbours).fillna(1)
-    return bool(ratios.median() < _ALIKE_VARIANCE_RATIO)
-
-
-def are_codes(values: pd.Series) -> bool:
-    """Whether nearly all the values mix letters and digits, like P017."""
-    if not is_text(values):
-        return False
-    distinct = values.cat.categories
-    n_codes = distinct.str.match(_LETTERS_AND_DIGITS).sum()
-    return bool(n_codes > _NEARLY_ALL * len(distinct))
-
-
-def stems(codes: pd.Series) -> pd.Series:
-    """The codes without their numbered endings: S01 for S01_1, S01_2 and S01_3.wav."""
-    shortened = codes.astype("str").str.replace(_NUMBERED_ENDING, "", regex=True)
-    return shortened.astype("category")
-
-
 def copies_target(column: np.ndarray, target: TargetValues, rows: np.ndarray) -> bool:
     """Whether, in these rows, the column is the target under other names or in other units.
 
@@ -190,7 +76,14 @@ def copies_target(column: np.ndarray, target: TargetValues, rows: np.ndarray) ->
         return _copies_classes(column, target, rows, sample)
     if not _same_order(column[sample], target.values[sample]):
         return False
-    return _same_order(column[rows], target.values[rows])
+    values = column[rows]
+    quantities = target.values[rows]
+    if not _same_order(values, quantities):
+        return False
+    # Whatever grows with time is in the order of the years, and of all else that grows.
+    if are_years(values) or _is_sorted(quantities):
+        return _same_shape(values, quantities)
+    return True
 
 
 def _copies_classes(
@@ -264,3 +157,29 @@ def _same_order(values: np.ndarray, target: np.ndarray) -> bool:
         return False
     correlation = np.corrcoef(value_ranks, target_ranks)[0, 1]
     return bool(abs(correlation) > _SAME_ORDER_CORRELATION)
+
+
+def _is_sorted(numbers: np.ndarray) -> bool:
+    series = pd.Series(numbers)
+    return series.is_monotonic_increasing or series.is_monotonic_decreasing
+
+
+def _same_shape(values: np.ndarray, target: np.ndarray) -> bool:
+    """Whether the values are the target in other units, or its logarithm, or a power of it."""
+    is_filled = ~pd.isna(values)
+    for ours, theirs in product(_scales(values[is_filled]), _scales(target[is_filled])):
+        correlation = np.corrcoef(ours, theirs)[0, 1]
+        if abs(correlation) > _SAME_SHAPE_CORRELATION:
+            return True
+    return False
+
+
+def _scales(numbers: np.ndarray) -> list[np.ndarray]:
+    """The numbers, and those of their logarithms that exist."""
+    numbers = numbers.astype(np.float64)
+    scales = [numbers]
+    if numbers.min() >= 0:
+        scales.append(np.log1p(numbers))
+    if numbers.min() > 0:
+        scales.append(np.log(numbers))
+    return scales

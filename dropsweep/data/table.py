@@ -16,6 +16,7 @@ from dropsweep.data.decoded import Decoded
 from dropsweep.data.dividing import assemble, divide, plain_test
 from dropsweep.data.encoders.scaling import are_ids
 from dropsweep.data.encoders.table import TableEncoder
+from dropsweep.data.gaps import check_gaps
 from dropsweep.data.labels import class_values
 from dropsweep.data.leaks import is_text
 from dropsweep.data.memory import FLOAT32_BYTES, check_size
@@ -56,7 +57,7 @@ class _Kinship:
     """What screening found out about which rows belong together."""
 
     copies: np.ndarray | None  # a number for each row, shared by those that equal it
-    group_ids: list[str]  # the columns that name groups of rows
+    groups: np.ndarray | None  # a number for each row, shared by those with its ID
 
 
 def decode_table(files: list[Path], config: TableConfig) -> Decoded:
@@ -98,6 +99,7 @@ def _parse(rows: LabelledRows, config: TableConfig, notes: list[str]) -> _Parsed
     times = read_times(cells[config.time]) if config.time else None
     groups = None
     if config.group:
+        check_gaps(cells[config.group], notes)
         groups = number_groups(as_categories(cells[config.group]))
     # The columns that divide the rows are no features, unless the user keeps them.
     dividers = [name for name in (config.group, config.time) if name and name not in config.keep]
@@ -157,51 +159,80 @@ def _start_screening(parsed: _ParsedTable, config: TableConfig) -> Screening:
 def _screen_and_divide(
     screening: Screening, parsed: _ParsedTable, config: TableConfig, notes: list[str]
 ) -> Division:
-    kinship = _screen(screening, config, notes)
-
-    groups = parsed.groups
-    if groups is not None:
-        notes.append(f"{config.group}: {_describe_groups(groups)}, as data.group asks")
-    elif kinship.group_ids and parsed.times is None:
-        name = screening.widest_group(kinship.group_ids)
-        groups = number_groups(screening.values[name])
-        way_back = "unless data.keep names it, or data.group another column"
-        notes.append(f"{name}: {_describe_groups(groups)}, {way_back}")
-
-    if parsed.times is not None:
-        notes.append(f"{config.time}: the latest rows are test and holdout, as data.time asks")
-        if kinship.group_ids and groups is None:
-            name = kinship.group_ids[0]
-            remedy = f"\"data.group='{name}'\" prevents it"
-            notes.append(f"{name}: one may be in several splits; {remedy}")
-
+    kinship = _screen(screening, parsed, config, notes)
     return divide(
         target=parsed.target,
         given_test=parsed.given_test,
         config=config,
         notes=notes,
         copies=kinship.copies,
-        named_groups=groups,
+        named_groups=kinship.groups,
         times=parsed.times,
     )
 
 
-def _screen(screening: Screening, config: TableConfig, notes: list[str]) -> _Kinship:
+def _screen(
+    screening: Screening, parsed: _ParsedTable, config: TableConfig, notes: list[str]
+) -> _Kinship:
     """Leave out the columns that are no features, and stop at any that copies the target."""
     screening.leave_out_ids_and_dates()
     copy_notes: list[str] = []
     copies = screening.copies(config.copies, copy_notes)
 
     n_left_out = len(screening.left_out)
-    group_ids = screening.leave_out_repeated_ids(copies)
-    if len(screening.left_out) > n_left_out:
-        # Rows that differed only in an ID are equal now.
+    group_notes: list[str] = []
+    groups = _settle_groups(screening, copies, parsed, config, group_notes)
+    may_link_groups = copies is not None and groups is not None
+    # Rows that differed only in an ID are equal now.
+    if len(screening.left_out) > n_left_out or may_link_groups:
         copy_notes.clear()
-        copies = screening.copies(config.copies, copy_notes)
+        copies = screening.copies(config.copies, copy_notes, groups)
 
     screening.refuse_target_copies(config.keep, config.target)
-    notes.extend(screening.notes() + copy_notes)
-    return _Kinship(copies, group_ids)
+    notes.extend(screening.notes() + copy_notes + group_notes)
+    if config.time:
+        notes.append(f"{config.time}: the latest rows are test and holdout, as data.time asks")
+    else:
+        for name in screening.yearly_columns():
+            offer = f"\"data.time='{name}'\" scores the model on the latest ones instead"
+            notes.append(f"{name}: a feature that holds years; {offer}")
+    return _Kinship(copies, groups)
+
+
+def _settle_groups(
+    screening: Screening,
+    copies: np.ndarray | None,
+    parsed: _ParsedTable,
+    config: TableConfig,
+    notes: list[str],
+) -> np.ndarray | None:
+    """Leave out the IDs that repeat, and number the groups that have to stay whole."""
+    found = screening.find_group_ids(copies)
+    if parsed.groups is not None:
+        # The user has said which values new rows will not share. They will share the others,
+        # except for IDs within those groups.
+        inner = [name for name in found.certain if screening.lies_within(name, parsed.groups)]
+        screening.leave_out_group_ids(inner)
+        notes.append(f"{config.group}: {_describe_groups(parsed.groups)}, as data.group asks")
+        return parsed.groups
+
+    screening.leave_out_group_ids(found.certain)
+    if parsed.times is not None:
+        # Later rows share just the values that new rows will, so neither reading flatters.
+        for name in found.certain:
+            remedy = f"\"data.group='{name}'\" prevents it"
+            notes.append(f"{name}: one may be in several splits; {remedy}")
+        return None
+
+    screening.refuse_merged_ids()
+    chosen = screening.choose_group(found)
+    if chosen is None:
+        return None
+    check_gaps(screening.values[chosen], notes)
+    groups = number_groups(screening.values[chosen])
+    way_back = "unless data.keep names it, or data.group another column"
+    notes.append(f"{chosen}: {_describe_groups(groups)}, {way_back}")
+    return groups
 
 
 def _describe_groups(groups: np.ndarray) -> str:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dropsweep.config.data_schema import TableConfig
+from dropsweep.data.ids import is_saved_index
 from dropsweep.data.labels import has_label
-from dropsweep.data.leaks import is_saved_index
 from dropsweep.data.readers.delimited import TableRequest
 from dropsweep.data.readers.names import find_columns
 from dropsweep.data.readers.numbers import NumberStyle, read_numbers

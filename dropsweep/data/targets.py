@@ -1,5 +1,6 @@
 """Whether a target holds classes or quantities, and what its classes are."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,12 @@ MIN_CLASS_ROWS = 5
 _FEWEST_ROWS_TO_SPLIT = 2
 # Values that count up from 0 or 1 are still class numbers if no more than this many are rare.
 _MAX_RARE_CLASSES = 2
+# So few numbers are grades or codes, whatever their spacing.
+_MAX_GRADES = 10
+# Fewer classes could thin out towards the last by chance, as counts do.
+_MIN_DISTINCT_COUNTS = 7
+# The highest third of a count's values has at most this share of the rows.
+_TAIL_SHARE = 0.05
 
 
 @dataclass
@@ -95,11 +102,15 @@ def _are_quantities(values: np.ndarray) -> bool:
     """Whether numbers look like measurements or counts, rather than the names of classes."""
     distinct, counts = np.unique(values, return_counts=True)
     usual_count = float(np.median(counts))
+    if len(distinct) <= MIN_CLASS_ROWS:
+        return False
+    if _are_counts(distinct, counts):
+        return True
+    if len(distinct) > _MAX_GRADES and _lie_on_a_scale(distinct):
+        return True
     if len(distinct) <= MAX_DISTINCT_VALUES:
         hardly_repeat = usual_count < 2
-        return len(distinct) > MIN_CLASS_ROWS and hardly_repeat
-    if not _are_whole(distinct):
-        return True
+        return hardly_repeat
 
     n_rare = int((counts < MIN_CLASS_ROWS).sum())
     are_thin = usual_count < 2 * MIN_CLASS_ROWS
@@ -109,10 +120,34 @@ def _are_quantities(values: np.ndarray) -> bool:
         # Class numbers run like this, but so do counts of things. Those are spread less evenly.
         are_uneven = bool(counts.min() < counts.max())
         return n_rare > _MAX_RARE_CLASSES or (are_thin and are_uneven)
-    if are_thin or n_rare:
+    return are_thin or n_rare > 0
+
+
+def _are_counts(distinct: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether whole numbers from 0 or 1 have one peak, and then thin out into a long tail."""
+    if len(distinct) < _MIN_DISTINCT_COUNTS or distinct[0] not in (0, 1):
+        return False
+    tail = counts[-(len(counts) // 3) :]
+    if tail.sum() > _TAIL_SHARE * counts.sum():
+        return False
+
+    # The root of a count has a standard error of a half, so a step of 2 is beyond chance.
+    steps = np.diff(np.sqrt(counts))
+    peak = counts.argmax()
+    dips_before_the_peak = (steps[:peak] < -2).any()
+    rises_after_it = (steps[peak:] > 2).any()
+    return not dips_before_the_peak and not rises_after_it
+
+
+def _lie_on_a_scale(distinct: np.ndarray) -> bool:
+    """Whether numbers are spaced as prices or ages are. Codes for classes lie anywhere."""
+    if not _are_whole(distinct):
         return True
-    # Ages, say, begin anywhere and leave few gaps. Codes for classes lie far apart.
-    return not start_like_classes and span < 2 * len(distinct)
+    gaps = [int(gap) for gap in np.diff(distinct.astype(np.float64))]
+    if math.gcd(*gaps) > 1:
+        return True
+    leave_few_gaps = sum(gaps) + 1 < 2 * len(distinct)
+    return leave_few_gaps and distinct[0] not in (0, 1)
 
 
 def _quantities(values: np.ndarray, known: np.ndarray, what: str) -> TargetValues:

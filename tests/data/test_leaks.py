@@ -151,12 +151,12 @@ def test_a_doubt_about_groups_stops_the_run(read, visits, noise):
     words = noise(400).assign(
         kind=visits["kind"], who=(visits["who"] + 0x4E00).map("{0:c}{0:c}".format)
     )
-    with pytest.raises(DropsweepError, match=r"data\.group='who'.*data\.keep"):
+    with pytest.raises(DropsweepError, match=r"(?s)data\.group='who'.*data\.keep"):
         read(words)
-    crossed = noise(400).assign(user_id=visits["who"], item_id=np.arange(400) % 25)
-    with pytest.raises(DropsweepError, match=r"'user_id', 'item_id' look like IDs.*data\.group"):
+    crossed = noise(400).assign(user_id=visits["who"], item_id=np.arange(400) % 45)
+    with pytest.raises(DropsweepError, match=r"data\.group='item_id'.*\n.*group='user_id'"):
         read(crossed)
-    assert used(read(crossed, group="user_id")) == list("abcd")
+    assert used(read(crossed, group="user_id")) == [*"abcd", "item_id"]
     nested = read(crossed.assign(item_id=np.arange(400) // 2))
     assert straddling(nested, visits["who"]) == 0
     with pytest.raises(DropsweepError, match="fewer than 3 groups"):
@@ -166,9 +166,7 @@ def test_a_doubt_about_groups_stops_the_run(read, visits, noise):
 def test_ordinary_categories_and_easy_tables_run_untouched(read, noise):
     random = np.random.default_rng(0)
     city = random.integers(0, 40, 800)
-    cities = noise(800).assign(
-        city=[f"{0x4E00 + n:c}ville" for n in city], city_id=city, latitude=np.sin(city)
-    )
+    cities = noise(800).assign(city=[f"{0x4E00 + n:c}ville" for n in city], latitude=np.sin(city))
     cities["kind"] = np.where(random.normal(np.sin(city), 0.5) > 0, "yes", "no")
     mushrooms = pd.DataFrame(random.choice(list("abcdefghi"), (800, 6))).add_prefix("trait ")
     mushrooms["kind"] = mushrooms["trait 0"] < "e"

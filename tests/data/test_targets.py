@@ -14,6 +14,14 @@ TARGETS = {
     "diabetes": (load_diabetes().target.astype(int), "regression"),
     "ages": (RANDOM.integers(18, 70, 2000), "regression"),
     "counts": (RANDOM.geometric(0.15, 2000), "regression"),
+    "small counts": (np.random.default_rng(1).negative_binomial(2, 0.55, 900), "regression"),
+    "counts with a peak": (np.random.default_rng(1).poisson(4, 900), "regression"),
+    "price points": (49 + 50 * (np.arange(900) % 25) ** 2, "regression"),
+    "a dozen prices": (np.arange(600) % 12 + 0.99, "regression"),
+    "ages at school": (6 + np.arange(600) % 13, "regression"),
+    "digits and a rare class": (np.r_[np.arange(600) % 10, 10], "classification"),
+    "uneven classes": (np.repeat(range(8), [143, 77, 2, 2, 35, 20, 5, 52]), "classification"),
+    "codes": (np.tile(np.arange(10, 35) ** 3, 20), "classification"),
     "wine quality": (np.repeat(range(3, 10), [20, 163, 1457, 2198, 880, 175, 5]), "classification"),
     "a hundred classes": (RANDOM.integers(0, 100, 2000), "classification"),
     "thirty classes and a rare one": (np.r_[np.arange(600) % 30, 30], "classification"),
@@ -29,7 +37,7 @@ def test_the_task_follows_the_target(read, noise, name):
     assert "data.task=" in data.notes[0]
     assert data.n_outputs == (1 if task == "regression" else len(set(values)))
     np.testing.assert_allclose(
-        Encoder.load(data.inputs()).inverse(data.arrays().labels), values, rtol=1e-5
+        Encoder.load(data.inputs()).inverse(data.arrays().labels), values, rtol=1e-5, atol=1e-6
     )
 
 
@@ -78,6 +86,10 @@ def test_a_dataset_may_give_quantities():
         (["null", "a", "b", "b"], {}, ("a", "b")),
         (["null", "a", "b", "b"], {"keep": ["kind"]}, ("a", "b", "null")),
         (["007", "010"] * 2, {}, ("007", "010")),
+        (["1.1", "1.10", "1.2", "1.2"], {}, ("1.1", "1.10", "1.2")),
+        (["1.9", "1.10"] * 2, {}, ("1.10", "1.9")),
+        (["1", "1.0", "2", "2"], {}, ("1", "2")),
+        (["1", "1.0", "2", "2"], {"keep": ["kind"]}, ("1", "1.0", "2")),
     ],
 )
 def test_which_spellings_are_classes(read, noise, labels, options, classes):
