@@ -12,6 +12,7 @@ from dropsweep.data.splits import SPLIT_SEED
 # Columns that go together, as a species and its size do, make equal rows much commoner than
 # shuffled columns would.
 _MOST_LINKS_FOR_ONE_BY_CHANCE = 20
+_LONG_CHAIN = 4  # groups
 
 
 def count_groups(numbering: np.ndarray) -> int:
@@ -93,8 +94,18 @@ def _link_groups_by_chance(rows: np.ndarray, numbering: np.ndarray, groups: np.n
         return False
     # True copies would leave their values in the shuffled columns twice, to meet again.
     is_first = ~pd.Index(numbering).duplicated()
-    n_links_by_chance = _count_links(_number_shuffled_rows(rows[is_first]), groups[is_first])
-    return n_links <= _MOST_LINKS_FOR_ONE_BY_CHANCE * n_links_by_chance
+    distinct_rows = rows[is_first]
+    n_links_by_chance = _count_links(_number_shuffled_rows(distinct_rows), groups[is_first])
+    if n_links <= _MOST_LINKS_FOR_ONE_BY_CHANCE * n_links_by_chance:
+        return True
+
+    # Groups may all meet the same conditions, as shoppers meet one week's prices. Entering groups
+    # twice would join them in pairs, and no further.
+    chains = joined(numbering, groups)
+    assert chains is not None
+    are_chained = _LONG_CHAIN * count_groups(chains) < count_groups(groups)
+    most_values = max(len(pd.unique(column)) for column in distinct_rows.T)
+    return are_chained and 2 * most_values < len(distinct_rows)
 
 
 def _count_links(numbering: np.ndarray, groups: np.ndarray) -> int:

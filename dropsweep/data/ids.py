@@ -15,7 +15,8 @@ from dropsweep.data.leaks import MIN_ROWS, are_years, as_array, copies_target, f
 from dropsweep.data.likeness import Grouping, drift, standard_ranks, unexplained
 from dropsweep.data.targets import TargetValues
 
-MIN_GROUPS_BY_NAME = 10
+_MIN_GROUPS_BY_NAME = 10
+_MIN_PEOPLE = 5  # Fewer values may be a flag or a kind, as in client=0 or 1.
 _NEARLY_ALL = 0.9
 _SAMPLE = 500
 # Whole numbers that all differ were handed out, not measured, if chance would give this many ties.
@@ -191,9 +192,7 @@ class RepeatingColumn:
         if not self._repeats_enough():
             return Reading.FEATURE
         if _PERSON_NAME.fullmatch(self.name):
-            # The subjects of a study are numbered or many. Those at school are a few words.
-            is_certain = not self.holds_words or self._many_and_small
-            return Reading.ID if is_certain else Reading.EITHER
+            return self._reading_of_people()
         if not is_text(self.column) and are_years(self._consulted.to_numpy()):
             may_be_numbered_so = self._target_follows and self._rows_are_alike
             return Reading.EITHER if may_be_numbered_so else Reading.FEATURE
@@ -215,9 +214,20 @@ class RepeatingColumn:
 
     def _repeats_enough(self) -> bool:
         grouping = self._grouping
-        if self.is_named:
-            return len(grouping.sizes) >= MIN_GROUPS_BY_NAME and grouping.n_repeated > 0
-        return grouping.n_repeated >= MIN_ROWS
+        if not self.is_named:
+            return grouping.n_repeated >= MIN_ROWS
+        fewest = _MIN_GROUPS_BY_NAME
+        if _PERSON_NAME.fullmatch(self.name) and not self.holds_words:
+            fewest = _MIN_PEOPLE
+        return len(grouping.sizes) >= fewest and grouping.n_repeated > 0
+
+    def _reading_of_people(self) -> Reading:
+        if self.holds_words:
+            # The subjects at school are words too, but there are only a few.
+            return self._id_if_many_and_small()
+        if len(self._grouping.sizes) < _MIN_GROUPS_BY_NAME:
+            return Reading.EITHER
+        return Reading.ID
 
     def _reading_of_a_named_id(self) -> Reading:
         if self._many_and_small:

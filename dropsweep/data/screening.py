@@ -102,12 +102,16 @@ class Screening:
         evidence = self._evidence(rows)
         for name in names:
             reading = ids.read_as_row_id(name, self.values[name], evidence)
-            if reading is Reading.EITHER:
+            # Beside dates, a counter is not needed to tell the time.
+            if reading is Reading.EITHER and not self._has_dates():
                 raise _id_or_time(name)
-            if reading is Reading.ID:
+            if reading is not Reading.FEATURE:
                 self.left_out[name] = _LIKE_A_ROW_ID
                 # It must not pass for a feature that makes a later counter needless.
                 evidence = self._evidence(rows)
+
+    def _has_dates(self) -> bool:
+        return any(_holds_dates(column) for _, column in self.values.items())
 
     def _is_saved_index(self, name: str) -> bool:
         # A first column without a name is an index only if the second has a name.
@@ -148,6 +152,14 @@ class Screening:
         for name in names:
             if self.left_out.get(name, _LIKE_A_ROW_ID) == _LIKE_A_ROW_ID:
                 self.left_out[name] = "it is an ID that repeats"
+
+    def leave_out_names_within(self, groups: np.ndarray) -> None:
+        """Leave out text that no two groups share, since no test row would have a known value."""
+        for name, column in self.features.items():
+            if name in self.trusted or not leaks.is_text(column) or column.hasnans:
+                continue
+            if self.lies_within(name, groups):
+                self.left_out[name] = "each of its values belongs to one group"
 
     def refuse_merged_ids(self) -> None:
         """Stop at a column that would name groups, if its empty cells continued those above."""

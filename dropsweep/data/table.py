@@ -182,6 +182,8 @@ def _screen(
     n_left_out = len(screening.left_out)
     group_notes: list[str] = []
     groups = _settle_groups(screening, copies, parsed, config, group_notes)
+    if groups is not None:
+        screening.leave_out_names_within(groups)
     may_link_groups = copies is not None and groups is not None
     # Rows that differed only in an ID are equal now.
     if len(screening.left_out) > n_left_out or may_link_groups:

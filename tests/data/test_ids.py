@@ -54,6 +54,8 @@ def test_a_name_alone_does_not_take_a_category_away(read, noise, random):
 def test_a_few_subjects_are_groups_though_nothing_shows_a_likeness(read, noise):
     subjects = np.arange(900) % 12
     assert is_whole_in_each_split(read(noise(900).assign(subject=subjects)), subjects)
+    with pytest.raises(DropsweepError, match=r"data\.group='subject'"):
+        read(noise(900).assign(subject=subjects % 6))
 
 
 def test_beside_a_named_group_only_the_ids_within_it_are_left_out(read, random):
@@ -115,6 +117,8 @@ def test_a_counter_that_the_target_moves_with_gets_each_reading(read, noise, ran
     with pytest.raises(DropsweepError, match=r"(?s)data\.drop=\['day'\].*keep=.*time='day'"):
         read(rows)
     assert "day" in used(read(rows, keep=["day"]))
+    dates = pd.date_range("2024-01-01", periods=300)
+    assert used(read(rows.assign(date=dates))) == list("abcd")
     assert used(read(rows.assign(kind=random.normal(size=300)))) == list("abcd")
 
 
@@ -139,6 +143,19 @@ def test_rows_equal_by_chance_do_not_chain_groups(read, random):
     assert len(set(read(rows, group="site").groups())) == 20
     with pytest.raises(DropsweepError, match="fewer than 3 groups"):
         read(rows, group="site", copies="together")
+
+
+def test_conditions_that_all_groups_meet_do_not_chain_them(read, random):
+    prices_by_week = random.integers(80, 110, (100, 6))
+    rows = pd.DataFrame(prices_by_week[random.integers(0, 100, 900)], columns=list("abcdef"))
+    rows = rows.assign(home=np.arange(900) // 15, kind=random.choice(["no", "yes"], 900))
+    assert len(set(read(rows, group="home").groups())) == 60
+
+
+def test_another_name_for_the_group_is_no_feature(read, random):
+    rows = panel(random)
+    rows["town"] = (rows["unit"] + 0x4E00).map("{:c}ville".format)
+    assert used(read(rows, group="unit")) == ["wave", "x"]
 
 
 def test_a_unit_that_was_entered_under_two_ids_stays_in_one_split(read, random):
