@@ -12,6 +12,7 @@ import pandas as pd
 
 from dropsweep.config.overrides import quoted
 from dropsweep.config.usercode import short_digest
+from dropsweep.data.readers.frames import fits_arrow, plain_column
 from dropsweep.errors import DropsweepError
 from dropsweep.system.files import write_bytes
 
@@ -27,10 +28,14 @@ def data_arguments(data: Any, home: Path) -> list[str]:
             f"data must be a DataFrame or a pair (x, y); got a {type(data).__name__}."
         )
     x, y = data
+    task = []
+    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+        y = plain_column(pd.Series(y))
+        task = ["data.task=classification"]
     y = np.asarray(y)
     if isinstance(x, pd.DataFrame):
-        return _table_and_target_arguments(x, y, home)
-    return _array_arguments(x, y, home)
+        return _table_and_target_arguments(x, y, home) + task
+    return _array_arguments(x, y, home) + task
 
 
 def _table_arguments(frame: pd.DataFrame, home: Path) -> list[str]:
@@ -39,20 +44,18 @@ def _table_arguments(frame: pd.DataFrame, home: Path) -> list[str]:
         repeated = frame.columns[frame.columns.duplicated()]
         raise DropsweepError(f"The DataFrame has two columns named '{repeated[0]}'.")
 
-    # Parquet holds one type in a column. A column of several becomes text, which is then read as
-    # the text of a file would be.
-    as_text = dict.fromkeys(_columns_of_mixed_types(frame), "str")
-    content = frame.astype(as_text).to_parquet()
+    columns = {name: _storable(column) for name, column in frame.items()}
+    content = pd.DataFrame(columns, copy=False).to_parquet()
     return ["data=csv", _store(content, home, suffix=".parquet")]
 
 
-def _columns_of_mixed_types(frame: pd.DataFrame) -> list[str]:
-    mixed = []
-    for name in frame.select_dtypes(include="object", exclude="str"):
-        types = frame[name].dropna().map(type)
-        if types.nunique() > 1:
-            mixed.append(name)
-    return mixed
+def _storable(column: pd.Series) -> pd.Series:
+    """Parquet holds one type in a column. Any other becomes text, and is read as a file's is."""
+    column = plain_column(column)
+    has_several_types = column.dtype == object and column.dropna().map(type).nunique() > 1
+    if has_several_types or not fits_arrow(column):
+        return column.astype("str")
+    return column
 
 
 def _table_and_target_arguments(x: pd.DataFrame, y: np.ndarray, home: Path) -> list[str]:

@@ -39,6 +39,7 @@ def predict(stored: ModelToUse, rows: Any, reading: dict[str, Any]) -> pd.DataFr
     model = _load_model(stored, encoder)
     _require_same_model(stored, model, encoder)
     outputs = _outputs(model, encoder, examples) / inputs.get(TEMPERATURE, 1.0)
+    _require_finite(outputs)
     table = {}
     if examples.files is not None:
         table["file"] = examples.files
@@ -65,6 +66,17 @@ def _outputs(model: nn.Module, encoder: Encoder, examples: Any) -> np.ndarray:
         # A user's model may have more outputs than the data has classes.
         outputs[part] = torch.cat(batches)[:, :n_outputs].float().numpy()
     return outputs
+
+
+def _require_finite(outputs: np.ndarray) -> None:
+    """The highest of some NaNs would pass for the first class."""
+    has_failed = ~np.isfinite(outputs).all(axis=1)
+    if has_failed.any():
+        raise DropsweepError(
+            f"The model gives NaN or infinity for {has_failed.sum():,} of {len(outputs):,} rows, "
+            f"first for row {has_failed.argmax() + 1}. Look for an extreme value there. If there "
+            "is none, the weights are damaged, or their training diverged."
+        )
 
 
 def _predictions(outputs: np.ndarray, encoder: Encoder) -> dict[str, Any]:

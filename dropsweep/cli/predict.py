@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _FLAG_OF_OVERRIDE = {"data.header=true": "--header", "data.header=false": "--no-header"}
 _KEYS_WITH_A_FLAG = ("data.encoding=", "data.decimal=", "data.features=")
 
-# Nine digits are enough to give back any float32.
+# For probabilities. Nine digits are enough to give back any float32.
 _FLOAT_FORMAT = "%.9g"
 _CSV_SUFFIXES = (".csv", ".txt", "")
 _LONGEST_HEADER_BYTES = 2**20
@@ -48,6 +48,7 @@ def predict(arguments: list[str]) -> None:
         features=options.features,
     )
     _make_text_inert(table)
+    _keep_every_digit(table)
     if output is None or is_standard_output(output):
         _print(table)
     else:
@@ -126,6 +127,13 @@ def _make_text_inert(table: "pd.DataFrame") -> None:
         column = table[name]
         inert_of_cell = {cell: inert(str(cell)) for cell in column.unique()}
         table[name] = column.map(inert_of_cell)
+
+
+def _keep_every_digit(table: "pd.DataFrame") -> None:
+    """A target near 1e12, such as a time, may differ only in its last digits."""
+    predictions = table["prediction"]
+    if predictions.dtype.kind == "f":
+        table["prediction"] = [repr(value).removesuffix(".0") for value in predictions.tolist()]
 
 
 def _print(table: "pd.DataFrame") -> None:

@@ -27,6 +27,9 @@ _OF_A_FINISHED_MODEL = (
     "temperature",
 )
 
+# A generous guess at a column's range, where only its mean and deviation were stored.
+_DEVIATIONS_IN_RANGE = 10
+
 Stored = dict[str, Any]
 Step = Callable[[Stored], Stored]  # from one format to the next
 
@@ -56,12 +59,59 @@ def current_row(row: Stored) -> Stored:
 
 
 def current_inputs(inputs: Stored, data_config: Stored) -> Stored:
-    """The contents of an inputs.json. Format 1 kept how a table is read in the config alone."""
-    if "reading" in inputs or "numeric" not in data_config:
-        return inputs
+    """The contents of an inputs.json. It carries no version, so its entries tell."""
+    if "reading" not in inputs and "numeric" in data_config:
+        inputs = _inputs_from_1(inputs, data_config)
+    if "seen" not in inputs:
+        inputs = _inputs_from_2(inputs)
+    return inputs
+
+
+def _inputs_from_1(inputs: Stored, data_config: Stored) -> Stored:
+    """How a table is read stood in the config alone."""
     return inputs | {
         "reading": {"lenient": data_config["numeric"]},
         "file_options": {"decimal": data_config["decimal"], "encoding": data_config["encoding"]},
+    }
+
+
+def _inputs_from_2(inputs: Stored) -> Stored:
+    """90% was 90, and a duration counted the units of its type. No column's range was kept."""
+    try:
+        seen = _seen_in_format_2(inputs["encoding"])
+        reading = inputs.get("reading", {}) | {"units_as_written": True}
+    except (KeyError, TypeError, ValueError, AttributeError):
+        return inputs  # It is damaged, which loading it will say.
+    return inputs | {"reading": reading, "seen": seen}
+
+
+def _seen_in_format_2(encoding: Stored) -> Stored:
+    """A share of 1 stands for one that is not known, since no rows can exceed it."""
+    seen = {}
+    is_of_arrays = isinstance(encoding.get("mean"), list)
+    if is_of_arrays:
+        for index, mean in enumerate(encoding["mean"]):
+            seen[str(index)] = _numbers_around(mean, encoding["scale"][index], empty_share=1)
+        return seen
+    for name, entry in encoding.items():
+        if "categories" in entry:
+            seen[name] = {"empty_share": 1, "unknown_share": 0}
+        else:
+            empty_share = 1 if entry["missing_flag"] else 0
+            seen[name] = _numbers_around(entry["mean"], entry["scale"], empty_share)
+    return seen
+
+
+def _numbers_around(mean: float, scale: float, empty_share: int) -> Stored:
+    lowest = mean - _DEVIATIONS_IN_RANGE * scale
+    highest = mean + _DEVIATIONS_IN_RANGE * scale
+    return {
+        "lowest": lowest,
+        "highest": highest,
+        "low": lowest,
+        "high": highest,
+        "tail_share": 1,
+        "empty_share": empty_share,
     }
 
 

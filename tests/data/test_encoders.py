@@ -11,6 +11,7 @@ from dropsweep import DropsweepError
 from dropsweep.config.data_schema import ImageFolderConfig
 from dropsweep.data.encoders import Encoder
 from dropsweep.data.sources import prepare
+from dropsweep.storage.migrations import current_inputs
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (20, 6, 6, 3), np.uint8)
 LABELS = np.arange(20) // 10
@@ -21,7 +22,8 @@ def load(request):
     def load(data):
         inputs = json.loads(json.dumps(data.inputs(), allow_nan=False))
         old = {key: inputs[key] for key in ("shape", "classes", "encoding")}
-        return Encoder.load(inputs if request.param == "as stored now" else old)
+        stored = inputs if request.param == "as stored now" else old
+        return Encoder.load(current_inputs(stored, data_config={}))
 
     return load
 
@@ -173,6 +175,12 @@ def test_token_ids_stay_integers(npz):
     assert np.array_equal(encoder.transform(tokens), tokens)
     with pytest.raises(DropsweepError, match="token IDs"):
         encoder.transform(tokens + 0.5)
+
+
+@pytest.mark.parametrize("labels", [["FALSE", "TRUE"], ["false", "true"], ["False", "True"]])
+def test_words_for_booleans_are_written_as_in_the_file(read, frame, labels):
+    encoder = Encoder.load(read(frame.assign(kind=labels * 30)).inputs())
+    assert list(map(str, encoder.inverse(np.array([0, 1])))) == labels
 
 
 def test_a_damaged_inputs_file_is_named():

@@ -1,7 +1,7 @@
 """Encoders are fitted on the training split, stored as inputs.json, and applied to any examples."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,11 +10,14 @@ import numpy as np
 from dropsweep.data.encoders.arrays import ArrayEncoder, PixelEncoder
 from dropsweep.data.encoders.examples import NewExamples
 from dropsweep.data.encoders.scaling import are_ids
+from dropsweep.data.encoders.seen import load_seen, stored_seen
 from dropsweep.data.encoders.table import TableEncoder
 from dropsweep.data.encoders.target import TargetEncoder
 from dropsweep.errors import DropsweepError
 
 FeatureEncoder = TableEncoder | ArrayEncoder | PixelEncoder
+
+_MOST_DIFFERENCES_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Encoder:
             "shape": self.shape,
             "encoding": self.features.encoding(),
             "reading": self.features.reading,
+            "seen": stored_seen(self.features.seen),
             **self.target.inputs(),
             "as_ids": self.as_ids,
         }
@@ -74,6 +78,8 @@ class Encoder:
     def read(self, source: Any, **options: Any) -> NewExamples:
         """Every example of a path, a DataFrame or an array, in order.
 
+        Their notes say where they differ from the examples of training.
+
         The options say how this file is saved, if not like the training data: `decimal`,
         `encoding` and `header` for a table, `features` for an .npz file, and `max_gib`.
         """
@@ -82,7 +88,15 @@ class Encoder:
             if not source.exists():
                 raise DropsweepError(f"There is no file or folder at {source}.")
         stated = {key: value for key, value in options.items() if value is not None}
-        return self.features.read(source, stated)
+        examples = self.features.read(source, stated)
+        if self.as_ids:
+            return examples  # An ID has no size to compare.
+
+        differences = self.features.compare(examples.values)
+        shown = differences[:_MOST_DIFFERENCES_SHOWN]
+        if len(differences) > len(shown):
+            shown.append(f"and {len(differences) - len(shown):,} more such differences")
+        return replace(examples, notes=examples.notes + shown)
 
     def transform(self, source: Any) -> np.ndarray:
         """The model's input, of shape (N, *shape), for anything that `read` takes or gives."""
@@ -106,9 +120,12 @@ def _load_feature_encoder(inputs: dict[str, Any]) -> FeatureEncoder:
     shape = tuple(inputs["shape"])
     encoding = inputs["encoding"]
     reading = dict(inputs.get("reading", {}))
+    seen = load_seen(inputs.get("seen", {}))
     if not encoding:
         return PixelEncoder(shape, reading)
     # A table may have a column called "mean", but its entry is not a list.
     if isinstance(encoding.get("mean"), list):
-        return ArrayEncoder(shape, reading, mean=encoding["mean"], scale=encoding["scale"])
-    return TableEncoder.load(encoding, reading)
+        return ArrayEncoder(
+            shape, reading, mean=encoding["mean"], scale=encoding["scale"], seen=seen
+        )
+    return TableEncoder.load(encoding, reading, seen)

@@ -9,6 +9,7 @@ import numpy as np
 
 from dropsweep.data.encoders.examples import NewExamples
 from dropsweep.data.encoders.scaling import are_ids, fit_scale, scaled
+from dropsweep.data.encoders.seen import Seen, SeenNumbers
 from dropsweep.data.memory import check_size
 from dropsweep.data.readers.arrays import as_examples, read_features
 from dropsweep.data.readers.images import MAX_BITS, WHITE, files_under, is_image, read_images
@@ -25,19 +26,33 @@ class ArrayEncoder:
     reading: dict[str, Any]  # how the training data was saved
     mean: list[float]
     scale: list[float]
+    seen: Seen  # by the number of the column or channel
 
     @classmethod
     def fit(cls, features: np.ndarray, is_train: np.ndarray, reading: dict[str, Any]) -> Self:
         fitted = [fit_scale(column[is_train]) for column in features.swapaxes(0, 1)]
         means = [each.mean for each in fitted]
         scales = [each.scale for each in fitted]
-        return cls(shape=features.shape[1:], reading=reading, mean=means, scale=scales)
+        seen: Seen = {}
+        for index, values in enumerate(_one_value_each(features).T):
+            seen[str(index)] = SeenNumbers.fit(values[is_train])
+        return cls(shape=features.shape[1:], reading=reading, mean=means, scale=scales, seen=seen)
 
     def encoding(self) -> dict[str, Any]:
         return {"mean": self.mean, "scale": self.scale}
 
     def read(self, source: Any, options: dict[str, Any]) -> NewExamples:
         return NewExamples(_read_array(source, self.shape, self.reading | options))
+
+    def compare(self, features: np.ndarray) -> list[str]:
+        """Notes on how new examples differ from those of training."""
+        part = "column" if features.ndim == 2 else "the peak of channel"
+        notes = []
+        for index, values in enumerate(_one_value_each(features).T):
+            seen = self.seen.get(str(index))
+            if isinstance(seen, SeenNumbers):
+                notes += seen.compare(f"{part} {index} (from 0)", values)
+        return notes
 
     def transform(self, features: np.ndarray) -> np.ndarray:
         encoded = np.empty(features.shape, np.float32)
@@ -52,6 +67,14 @@ class PixelEncoder:
 
     shape: tuple[int, ...]
     reading: dict[str, Any]  # how the training data was saved
+
+    @property
+    def seen(self) -> Seen:
+        """Any pixel may have any value, and `read` refuses another scale."""
+        return {}
+
+    def compare(self, pixels: np.ndarray) -> list[str]:
+        return []
 
     def encoding(self) -> dict[str, Any]:
         return {}
@@ -92,6 +115,16 @@ class PixelEncoder:
         if n_skipped:
             notes.append(f"skipped {n_skipped:,} files that are not images")
         return NewExamples(images.pixels, files=[str(file) for file in files], notes=notes)
+
+
+def _one_value_each(features: np.ndarray) -> np.ndarray:
+    """For each example, its columns, or the value furthest from 0 in each of its channels."""
+    if features.ndim == 2:
+        return features
+    within_a_channel = tuple(range(2, features.ndim))
+    highest = np.fmax.reduce(features, within_a_channel).astype(np.float64)
+    lowest = np.fmin.reduce(features, within_a_channel).astype(np.float64)
+    return np.maximum(highest, -lowest)
 
 
 def _are_8_bit(pixels: np.ndarray) -> bool:

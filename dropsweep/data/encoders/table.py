@@ -9,9 +9,10 @@ import pandas as pd
 
 from dropsweep.data.encoders.columns import CategoryColumn, NumberColumn
 from dropsweep.data.encoders.examples import NewExamples
+from dropsweep.data.encoders.seen import Seen, SeenCategories, SeenNumbers
 from dropsweep.data.readers.delimited import TableRequest
 from dropsweep.data.readers.names import find_columns
-from dropsweep.data.readers.numbers import MISSING_LABELS, NumberStyle, read_numbers
+from dropsweep.data.readers.numbers import NumberStyle, read_numbers
 from dropsweep.data.readers.tables import Table, read_table, table_of, typed_columns
 from dropsweep.data.wording import listed
 from dropsweep.errors import DropsweepError
@@ -25,26 +26,31 @@ class TableEncoder:
 
     columns: dict[str, NumberColumn | CategoryColumn]
     reading: dict[str, Any]  # how the training file was saved
+    seen: Seen
 
     @classmethod
     def fit(cls, values: pd.DataFrame, is_train: np.ndarray, reading: dict[str, Any]) -> Self:
         columns: dict[str, NumberColumn | CategoryColumn] = {}
+        seen: Seen = {}
         for name, column in values.items():
             if column.dtype == "category":
-                columns[name] = CategoryColumn.fit(column, is_train)
+                categories = CategoryColumn.fit(column, is_train)
+                columns[name] = categories
+                seen[name] = SeenCategories.fit(column[is_train], categories)
             else:
                 columns[name] = NumberColumn.fit(column, is_train)
-        return cls(columns, reading)
+                seen[name] = SeenNumbers.fit(column.to_numpy()[is_train])
+        return cls(columns, reading, seen)
 
     @classmethod
-    def load(cls, encoding: dict[str, Any], reading: dict[str, Any]) -> Self:
+    def load(cls, encoding: dict[str, Any], reading: dict[str, Any], seen: Seen) -> Self:
         columns: dict[str, NumberColumn | CategoryColumn] = {}
         for name, entry in encoding.items():
             if "categories" in entry:
                 columns[name] = CategoryColumn(**entry)
             else:
                 columns[name] = NumberColumn(**entry)
-        return cls(columns, reading)
+        return cls(columns, reading, seen)
 
     def encoding(self) -> dict[str, Any]:
         return {name: vars(column) for name, column in self.columns.items()}
@@ -92,7 +98,23 @@ class TableEncoder:
         lenient = self.reading.get("lenient", [])
         numbers = read_numbers(cells[numeric], style, lenient=lenient, required=True)
         values = typed_columns(cells, numbers.columns)
-        return NewExamples(values, notes=table.notes + self._note_unknown_values(values))
+        return NewExamples(values, notes=table.notes)
+
+    def compare(self, values: pd.DataFrame) -> list[str]:
+        """Notes on how new rows differ from the training rows."""
+        notes = []
+        for name, column in self.columns.items():
+            seen = self.seen.get(name)
+            if isinstance(seen, SeenNumbers):
+                notes += seen.compare(name, values[name].to_numpy())
+            elif seen and isinstance(column, CategoryColumn):
+                notes += seen.compare(name, values[name], column)
+        return notes
+
+    @property
+    def _converts_units(self) -> bool:
+        """Whether 90% is 0.9, and a duration counts seconds. Some stored models expect neither."""
+        return not self.reading.get("units_as_written")
 
     def _read_file(self, path: Path, reading: dict[str, Any]) -> Table:
         names = list(self.columns)
@@ -110,6 +132,7 @@ class TableEncoder:
             encodings=encodings,
             max_gib=reading.get("max_gib"),
             every_row=True,
+            in_seconds=self._converts_units,
         )
         table = read_table(path, request)
         if not request.header:
@@ -122,8 +145,8 @@ class TableEncoder:
         except (ValueError, TypeError) as error:
             raise DropsweepError(f"Cannot make a table of these rows: {error}") from error
         if self._has_names(rows, frame, reading):
-            return table_of(frame, only=list(self.columns))
-        table = table_of(frame, only=None)
+            return table_of(frame, only=list(self.columns), in_seconds=self._converts_units)
+        table = table_of(frame, only=None, in_seconds=self._converts_units)
         self._name_by_position(table)
         return table
 
@@ -161,19 +184,9 @@ class TableEncoder:
         # The training file's decimal mark says little about a file that another program wrote.
         is_saved_alike = delimiter in (None, self.reading.get("delimiter"))
         usual = trained_with if is_saved_alike else None
-        return NumberStyle(stated=stated, usual=usual, doubt_points=trained_with == "comma")
-
-    def _note_unknown_values(self, values: pd.DataFrame) -> list[str]:
-        notes = []
-        for name, column in self.columns.items():
-            if not isinstance(column, CategoryColumn):
-                continue
-            cells = values[name]
-            unplaced = cells[column.places(cells) < 0].dropna()
-            unknown = unplaced[~unplaced.isin(MISSING_LABELS)]
-            if len(unknown):
-                notes.append(
-                    f"{name}: {len(unknown):,} rows have a value that the model does not know, "
-                    f"such as {unknown.iloc[0]!r}; it counts as none of the categories"
-                )
-        return notes
+        return NumberStyle(
+            stated=stated,
+            usual=usual,
+            doubt_points=trained_with == "comma",
+            as_fractions=self._converts_units,
+        )

@@ -38,7 +38,8 @@ class TargetEncoder:
         classes = list(inputs["classes"])
         stored = inputs.get("target", {})
         if classes:
-            return cls(classes=classes, labels=_load_labels(classes, stored))
+            is_of_text = bool(inputs.get("reading", {}).get("delimiter"))
+            return cls(classes=classes, labels=_load_labels(classes, stored, is_of_text))
         mean = float(stored["mean"])
         scale = float(stored["scale"])
         return cls(classes=[], labels=[], mean=mean, scale=scale)
@@ -63,9 +64,10 @@ class TargetEncoder:
         return values * self.scale + self.mean
 
 
-def _load_labels(classes: list[str], stored: dict[str, Any]) -> list[Any]:
-    # A table's booleans are read as text, so they are known by their names.
-    if [name.lower() for name in classes] == ["false", "true"]:
+def _load_labels(classes: list[str], stored: dict[str, Any], is_of_text: bool) -> list[Any]:
+    # A table's booleans are read as text, so they are known by their names: Python's, which are
+    # written back alike, or Arrow's. A text file's own TRUE or true stays as it is.
+    if classes == ["False", "True"] or (classes == ["false", "true"] and not is_of_text):
         return [False, True]
     if stored.get("labels"):
         return stored["labels"]

@@ -30,7 +30,9 @@ class NpzArchive:
         return name in self._spellings
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return self._stored[self._spellings[name]]
+        array = self._stored[self._spellings[name]]
+        # pandas and torch take only this machine's byte order.
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
 @contextmanager

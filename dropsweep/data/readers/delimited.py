@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -34,6 +34,8 @@ class TableRequest:
         max_gib: The most memory that reading it may take.
         every_row: Skip no row, and read only the wanted columns. This is for new rows, each of
             which needs its prediction.
+        ignored: The columns whose values will not be used.
+        in_seconds: Whether a typed duration counts seconds, or else the units of its type.
     """
 
     wanted: list[str]
@@ -42,6 +44,8 @@ class TableRequest:
     encodings: tuple[str, ...]
     max_gib: float | None
     every_row: bool = False
+    ignored: Collection[str] = ()
+    in_seconds: bool = True
 
 
 class RawTable(NamedTuple):
@@ -72,6 +76,8 @@ def read_delimited(utf8: bytes, path: Path, request: TableRequest, notes: list[s
         else:
             table = table.slice(1)
 
+    if header.has_row_names and request.every_row:
+        _accept_row_names(table.column(0), header, path, notes)
     for row in ragged:
         # A line without a delimiter is a remark, such as a footer. Among new rows, though,
         # it may be a row that needs its prediction.
@@ -171,6 +177,15 @@ def _require_closed_quotes(utf8: bytes, path: Path, header: Header) -> None:
             f"Line {line} of {path} opens a quote that does not close at the end of its value. "
             'Remove it, or quote the whole value and write "" for a quote within it.'
         ) from error
+
+
+def _accept_row_names(names: pa.ChunkedArray, header: Header, path: Path, notes: list[str]) -> None:
+    """A surplus cell at the end of each row would look the same, and shift every column."""
+    mismatch = f"The rows of {path} have {header.width} fields, and its header {header.width - 1}"
+    has_fraction = pc.match_substring_regex(names, r"^\s*[+-]?\d*[.,]\d+\s*$")
+    if pc.any(has_fraction).as_py():
+        raise DropsweepError(f"{mismatch}. Name the surplus column in the header, or remove it.")
+    notes.append(f"{mismatch}, so the first is taken for the row's name, as R writes it")
 
 
 def _wrong_width(row: pyarrow.csv.InvalidRow, header: Header, path: Path) -> DropsweepError:

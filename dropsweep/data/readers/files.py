@@ -1,4 +1,4 @@
-"""The text of a file that may be compressed, or a workbook."""
+"""The text of a file that may be compressed."""
 
 import bz2
 import gzip
@@ -9,12 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-import pandas as pd
 import pyarrow as pa
 
 from dropsweep.data.memory import check_size
-from dropsweep.data.readers.header import HEADER_WITHIN
-from dropsweep.data.readers.names import same_name
 from dropsweep.data.wording import listed
 from dropsweep.errors import DropsweepError
 
@@ -76,40 +73,3 @@ def _read_unpacked(path: Path, max_gib: float | None) -> bytes:
             n_bytes += len(piece)
             check_size(n_bytes * MEMORY_PER_FILE_BYTE, f"Reading the start of {path}", max_gib)
     return b"".join(pieces)
-
-
-def read_workbook(path: Path, wanted: list[str], max_gib: float | None, notes: list[str]) -> bytes:
-    """The first sheet that names a wanted column, or else the first of all.
-
-    It is given as CSV, so that its header is found as in any other table.
-    """
-    with zipfile.ZipFile(path) as archive:
-        unpacked_size = sum(part.file_size for part in archive.infolist())
-    check_size(unpacked_size * MEMORY_PER_FILE_BYTE, str(path), max_gib)
-
-    with pd.ExcelFile(path, engine="openpyxl") as book:
-        sheets = book.sheet_names
-        sheet = sheets[0]
-        if len(sheets) > 1:
-            sheet = _choose_sheet(book, wanted)
-            notes.append(
-                f"read the sheet '{sheet}' of {listed(sheets)}; put another first to read that"
-            )
-        cells = _read_sheet(book, sheet)
-        return cells.to_csv(header=False, index=False).encode()
-
-
-def _choose_sheet(book: pd.ExcelFile, wanted: list[str]) -> str:
-    wanted_names = set(map(same_name, wanted))
-    for sheet in book.sheet_names:
-        top = _read_sheet(book, sheet, n_rows=HEADER_WITHIN).to_numpy(str)
-        if wanted_names.intersection(map(same_name, top.flat)):
-            return sheet
-    return book.sheet_names[0]
-
-
-def _read_sheet(book: pd.ExcelFile, sheet: str, n_rows: int | None = None) -> pd.DataFrame:
-    """The cells as they are, with no row taken for a header and no word for a gap."""
-    return pd.read_excel(
-        book, sheet_name=sheet, nrows=n_rows, header=None, dtype=object, na_filter=False
-    )

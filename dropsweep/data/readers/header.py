@@ -24,6 +24,7 @@ class Header:
     start: int  # the number of lines above it
     delimiter: str
     names: list[str]
+    has_row_names: bool = False  # whether the first of `names` was added for them
 
     @property
     def width(self) -> int:
@@ -141,7 +142,7 @@ def _with_unnamed_column(header: Header, rows: list[list[str]]) -> Header:
     # R writes no name above its row names, which all differ.
     first_fields = {row[0] for row in rows}
     if len(first_fields) == len(rows):
-        return replace(header, names=["", *header.names])
+        return replace(header, names=["", *header.names], has_row_names=True)
     return header
 
 

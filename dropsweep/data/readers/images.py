@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
+from dropsweep.data.readers.deep_colour import deep_raw_mode, read_deep_colour
 from dropsweep.errors import DropsweepError
 
 PIXEL_BITS = 8
 MAX_BITS = 16
 WHITE = 255
+_N_COLOURS = 3
 _SUFFIXES = {
     ".avif",
     ".bmp",
@@ -85,12 +87,15 @@ def _read(file: Path, width: int, height: int, mode: str, bits: int) -> _LoadedI
             _require_known_range(opened, file)
             # A JPEG can be decoded at a fraction of its size, which is quicker.
             opened.draft(None, (2 * width, 2 * height))
+            raw_mode = deep_raw_mode(opened)
             image = ImageOps.exif_transpose(opened)
             peak = 0
             if image.mode.startswith("I"):
                 deep = np.asarray(image)
                 peak = int(deep.max())
-                image = _scaled_to_8_bits(deep, bits)
+                image = Image.fromarray(_scaled_to_8_bits(deep, bits))
+            elif raw_mode:
+                image, peak = _rescaled_colour(image, file, raw_mode, bits)
             return _LoadedImage(_resized_pixels(image, width, height, mode), peak)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise DropsweepError(
@@ -108,10 +113,34 @@ def _require_known_range(image: Image.Image, file: Path) -> None:
         )
 
 
-def _scaled_to_8_bits(deep: np.ndarray, bits: int) -> Image.Image:
+def _scaled_to_8_bits(deep: np.ndarray, bits: int) -> np.ndarray:
     """Pillow would clip 16-bit values rather than scale them."""
     shifted = deep >> (bits - PIXEL_BITS)
-    return Image.fromarray(np.minimum(shifted, WHITE).astype(np.uint8))
+    return np.minimum(shifted, WHITE).astype(np.uint8)
+
+
+def _rescaled_colour(
+    high_bytes: Image.Image, file: Path, raw_mode: str, bits: int
+) -> tuple[Image.Image, int]:
+    """A 16-bit colour image in 8 bits, and its highest value. `high_bytes` is Pillow's reading."""
+    highest_byte = int(np.asarray(high_bytes)[..., :_N_COLOURS].max())
+    uses_every_bit = highest_byte > 2 ** (PIXEL_BITS - 1)
+    if bits == MAX_BITS and uses_every_bit:
+        return high_bytes, highest_byte << PIXEL_BITS  # This spares two more readings.
+    deep = read_deep_colour(file, raw_mode)
+    peak = int(deep[..., :_N_COLOURS].max())
+    if bits == MAX_BITS:
+        return high_bytes, peak
+    return _colour_in_8_bits(deep, bits), peak
+
+
+def _colour_in_8_bits(deep: np.ndarray, bits: int) -> Image.Image:
+    pixels = _scaled_to_8_bits(deep, bits)
+    # Opacity may use all 16 bits where the colours do not.
+    alpha = deep[..., _N_COLOURS:]
+    if alpha.max(initial=0) >= 2**bits:
+        pixels[..., _N_COLOURS:] = _scaled_to_8_bits(alpha, MAX_BITS)
+    return Image.fromarray(pixels)
 
 
 def _resized_pixels(image: Image.Image, width: int, height: int, mode: str) -> np.ndarray:

@@ -4,7 +4,7 @@ import csv
 import lzma
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +15,11 @@ import pyarrow.parquet
 
 from dropsweep.data.memory import check_size
 from dropsweep.data.readers.delimited import RawTable, TableRequest, read_delimited
-from dropsweep.data.readers.files import read_utf8, read_workbook
+from dropsweep.data.readers.files import read_utf8
+from dropsweep.data.readers.frames import as_arrow
 from dropsweep.data.readers.names import same_name
 from dropsweep.data.readers.text import as_categories
+from dropsweep.data.readers.workbook import read_workbook, require_calculated
 from dropsweep.errors import DropsweepError
 
 # What the libraries raise for a damaged, locked or foreign file.
@@ -35,6 +37,7 @@ _UNREADABLE = (
 )
 _MEMORY_PER_PARQUET_CELL = 20  # bytes
 _WORKBOOK_DELIMITER = "cells"
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 @dataclass
@@ -46,11 +49,13 @@ class Table:
             text is NaN.
         notes: How the table was read, for the user.
         delimiter: That of a text file, or "cells" for a workbook. Other tables have none.
+        categorical: The columns whose type says that they hold categories, even if of numbers.
     """
 
     cells: pd.DataFrame
     notes: list[str]
     delimiter: str | None = None
+    categorical: list[str] = field(default_factory=list)
 
 
 def read_table(path: Path, request: TableRequest) -> Table:
@@ -62,7 +67,10 @@ def read_table(path: Path, request: TableRequest) -> Table:
         raise DropsweepError(f"Cannot read {path} as a table: {error}") from error
 
     only = request.wanted if request.every_row and request.header else None
-    cells = _cells(raw.table, only, what=str(path), notes=notes)
+    table = _with_seconds(raw.table) if request.in_seconds else raw.table
+    cells = _cells(table, only, what=str(path), notes=notes)
+    if raw.delimiter == _WORKBOOK_DELIMITER:
+        require_calculated(cells, request.ignored, path)
     if raw.delimiter and request.header and len(cells.columns) > 1:
         cells = _without_repeated_headers(cells)
 
@@ -77,19 +85,25 @@ def read_table(path: Path, request: TableRequest) -> Table:
             cells = cells[~is_empty]
     if not len(cells):
         raise DropsweepError(f"{path} has no rows under its header.")
-    return Table(cells, notes, raw.delimiter)
+    return Table(cells, notes, raw.delimiter, categorical=_typed_as_categories(raw.table))
 
 
-def table_of(frame: pd.DataFrame, only: list[str] | None) -> Table:
-    """A DataFrame's cells, as if it had been saved and read. `only` may name those wanted."""
+def table_of(frame: pd.DataFrame, only: list[str] | None, in_seconds: bool) -> Table:
+    """A DataFrame's cells, as if it had been saved and read.
+
+    `only` may name the columns that are wanted. `in_seconds` is as in a `TableRequest`.
+    """
     if only:
         in_the_index = [name for name in frame.index.names if name in only and name not in frame]
         if in_the_index:
             frame = frame.reset_index(in_the_index)
-    arrays = [_as_arrow(column) for _, column in frame.items()]
+    arrays = [as_arrow(column) for _, column in frame.items()]
     names = [str(name) for name in frame.columns]
+    table = pa.table(arrays, names=names)
+    if in_seconds:
+        table = _with_seconds(table)
     notes: list[str] = []
-    cells = _cells(pa.table(arrays, names=names), only, what="The table", notes=notes)
+    cells = _cells(table, only, what="The table", notes=notes)
     return Table(cells, notes)
 
 
@@ -129,12 +143,25 @@ def _read_parquet(path: Path, request: TableRequest) -> pa.Table:
     return table.rename_columns(positions)
 
 
-def _as_arrow(column: pd.Series) -> pa.Array:
-    try:
-        return pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        # The column holds objects of several types.
-        return pa.array(column.astype("str"))
+def _typed_as_categories(table: pa.Table) -> list[str]:
+    """Parquet gives back a `category` of numbers as numbers. Only pandas' own entry tells."""
+    described = (table.schema.pandas_metadata or {}).get("columns", [])
+    names = [entry["field_name"] for entry in described if entry["pandas_type"] == "categorical"]
+    return [_tidy_name(name) for name in names if name in table.column_names]
+
+
+def _with_seconds(table: pa.Table) -> pa.Table:
+    """A duration's type counts anything from seconds to nanoseconds, as its library saw fit."""
+    for index, column in enumerate(table.schema):
+        if pa.types.is_duration(column.type):
+            ticks = table.column(index).cast(pa.int64()).cast(pa.float64(), safe=False)
+            seconds = pc.divide(ticks, _TICKS_PER_SECOND[column.type.unit])
+            table = table.set_column(index, column.name, seconds)
+    return table
+
+
+def _tidy_name(written: str) -> str:
+    return " ".join(written.split())
 
 
 def _cells(table: pa.Table, only: list[str] | None, what: str, notes: list[str]) -> pd.DataFrame:
@@ -153,7 +180,7 @@ def _tidy_columns(
     wanted = set(map(same_name, only or ()))
     columns: dict[str, pa.ChunkedArray] = {}
     for index, written_name in enumerate(table.column_names):
-        name = " ".join(written_name.split())
+        name = _tidy_name(written_name)
         is_named = bool(name)
         if not is_named:
             name = f"column {index + 1}"
