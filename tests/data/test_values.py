@@ -93,6 +93,7 @@ def test_a_duration_does_not_depend_on_its_unit(read, frame, tmp_path):
         typed = frame.assign(wait=wait.dt.as_unit(unit))
         trained = read(typed.to_parquet(), "typed.parquet")
         assert trained.inputs()["encoding"] == data.inputs()["encoding"]
+        assert "durations, read as seconds: wait" in trained.notes
         for source in saved_in_each_form(typed, tmp_path):
             assert np.array_equal(encoder.transform(source), data.arrays().features)
 

@@ -20,6 +20,7 @@ from dropsweep.data.readers.frames import as_arrow
 from dropsweep.data.readers.names import same_name
 from dropsweep.data.readers.text import as_categories
 from dropsweep.data.readers.workbook import read_workbook, require_calculated
+from dropsweep.data.wording import listed
 from dropsweep.errors import DropsweepError
 
 # What the libraries raise for a damaged, locked or foreign file.
@@ -69,6 +70,9 @@ def read_table(path: Path, request: TableRequest) -> Table:
     only = request.wanted if request.every_row and request.header else None
     table = _with_seconds(raw.table) if request.in_seconds else raw.table
     cells = _cells(table, only, what=str(path), notes=notes)
+    durations = [column.name for column in raw.table.schema if pa.types.is_duration(column.type)]
+    if durations and not request.every_row:
+        notes.append(f"durations, read as seconds: {listed(durations)}")
     if raw.delimiter == _WORKBOOK_DELIMITER:
         require_calculated(cells, request.ignored, path)
     if raw.delimiter and request.header and len(cells.columns) > 1:
