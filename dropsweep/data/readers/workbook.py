@@ -144,7 +144,7 @@ def _read_markup(xml: IO[bytes]) -> _Markup:
 
 
 def _with_formulas_marked(cells: pd.DataFrame, addresses: list[str]) -> pd.DataFrame:
-    from openpyxl.utils import coordinate_to_tuple
+    from openpyxl.utils import coordinate_to_tuple  # type: ignore[import-untyped]
 
     if not addresses:
         return cells
