@@ -187,7 +187,9 @@ def _read_labels(
 ) -> TargetValues:
     has_one_value_each = targets.size == len(targets)
     if has_one_value_each:
-        return read_target(targets.ravel(), given_test, task, f"The label in {what}")
+        # Long-tailed data sets number their classes by size, and so look just like counts.
+        named = f"The label in {what}"
+        return read_target(targets.ravel(), given_test, task, named, may_be_counts=False)
     if task == "regression" or not _are_one_hot(targets):
         raise DropsweepError(
             f"The labels in {what} have shape {targets.shape}, and are not one-hot. "

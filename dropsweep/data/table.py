@@ -69,17 +69,22 @@ def decode_table(files: list[Path], config: TableConfig) -> Decoded:
         header=config.header,
         encodings=(config.encoding,),
         max_gib=config.max_gib,
+        ignored=config.drop,
     )
     table = read_table(path, request)
     notes = table.notes
     columns = list(table.cells)
     delimiter = table.delimiter
     config = with_exact_names(config, columns, path)
+    # Unlike data.categorical, a column's type does not spare it the checks for leaks.
+    typed_as_categories = set(table.categorical) - set(config.numeric)
+    if config.task == "auto" and config.target in typed_as_categories:
+        config.task = "classification"
 
     # Text takes much memory, so each form of the table is let go as soon as the next is made.
     rows = labelled_rows(table.cells, files, request, config, notes)
     del table
-    parsed = _parse(rows, config, notes)
+    parsed = _parse(rows, config, typed_as_categories, notes)
     del rows
 
     screening = _start_screening(parsed, config)
@@ -94,7 +99,9 @@ def decode_table(files: list[Path], config: TableConfig) -> Decoded:
     return assemble(encoder, features, parsed.target, division, encoder.describe() + notes, ids=ids)
 
 
-def _parse(rows: LabelledRows, config: TableConfig, notes: list[str]) -> _ParsedTable:
+def _parse(
+    rows: LabelledRows, config: TableConfig, typed_as_categories: set[str], notes: list[str]
+) -> _ParsedTable:
     cells = rows.cells
     times = read_times(cells[config.time]) if config.time else None
     groups = None
@@ -108,11 +115,12 @@ def _parse(rows: LabelledRows, config: TableConfig, notes: list[str]) -> _Parsed
     name = config.target
     task = _task(config)
     is_known = np.ones(len(cells), bool) if rows.given_test is None else ~rows.given_test
-    as_text = {*config.categorical, *config.drop} - {name}
+    as_text = {*config.categorical, *typed_as_categories, *config.drop} - {name}
     if not _may_be_quantities(cells[name], is_known, task):
         as_text.add(name)
     maybe_numeric = cells.drop(columns=list(as_text & set(cells)))
     numbers = read_numbers(maybe_numeric, NumberStyle(config.decimal), lenient=config.numeric)
+    notes.extend(numbers.notes)
 
     if name in numbers.columns:
         labels = numbers.columns[name].to_numpy()

@@ -53,7 +53,11 @@ class TargetValues:
 
 
 def read_target(
-    values: np.ndarray, given_test: np.ndarray | None, task: str, what: str
+    values: np.ndarray,
+    given_test: np.ndarray | None,
+    task: str,
+    what: str,
+    may_be_counts: bool = True,
 ) -> TargetValues:
     """Take the values for classes or for quantities, as `task` says or as they look.
 
@@ -64,7 +68,7 @@ def read_target(
     known = values if given_test is None else values[~given_test]
     if task == "regression":
         return _quantities(values, known, what)
-    if task == "auto" and _is_numeric(values) and _are_quantities(known):
+    if task == "auto" and _is_numeric(values) and _are_quantities(known, may_be_counts):
         return _quantities(values, known, what)
 
     target = _classes(values, task, what)
@@ -98,13 +102,13 @@ def _require_finite(values: np.ndarray, what: str) -> None:
         raise DropsweepError(f"{what} is infinite for example {is_infinite.argmax() + 1}.")
 
 
-def _are_quantities(values: np.ndarray) -> bool:
+def _are_quantities(values: np.ndarray, may_be_counts: bool) -> bool:
     """Whether numbers look like measurements or counts, rather than the names of classes."""
     distinct, counts = np.unique(values, return_counts=True)
     usual_count = float(np.median(counts))
     if len(distinct) <= MIN_CLASS_ROWS:
         return False
-    if _are_counts(distinct, counts):
+    if may_be_counts and _are_counts(distinct, counts):
         return True
     if len(distinct) > _MAX_GRADES and _lie_on_a_scale(distinct):
         return True

@@ -17,6 +17,7 @@ from dropsweep.core.setting import Condition
 from dropsweep.core.sites import sounds_like_rate, without_root
 from dropsweep.core.trial import Record
 from dropsweep.core.values import as_text
+from dropsweep.engine.earlier_reading import require_same_reading
 from dropsweep.engine.run import Run
 from dropsweep.engine.setup import Setup
 from dropsweep.errors import DropsweepError
@@ -75,6 +76,7 @@ def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) ->
 
     manifest = _new_manifest(spec, folder, kind, inspections, checks, identity)
     if resumed:
+        require_same_reading(folder, [each.trainer.inputs() for each in inspections])
         identity.require_same(resumed.identity, str(folder.path), "hydra.sweep.dir")
         _require_same_conditions(resumed, inspections, folder)
         if spec.config.trainer:

@@ -64,6 +64,14 @@ def test_a_target_near_1e12_keeps_its_last_digits(cli, table):
     np.testing.assert_allclose(after - 1e12, before, atol=1e-3)
 
 
+def test_extending_it_is_refused_with_the_reason_and_changes_nothing(cli, table):
+    before = {path: path.read_bytes() for path in cli.out.rglob("[!.]*.*")}
+    command = json.loads((cli.out / "sweep.json").read_text())["command"]
+    message = cli.refusal(*command, "hydra.sweeper.n_trials=3", "hydra.sweep.dir=out")
+    assert "'share' has another unit" in message
+    assert {path: path.read_bytes() for path in before} == before
+
+
 def inputs_of(table, path):
     table.to_parquet(path)
     return prepare(TableConfig("csv", path=str(path), target="y"), None).inputs()

@@ -110,3 +110,9 @@ def test_labels_that_differ_between_the_files_are_shown_side_by_side(read, noise
     with_full_stops.to_csv(tmp_path / "test.csv", index=False)
     with pytest.raises(DropsweepError, match=r"training: 'no', 'yes'\n  test: +'no\.', 'yes\.'"):
         read(noise(60), test_path=str(tmp_path / "test.csv"))
+
+
+def test_the_long_tailed_labels_of_arrays_are_classes(npz):
+    labels = np.repeat(np.arange(10), np.geomspace(500, 5, 10).astype(int))
+    features = np.random.default_rng(0).normal(size=(len(labels), 3))
+    assert len(npz(x=features, y=labels).classes) == 10

@@ -152,6 +152,27 @@ def test_labels_that_are_typed_as_categories_are_classes(frame, tmp_path):
     assert set(np.load(path)["y"]) == set(pd.cut(frame["age"], 2).astype(str))
 
 
+def test_a_category_of_integers_is_categories(read, frame):
+    typed = frame.astype({"age": "category"})
+    data = read(typed.to_parquet(), "typed.parquet")
+    assert data.fingerprint == read(frame, categorical=["age"]).fingerprint
+    assert np.array_equal(Encoder.load(data.inputs()).transform(typed), data.arrays().features)
+    as_numbers = read(typed.to_parquet(), "typed.parquet", numeric=["age"])
+    assert as_numbers.fingerprint == read(frame).fingerprint
+
+    ages = pd.concat([frame] * 3).assign(price=np.linspace(0, 1, 180), age=[*range(30, 60)] * 6)
+    typed_target = ages.reset_index(drop=True).astype({"age": "category"}).to_parquet()
+    data = read(typed_target, "ages.parquet", target="age", drop=["kind", "city"])
+    assert len(data.classes) == 30
+
+
+def test_a_column_that_is_read_in_other_units_is_named(read, frame):
+    start = frame["age"].map("8:{}".format)
+    notes = read(frame.assign(age=frame["age"].map("{}%".format), start=start)).notes
+    assert "age: percentages are read as fractions, so 90% is 0.9" in notes
+    assert f"start: times like {start[0]} are read as seconds" in notes
+
+
 def test_a_category_of_integers_is_known_as_one(frame, given_frame):
     path = given_frame(frame.astype({"age": "category"}))
     request = TableRequest(["kind"], "data.target", header=True, encodings=(), max_gib=None)

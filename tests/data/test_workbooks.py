@@ -65,6 +65,11 @@ def test_formulas_that_were_never_worked_out_are_named(read, frame, stored):
         read(saved(with_formulas(frame), ("<v></v>", stored)), "book.xlsx")
 
 
+def test_a_column_of_such_formulas_may_be_dropped(read, frame):
+    data = read(saved(with_formulas(frame)), "book.xlsx", drop=["Double"])
+    assert data.fingerprint == read(frame).fingerprint
+
+
 def test_a_formula_may_give_a_number_or_empty_text(read, frame):
     sheet = with_formulas(frame)
     data = read(saved(sheet, ("<v></v>", "<v>7</v>")), "book.xlsx")
