@@ -50,7 +50,7 @@ _WHEN_FINISHED = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Metrics:
     """The numbers of a trial or of an epoch. What was not measured is NaN.
 
@@ -78,14 +78,22 @@ class Metrics:
     def __getitem__(self, measure: Measure) -> float:
         return getattr(self, measure.name)
 
+    def __eq__(self, other: object) -> bool:
+        """What neither has measured makes no difference, though NaN is not equal to itself."""
+        if not isinstance(other, Metrics):
+            return NotImplemented
+        return self._measured() == other._measured() and self.own == other.own
+
     def has(self, measure: Measure) -> bool:
         return not math.isnan(self[measure])
 
     def updated_by(self, later: Self) -> Self:
         """These numbers, with those that `later` has measured in their place."""
-        values = {name: getattr(later, name) for name in _NAMES}
-        measured = {name: value for name, value in values.items() if not math.isnan(value)}
-        return replace(self, **measured, own={**self.own, **later.own})
+        return replace(self, **later._measured(), own={**self.own, **later.own})
+
+    def _measured(self) -> dict[str, float]:
+        values = {name: getattr(self, name) for name in _NAMES}
+        return {name: value for name, value in values.items() if not math.isnan(value)}
 
 
 _NAMES = [each.name for each in fields(Metrics) if each.name != "own"]
