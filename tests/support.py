@@ -54,6 +54,8 @@ SWEEP = [*QUICK, *TINY]
 OWN_MODELS = ["--allow", str(ROOT / "tests" / "moody.py"), "model=custom"]
 MOODY = [*QUICK, *SMALL, *OWN_MODELS, "model._target_=moody.Moody"]
 METRICS = ["train_loss", "test_loss", "gap", "train_acc", "test_acc", "running_train_loss"]
+# Later releases of pandas read every digit by default.
+_EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__.startswith("3.0.") else {}
 
 
 def _checked(done, ok):
@@ -164,7 +166,7 @@ class Cli:
             process.stderr.close()
 
     def results(self, phase=None, folder="out"):
-        table = pd.read_csv(self.folder / folder / "results.csv", float_precision="round_trip")
+        table = pd.read_csv(self.folder / folder / "results.csv", **_EXACT_FLOATS)
         return table[table["phase"] == phase] if phase else table
 
     def lines(self):
