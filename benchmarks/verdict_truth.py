@@ -198,7 +198,9 @@ def _print_row(name: str, tally: Tally) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sweeps", type=int, default=100, help="of each kind and holdout size")
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument(
+        "--first-seed", type=int, default=2000, help="the rule was tuned on lower ones"
+    )
     options = parser.parse_args()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     seeds = range(options.first_seed, options.first_seed + options.sweeps)

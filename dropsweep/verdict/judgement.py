@@ -12,7 +12,7 @@ from dropsweep.verdict.intervals import Change
 from dropsweep.verdict.paired_runs import Aspect
 
 # Each candidate is another chance of luck. The favourite gets most of the chance that is allowed.
-_STRICTER_FOR_OUTSIDERS = 5
+_STRICTER_FOR_OUTSIDERS = 25
 # An interval that flatters is too kind, so it has to clear this share of the loss or the score.
 _MARGIN_IF_FLATTERED = 0.02
 # Seeds' margin over that of examples. Below this, no number of seeds takes a fifth off the width.
