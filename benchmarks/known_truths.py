@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from dropsweep.core.measures import Metrics
-from dropsweep.core.trial import Examples, Finish, Phase, State, Trial, TrialResult
+from dropsweep.core.trial import Examples, Finish, Phase, Record, State, Trial, TrialResult
 
 HIGHEST_RATE = 0.9
 REFERENCE_LOSS = 0.5
@@ -187,3 +187,18 @@ class MadeUpTrainer:
             finished_holdout_score=hits.mean(),
         )
         return replace(result, metrics=metrics, examples=examples)
+
+
+def record_of(trial: Trial, number: int, result: TrialResult) -> Record:
+    """The row that a made-up training would have written."""
+    return Record(
+        sweep="made up",
+        number=number,
+        phase=trial.phase,
+        state=result.state,
+        seed=trial.seed,
+        values=trial.setting,
+        role=trial.role,
+        metrics=result.metrics,
+        finish=result.finish,
+    )

@@ -21,7 +21,15 @@ from statistics import fmean
 
 import numpy as np
 import optuna
-from known_truths import HIGHEST_RATE, KINDS, REFERENCE_LOSS, REFERENCE_SCORE, MadeUpTrainer, Truth
+from known_truths import (
+    HIGHEST_RATE,
+    KINDS,
+    REFERENCE_LOSS,
+    REFERENCE_SCORE,
+    MadeUpTrainer,
+    Truth,
+    record_of,
+)
 from optuna.distributions import FloatDistribution
 
 from dropsweep.core.objectives import SMALLEST_GAP
@@ -29,7 +37,7 @@ from dropsweep.core.rule import WinnerRule
 from dropsweep.core.scores import ACCURACY
 from dropsweep.core.setting import Point, Setting
 from dropsweep.core.space import Space
-from dropsweep.core.trial import Phase, Record, Role
+from dropsweep.core.trial import Phase, Role
 from dropsweep.planner.dispatcher import Dispatcher
 from dropsweep.planner.history import History
 from dropsweep.planner.plan import Plan
@@ -58,17 +66,7 @@ def run_sweep(trainer: MadeUpTrainer, seed: int) -> Finding:
 
     while trial := dispatcher.start_next():
         result = trainer.train(trial)
-        record = Record(
-            sweep="made up",
-            number=len(history.records),
-            phase=trial.phase,
-            state=result.state,
-            seed=trial.seed,
-            values=trial.setting,
-            role=trial.role,
-            metrics=result.metrics,
-            finish=result.finish,
-        )
+        record = record_of(trial, len(history.records), result)
         history.add(record)
         if result.examples:
             history.examples[record.number] = result.examples

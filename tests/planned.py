@@ -1,11 +1,12 @@
 """The real planner and a real search on made-up outcomes, with no engine, files or training."""
 
+from known_truths import record_of
 from optuna.distributions import FloatDistribution
 
 from dropsweep.core.rule import WinnerRule
 from dropsweep.core.setting import Setting
 from dropsweep.core.space import Space
-from dropsweep.core.trial import Phase, Record
+from dropsweep.core.trial import Phase
 from dropsweep.planner.dispatcher import Dispatcher
 from dropsweep.planner.history import History
 from dropsweep.planner.plan import REFERENCE_SEEDS, Plan
@@ -14,19 +15,6 @@ from dropsweep.planner.plan import REFERENCE_SEEDS, Plan
 def space_of(n_sites, high=0.9):
     keys = [f"model.dropout{index}" for index in range(n_sites)]
     return Space(dict.fromkeys(keys, FloatDistribution(0, high)), site_keys=keys, seeds=[0])
-
-
-def record_of(trial, number, result):
-    return Record(
-        sweep="made up",
-        number=number,
-        phase=trial.phase,
-        state=result.state,
-        seed=trial.seed,
-        values=trial.setting,
-        role=trial.role,
-        metrics=result.metrics,
-    )
 
 
 def run_search(search, space, n_points, train, workers=1, rule=None):

@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 from dropsweep.config.schema import Config
-from dropsweep.core.trial import Phase, Record, State, StopRule, Trial
+from dropsweep.core.trial import Phase, Record, StopRule, Trial
 from dropsweep.engine.claims import Claims, SharedClaims
 from dropsweep.engine.model_keeper import ModelKeeper
 from dropsweep.engine.repeats import RepeatWatch
@@ -58,7 +58,7 @@ class SweepSchedule(Schedule):
         self.history.add(record)
         self._note_files(record.trial, record.number)
         self.claims.finish_ended_points()
-        if record.phase != Phase.CONFIRM and record.state in (State.COMPLETE, State.PRUNED):
+        if record.phase != Phase.CONFIRM and not record.is_broken:
             self._pruning.observe(record)
         if self._repeats:
             self._repeats.check(record)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dropsweep.report.units import gain_text, interval_text, unit_of_aspect
+from dropsweep.report.units import gain_with_interval, unit_of_aspect
 from dropsweep.report.wording import name_of_roles
 from dropsweep.verdict.finding import Finding
 
@@ -46,13 +46,12 @@ def gain_axis(finding: Finding) -> GainAxis | None:
 
     bars = []
     for judgement in judgements:
-        size = judgement.gain.size
         interval = judgement.gain.interval()
         bar = GainBar(
             name=name_of_roles(finding, judgement.comparison.roles),
-            text=f"{gain_text(decision, judgement, size)} ({interval_text(decision, judgement)})",
+            text=gain_with_interval(decision, judgement),
             low=place(interval.low),
-            middle=place(size),
+            middle=place(judgement.gain.size),
             high=place(interval.high),
             is_marked=finding.model_role in judgement.comparison.roles,
         )

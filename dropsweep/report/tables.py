@@ -9,13 +9,14 @@ from dropsweep.core import measures
 from dropsweep.core.decision import Decision
 from dropsweep.core.measures import Measure
 from dropsweep.core.trial import Role
-from dropsweep.report.units import Unit, gain_text, interval_text, unit_of, unit_of_aspect
+from dropsweep.report.units import Unit, gain_with_interval, unit_of, unit_of_aspect
 from dropsweep.report.wording import describe_setting, name_of_roles
 from dropsweep.storage import columns
 from dropsweep.storage.rows import is_empty
 from dropsweep.verdict.averages import deviation_over
 from dropsweep.verdict.finding import Finding
 from dropsweep.verdict.intervals import Change
+from dropsweep.verdict.judgement import judgement_of
 from dropsweep.verdict.paired_runs import Aspect
 
 _SHOWN_ASPECTS = (Aspect.LOSS, Aspect.SCORE, Aspect.GAP)
@@ -55,7 +56,7 @@ def standings(finding: Finding) -> TextTable | None:
             row.append(unit_of(decision, measures.GAP).level(summary.metrics.gap))
         for aspect, unit in units.items():
             row.append(unit.level(finding.confirmation.level_of(roles[0], aspect)))
-        row.append(_gain_cell(finding, roles))
+        row.append(_gain_cell(finding, roles[0]))
         rows.append(row)
 
     header = ["", "settings"]
@@ -73,13 +74,9 @@ def _confirmed_in_steps(finding: Finding) -> list[tuple[Role, ...]]:
     return sorted(confirmed, key=lambda roles: Role.CURRENT not in roles)
 
 
-def _gain_cell(finding: Finding, roles: tuple[Role, ...]) -> str:
-    decision = finding.decision
-    for judgement in finding.judgements:
-        if judgement.role in roles:
-            gain = gain_text(decision, judgement, judgement.gain.size)
-            return f"{gain} ({interval_text(decision, judgement)})"
-    return ""
+def _gain_cell(finding: Finding, role: Role) -> str:
+    judgement = judgement_of(role, finding.judgements)
+    return gain_with_interval(finding.decision, judgement) if judgement else ""
 
 
 def changes(finding: Finding) -> TextTable | None:

@@ -77,3 +77,9 @@ def interval_text(decision: Decision, judgement: Judgement) -> str:
     """Its 95% interval, such as "-2.0% to 7.1%"."""
     low, high = judgement.gain.interval()
     return f"{gain_text(decision, judgement, low)} to {gain_text(decision, judgement, high)}"
+
+
+def gain_with_interval(decision: Decision, judgement: Judgement) -> str:
+    """Such as "2.5% (-2.0% to 7.1%)"."""
+    gain = gain_text(decision, judgement, judgement.gain.size)
+    return f"{gain} ({interval_text(decision, judgement)})"

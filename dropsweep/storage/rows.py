@@ -31,8 +31,7 @@ def row_of_record(record: Record) -> Row:
         columns.EPOCHS_RUN: record.epochs_run,
         columns.BEST_EPOCH: record.best_epoch,
         **_cells_of(record.metrics, columns.RESULT_MEASURES),
-        columns.FINISHED_EPOCH: record.finish.epoch if record.finish else None,
-        columns.TEMPERATURE: record.finish.temperature if record.finish else None,
+        **_cells_of_finish(record.finish),
         columns.SECONDS: record.seconds,
         columns.ERROR: record.error,
         columns.COMMAND: record.command,
@@ -89,6 +88,12 @@ def _cells_of(metrics: Metrics, measures: Iterable[Measure]) -> Row:
 def _metrics_of(cells: Row, measures: Iterable[Measure], own: Mapping[str, float]) -> Metrics:
     numbers = {each.name: float(cells[each.name]) for each in measures if each.name in cells}
     return Metrics(**numbers, own=own)
+
+
+def _cells_of_finish(finish: Finish | None) -> Row:
+    if finish is None:
+        return {columns.FINISHED_EPOCH: None, columns.TEMPERATURE: None}
+    return {columns.FINISHED_EPOCH: finish.epoch, columns.TEMPERATURE: finish.temperature}
 
 
 def _finish_of(cells: Row) -> Finish | None:

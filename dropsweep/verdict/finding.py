@@ -13,7 +13,7 @@ from dropsweep.core.trial import Role
 from dropsweep.storage.manifest import NO_DROPOUT, Manifest
 from dropsweep.verdict.averages import mean_over
 from dropsweep.verdict.confirmation import Comparison, Confirmation
-from dropsweep.verdict.judgement import Judgement
+from dropsweep.verdict.judgement import Judgement, judgement_of
 from dropsweep.verdict.keys import varied_keys
 from dropsweep.verdict.leeway import Leeway, leeways
 from dropsweep.verdict.recommendation import Doubt, Jury, Recommendation
@@ -41,10 +41,8 @@ class Finding:
     @property
     def recommendation(self) -> Recommendation:
         recommendation = self.jury.recommendation
-        if (
-            recommendation.doubt == Doubt.NOT_FINISHED
-            and self.delivered_role in self.decision.roles
-        ):
+        is_of_earlier_format = recommendation.doubt == Doubt.NOT_FINISHED
+        if is_of_earlier_format and self.delivered_role in self.decision.roles:
             return replace(recommendation, role=self.delivered_role)
         return recommendation
 
@@ -52,10 +50,6 @@ class Finding:
     def model_role(self) -> Role | None:
         """The role whose model to use: the recommended one or, if undecided, the best guess."""
         return self.recommendation.role
-
-    @property
-    def model_has_dropout(self) -> bool:
-        return self.model_role is not None and self.decision.has_dropout(self.model_role)
 
     @property
     def model_is_finished(self) -> bool:
@@ -76,9 +70,9 @@ class Finding:
         if self.recommendation.doubt in (Doubt.NOT_FINISHED, Doubt.NOT_STORED, Doubt.RAGGED):
             return None
         candidates = self.jury.candidates
-        chosen = [each for each in candidates if self.model_role in each.comparison.roles]
         usable = [each for each in candidates if each.is_usable]
-        return next(iter(chosen or usable or candidates), None)
+        best = next(iter(usable or candidates), None)
+        return judgement_of(self.model_role, candidates) or best
 
     @property
     def over_current(self) -> Judgement | None:

@@ -6,7 +6,7 @@ from dropsweep.core.decision import Decision
 from dropsweep.core.floor import Floor
 from dropsweep.core.measures import TEST_SCORE
 from dropsweep.core.trial import Role
-from dropsweep.verdict.confirmation import Comparison, Confirmation
+from dropsweep.verdict.confirmation import Comparison
 from dropsweep.verdict.gain import Gain, levels_for
 from dropsweep.verdict.intervals import Change
 from dropsweep.verdict.paired_runs import Aspect
@@ -103,17 +103,21 @@ def judged_by(decision: Decision) -> Aspect:
     return Aspect.LOSS
 
 
-def judge(confirmation: Confirmation, against: Role) -> list[Judgement]:
-    """One for each other setting that has what the sweep is judged by, the largest gain first."""
-    decision = confirmation.decision
-    # Stopping early is part of finishing, and so is no candidate of its own.
-    comparisons = [each for each in confirmation.against(against) if each.role != Role.EARLY_STOP]
+def judge(decision: Decision, comparisons: list[Comparison]) -> list[Judgement]:
+    """One for each comparison that has what the sweep is judged by, the largest gain first."""
     judgements = []
     for comparison in comparisons:
+        if comparison.role == Role.EARLY_STOP:
+            continue  # it is part of finishing, and so is no candidate of its own
         gain = comparison.judged.gain_in(judged_by(decision))
         if gain:
             judgements.append(_judgement(decision, comparison, gain))
     return sorted(judgements, key=lambda judgement: judgement.gain.size, reverse=True)
+
+
+def judgement_of(role: Role | None, judgements: list[Judgement]) -> Judgement | None:
+    """The one whose runs serve that role."""
+    return next((each for each in judgements if role in each.comparison.roles), None)
 
 
 def _judgement(decision: Decision, comparison: Comparison, gain: Gain) -> Judgement:

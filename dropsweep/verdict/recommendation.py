@@ -10,7 +10,7 @@ from dropsweep.core.measures import TEST_SCORE
 from dropsweep.core.trial import Role
 from dropsweep.verdict.confirmation import Confirmation
 from dropsweep.verdict.gain import LOOKS
-from dropsweep.verdict.judgement import Judgement, judge, judged_by
+from dropsweep.verdict.judgement import Judgement, judge, judged_by, judgement_of
 from dropsweep.verdict.paired_runs import Aspect
 
 MIN_EXAMPLES = 30
@@ -58,11 +58,11 @@ class Jury:
     @cached_property
     def judgements(self) -> list[Judgement]:
         """Against the reference."""
-        return judge(self.confirmation, against=Role.REFERENCE)
+        return judge(self.decision, self.confirmation.comparisons)
 
     @cached_property
     def against_current(self) -> list[Judgement]:
-        return judge(self.confirmation, against=Role.CURRENT)
+        return judge(self.decision, self.confirmation.against(Role.CURRENT))
 
     @cached_property
     def candidates(self) -> list[Judgement]:
@@ -78,7 +78,7 @@ class Jury:
 
     def over_current(self, role: Role | None) -> Judgement | None:
         """Against the config's own setting. None if that is the role's."""
-        return next((each for each in self.against_current if role in each.comparison.roles), None)
+        return judgement_of(role, self.against_current)
 
     def beats_guessing(self, role: Role | None) -> bool | None:
         """None if it cannot be known."""
@@ -129,7 +129,7 @@ class Jury:
         return None
 
     def _from_the_evidence(self) -> Recommendation:
-        current = self._judgement_of(Role.CURRENT)
+        current = judgement_of(Role.CURRENT, self.judgements)
         best = self._against_the_reference()
         if current is None or not current.is_usable:
             return best
@@ -169,9 +169,6 @@ class Jury:
             return False
         return not any(judgement.is_open for judgement in self.against_current)
 
-    def _judgement_of(self, role: Role) -> Judgement | None:
-        return next((each for each in self.judgements if role in each.comparison.roles), None)
-
     def _instability(self) -> Doubt | None:
         """What kept some roles from being compared, if that was runs that broke."""
         if self.decision.broken_runs(Role.REFERENCE):
@@ -183,7 +180,7 @@ class Jury:
     def _unconfirmed_roles(self) -> list[Role]:
         """The search's leaders that have no judgement."""
         leaders = [role for role in (Role.WINNER, Role.BEST_LOSS) if role in self.decision.roles]
-        return [role for role in leaders if self._judgement_of(role) is None]
+        return [role for role in leaders if judgement_of(role, self.judgements) is None]
 
     def _best_guess(self) -> Role:
         """The largest usable gain. The search speaks only if nothing at all was confirmed."""

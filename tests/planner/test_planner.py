@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from known_truths import record_of
 from optuna.distributions import CategoricalDistribution
-from planned import record_of
 
 from dropsweep.core.measures import Metrics
 from dropsweep.core.rule import WinnerRule

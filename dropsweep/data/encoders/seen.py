@@ -117,9 +117,11 @@ class SeenNumbers:
             )
 
     def _shift_note(self, name: str, values: np.ndarray, is_off: np.ndarray, side: str) -> str:
+        typical = np.median(values[is_off])
+        usual_range = f"{self.low:.6g} to {self.high:.6g}"
         return (
             f"{name}: far {side} than in training in {_rows(is_off)}: about "
-            f"{np.median(values[is_off]):.6g}, where most were {self.low:.6g} to {self.high:.6g}. "
+            f"{typical:.6g}, where most were {usual_range}. "
             "Is it in other units, or another column?"
         )
 
