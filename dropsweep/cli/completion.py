@@ -9,7 +9,7 @@ from contextlib import redirect_stderr, suppress
 from dropsweep.cli.app import run_app
 from dropsweep.errors import DropsweepError
 
-_COMMANDS_WITHOUT_HYDRA = ("report", "predict")
+_COMMANDS_WITHOUT_HYDRA = ("report", "predict", "status")
 
 
 def complete(query: list[str]) -> None:
@@ -38,6 +38,10 @@ def _complete_line(line: str, query: list[str]) -> None:
     command = finished[1] if len(finished) > 1 else None
     if command in _COMMANDS_WITHOUT_HYDRA:
         return
+    if command is None and unfinished:
+        for name in _COMMANDS_WITHOUT_HYDRA:
+            if name.startswith(unfinished):
+                print(name)
 
     # Hydra splits the line at every space, quoted or not.
     readable = [word for word in finished if " " not in word]

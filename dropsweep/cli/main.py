@@ -73,6 +73,8 @@ def _dispatch(arguments: list[str]) -> None:
     match arguments:
         case ["report", *rest]:
             _report(rest)
+        case ["status", *rest]:
+            _status(rest)
         case ["predict", *rest]:
             from dropsweep.cli.predict import predict
 
@@ -90,7 +92,11 @@ def _report(arguments: list[str]) -> None:
         "dropsweep report", description="Rebuild the report from the tables."
     )
     parser.add_argument(
-        "folders", nargs="+", metavar="DIR", help="a sweep's folder; several are compared"
+        "folders",
+        nargs="+",
+        type=_path,
+        metavar="DIR",
+        help="a sweep's folder; several are compared",
     )
     parser.add_argument(
         "--tolerance", type=float, help="apply the winner rule with this tolerance, such as 0.02"
@@ -98,7 +104,7 @@ def _report(arguments: list[str]) -> None:
     parser.add_argument(
         "--objective", help="and with this objective: gap, test_loss, accuracy or pareto"
     )
-    parser.add_argument("-o", "--output", type=Path, help="the HTML file to write")
+    parser.add_argument("-o", "--output", type=_path, help="the HTML file to write")
     options = parser.parse_intermixed_args(arguments)
 
     with importing():
@@ -110,6 +116,30 @@ def _report(arguments: list[str]) -> None:
         objective=options.objective,
         output=options.output,
     )
+
+
+def _status(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(
+        "dropsweep status",
+        description="Say whether a sweep is running, stopped or finished, and how far it has come.",
+    )
+    parser.add_argument(
+        "folder", type=_path, metavar="DIR", help="the folder of a sweep or of a single run"
+    )
+    options = parser.parse_args(arguments)
+
+    with importing():
+        from dropsweep.report.status import status_lines
+
+    show(*status_lines(options.folder.absolute()))
+
+
+def _path(text: str) -> Path:
+    """As in a shell, `~name` is an ordinary name if there is no such user."""
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:
+        return Path(text).absolute()
 
 
 def _run(arguments: list[str]) -> None:

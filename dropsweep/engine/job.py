@@ -7,10 +7,11 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dropsweep.config.schema import Config, as_dict
+from dropsweep.core.sites import without_root
 from dropsweep.core.trial import (
     Curve,
     EpochRecord,
@@ -21,8 +22,10 @@ from dropsweep.core.trial import (
     Trial,
     TrialResult,
 )
+from dropsweep.core.values import as_text
 from dropsweep.storage.config_file import config_yaml
 from dropsweep.storage.folder import Folder
+from dropsweep.storage.presence import Presence, TrialNote, at_work
 from dropsweep.storage.rows import Row, filled_cells, is_empty, row_of_epoch, row_of_record
 from dropsweep.system.interrupts import raise_if_interrupted
 from dropsweep.system.redaction import describe_error
@@ -118,6 +121,7 @@ class Job:
     token: str | None = None  # the job is wanted for as long as the folder holds this
     keeps_weights: bool = False
     on_epoch: Callable[[EpochRecord], None] | None = None
+    swept_keys: tuple[str, ...] = ()
 
     @property
     def entries(self) -> list[Entry]:
@@ -144,12 +148,33 @@ class Job:
         """
         if not self.is_wanted():
             return None
+        note = self._note()
+        with at_work(self.folder.path, note) as presence:
+            return self._train_and_record(slot, presence, note)
+
+    def _note(self) -> TrialNote:
+        """What onlookers are told of it."""
+        trial = self.entry.trial
+        config = self.entry.recipe.config
+        words = [f"{without_root(key)}={rate:.3g}" for key, rate in config.sites.items()]
+        for key in self.swept_keys:
+            if key not in config.sites and key in self.entry.recipe.values:
+                words.append(f"{key}={as_text(self.entry.recipe.values[key])}")
+        return TrialNote(
+            number=self.entry.number,
+            purpose="replay" if trial.is_replay else trial.phase,
+            values=" ".join([*words, f"seed={trial.seed}"]),
+            started=time.time(),
+            n_epochs=config.epochs if self.trainer.owns_loop else None,
+        )
+
+    def _train_and_record(self, slot: int, presence: Presence, note: TrialNote) -> JobResult | None:
         for entry in self.entries:
             config = as_dict(entry.recipe.config)
             self.folder.trial(entry.number).start(config_yaml(config))
 
         with _ONE_AT_A_TIME:
-            monitor = _Monitor(self)
+            monitor = _Monitor(self, presence, note)
             try:
                 result = self._train(slot, monitor)
             except _CalledOff:
@@ -199,9 +224,11 @@ class Job:
 class _Monitor:
     """Follows one training. It keeps the epochs, so that a trial that raises still has them."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, presence: Presence, note: TrialNote) -> None:
         self.curve: list[EpochRecord] = []
         self._job = job
+        self._presence = presence
+        self._note = note
         self._start = time.monotonic()
         self._limit = job.entry.recipe.config.timeout.trial or math.inf
 
@@ -223,6 +250,8 @@ class _Monitor:
             epoch = EpochRecord(epoch.number, earlier_part.metrics.updated_by(epoch.metrics))
         self.curve.append(epoch)
         self.raise_if_it_must_end()
+        note = replace(self._note, epoch=int(epoch.number), seconds_to_epoch=self.seconds())
+        self._presence.update(note)
         if self._job.on_epoch:
             self._job.on_epoch(epoch)
         stop_rule = self._job.stop_rule

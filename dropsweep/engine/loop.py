@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 from functools import partial
-from time import sleep
+from time import monotonic, sleep
 
 from dropsweep.config.overrides import with_open_keys
 from dropsweep.core.trial import EpochRecord, Phase, Record, State, Trial, TrialResult
 from dropsweep.engine.failures import FailureWatch
+from dropsweep.engine.forecast import Pace, Timings, Underway, Workload, forecast
 from dropsweep.engine.job import Entry, Job, JobResult
-from dropsweep.engine.progress import Progress
+from dropsweep.engine.progress import Progress, swept_keys
 from dropsweep.engine.run import Run
 from dropsweep.engine.schedule import Schedule
 from dropsweep.errors import DropsweepError
@@ -29,6 +30,7 @@ class Assignment:
     schedule: Schedule
     job: Job
     slot: int
+    since: float  # when the slot was offered, on the monotonic clock
 
 
 class Engine:
@@ -56,6 +58,11 @@ class Engine:
         self._failures = FailureWatch(run.spec.options.max_failure_rate, earlier_records)
         self._next_number = run.folder.next_number(earlier_records)
         self._n_false_starts = 0
+        self._swept_keys = tuple(swept_keys(run.spec.space))
+        self._timings = {schedule: Timings() for schedule in schedules}
+        self._earlier_paces = {
+            schedule: _stored_pace(schedule, earlier_records) for schedule in schedules
+        }
 
     def finish(self) -> None:
         """Run until no schedule needs another trial."""
@@ -65,8 +72,8 @@ class Engine:
                 for record in schedule.catch_up():
                     self._copy_row(schedule, record)
             self._fill_slots()
-            n_left = sum(schedule.trials_left() for schedule in self._schedules)
-            self._progress.expect(len(self._running) + n_left)
+            workloads = [self._workload_of(schedule) for schedule in self._schedules]
+            self._progress.expect(forecast(workloads, self._executor.slots))
 
             if self._running:
                 self._collect_ended_jobs()
@@ -74,6 +81,16 @@ class Engine:
                 sleep(POLL_SECONDS)
             else:
                 return
+
+    def _workload_of(self, schedule: Schedule) -> Workload:
+        underway = [
+            Underway(assignment.job.entry.trial.phase, monotonic() - assignment.since)
+            for assignment in self._running.values()
+            if assignment.schedule is schedule
+        ]
+        # Our own timings are better: they are of this machine, and include any wait in a queue.
+        pace = self._timings[schedule].pace() or self._earlier_paces[schedule]
+        return Workload(schedule.outlook(), underway, pace)
 
     def _fill_slots(self) -> None:
         busy_slots = {assignment.slot for assignment in self._running.values()}
@@ -83,10 +100,11 @@ class Engine:
 
     def _start_a_job(self, slot: int) -> bool:
         """The condition with the most left to do goes first. False if none has a trial ready."""
+        since = monotonic()
         for schedule in sorted(self._schedules, key=lambda schedule: -schedule.trials_left()):
             trial = schedule.start_next()
             if trial is not None:
-                self._submit(Assignment(schedule, self._job_for(schedule, trial), slot))
+                self._submit(Assignment(schedule, self._job_for(schedule, trial), slot, since))
                 return True
         return False
 
@@ -100,6 +118,7 @@ class Engine:
             token=self._token,
             keeps_weights=schedule.keeps_weights(trial),
             on_epoch=self._on_epoch,
+            swept_keys=self._swept_keys,
         )
         if trial.is_replay:
             return job
@@ -145,6 +164,7 @@ class Engine:
         if not job.entry.trial.is_replay:
             record = result.record
             self._accept(assignment.schedule, result)
+            self._timings[assignment.schedule].add(record, monotonic() - assignment.since)
             if record.state == State.FAILED and not job.trainer.owns_loop:
                 self._progress.show_traceback(self._folder.trial(record.number).traceback())
             self._failures.check(record)
@@ -195,3 +215,9 @@ class Engine:
             schedule.add(record)
         self.results.append(result)
         self._progress.show(result.record)
+
+
+def _stored_pace(schedule: Schedule, records: list[Record]) -> Pace | None:
+    condition = schedule.setup.condition
+    own_records = [record for record in records if condition.is_part_of(record.values)]
+    return Timings.stored_in(own_records).pace()

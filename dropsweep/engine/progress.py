@@ -1,6 +1,7 @@
-"""A line for each finished trial; on a terminal also a bar with the time left."""
+"""A line for each finished trial, and the time left: in a bar, in a log, and for onlookers."""
 
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +13,8 @@ from dropsweep.core.scores import Score
 from dropsweep.core.sites import without_root
 from dropsweep.core.space import Space
 from dropsweep.core.trial import EpochRecord, Record, State
+from dropsweep.report.durations import time_left_text
+from dropsweep.storage.presence import Forecast, Presence, SweepNote
 from dropsweep.system.terminal import show
 
 # Only the built-in loop has the running figures, which are with dropout on.
@@ -22,7 +25,11 @@ _OF_AN_EPOCH = (
     measures.TEST_SCORE,
 )
 _OF_A_TRIAL = (measures.GAP, measures.TEST_LOSS, measures.TEST_SCORE)
-_SECONDS_A_DAY = 24 * 3600
+_SECONDS_BETWEEN_LOGGED_FORECASTS = 15
+
+
+def swept_keys(space: Space) -> list[str]:
+    return [*space.conditions[0], *space.distributions]
 
 
 def show_epoch(score: Score | None, epoch: EpochRecord) -> None:
@@ -57,8 +64,8 @@ class Progress:
 
     _has_shown_traceback = False
 
-    def expect(self, n_trials: int) -> None:
-        """So many are running or still to start."""
+    def expect(self, forecast: Forecast) -> None:
+        """So much is left. It is told after each trial, and about once a second."""
 
     def show(self, record: Record) -> None:
         """A trial has ended."""
@@ -70,12 +77,15 @@ class Progress:
 
 
 class SweepProgress(Progress):
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, presence: Presence) -> None:
         self._site_keys = space.site_keys
-        swept_keys = [*space.conditions[0], *space.distributions]
-        self._other_keys = [key for key in swept_keys if key not in space.site_keys]
+        self._other_keys = [key for key in swept_keys(space) if key not in space.site_keys]
         self._n_done = 0
         self._bar: Any = None
+        self._presence = presence
+        self._has_forecast = False
+        self._n_done_when_logged = 0
+        self._time_when_logged = time.monotonic()
 
     @contextmanager
     def on_terminal(self) -> Iterator[None]:
@@ -87,16 +97,43 @@ class SweepProgress(Progress):
         with self._bar:
             yield
 
-    def expect(self, n_trials: int) -> None:
+    def expect(self, forecast: Forecast) -> None:
+        self._tell_onlookers(forecast)
         if self._bar:
-            # The bar's own `update` would forget the pace so far.
-            self._bar.tasks[0].total = self._n_done + n_trials
+            self._bar.update(
+                self._bar.tasks[0].id,
+                total=self._n_done + forecast.n_trials,
+                completed=self._n_done,
+                description=time_left_text(forecast),
+            )
+        else:
+            self._log(forecast)
+
+    def _tell_onlookers(self, forecast: Forecast) -> None:
+        note = SweepNote(**vars(forecast), written=time.time())
+        is_first_or_last = not self._has_forecast or forecast.n_trials == 0
+        self._has_forecast = True
+        if is_first_or_last:
+            self._presence.write(note)
+        else:
+            self._presence.update(note)
+
+    def _log(self, forecast: Forecast) -> None:
+        """Only once another trial has ended, and seldom enough to leave their lines readable."""
+        if forecast.seconds is None or forecast.n_trials == 0:
+            return
+        if self._n_done == self._n_done_when_logged:
+            return
+        if time.monotonic() - self._time_when_logged < _SECONDS_BETWEEN_LOGGED_FORECASTS:
+            return
+        self._n_done_when_logged = self._n_done
+        self._time_when_logged = time.monotonic()
+        n_expected = self._n_done + forecast.n_trials
+        show(f"Progress: {self._n_done}/{n_expected} trials, {time_left_text(forecast)}")
 
     def show(self, record: Record) -> None:
         show(f"{record.number:>4} {record.phase:<9} {self._values(record)}  {_outcome(record)}")
         self._n_done += 1
-        if self._bar:
-            self._bar.advance(self._bar.tasks[0].id)
 
     def _values(self, record: Record) -> str:
         words = []
@@ -123,15 +160,12 @@ def _new_bar() -> Any:
 
     bar = progress.Progress(
         progress.SpinnerColumn(),
-        progress.BarColumn(),
+        progress.BarColumn(bar_width=15),
         progress.MofNCompleteColumn(),
-        progress.TextColumn("trials,"),
-        progress.TimeRemainingColumn(),
-        progress.TextColumn("left"),
+        progress.TextColumn("trials, {task.description}"),
         console=Console(soft_wrap=True),
         transient=True,
         refresh_per_second=4,
-        speed_estimate_period=_SECONDS_A_DAY,  # trials may be minutes apart
     )
     bar.add_task("", total=None)
     return bar

@@ -2,6 +2,7 @@
 
 from dropsweep.config.schema import Config
 from dropsweep.core.trial import Phase, Record, StopRule, Trial
+from dropsweep.engine.outlook import Outlook
 from dropsweep.engine.setup import Setup
 
 
@@ -29,6 +30,9 @@ class Schedule:
     def trials_left(self) -> int:
         """An estimate of those not yet started."""
         return len(self._trials)
+
+    def outlook(self) -> Outlook:
+        return Outlook(n_whole=len(self._trials))
 
     def waits_for_others(self) -> bool:
         """Whether it may need more trials even though this command is running none."""

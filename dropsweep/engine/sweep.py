@@ -1,12 +1,11 @@
 """Our sweeper: a spec run to its saved answer or, if it must stop, to the command to resume it."""
 
 import math
-import shlex
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from dropsweep.config.overrides import as_overrides, quoted
+from dropsweep.config.overrides import as_overrides
 from dropsweep.config.sizing import sized_for
 from dropsweep.config.spec import SweepSpec
 from dropsweep.core.sites import without_root
@@ -19,6 +18,7 @@ from dropsweep.engine.sweep_schedule import SweepSchedule
 from dropsweep.errors import DropsweepError
 from dropsweep.executors.interface import Executor
 from dropsweep.report.conclusion import present, write_report
+from dropsweep.report.resuming import resume_command
 from dropsweep.storage import layout
 from dropsweep.storage.database import (
     STORAGE_ERRORS,
@@ -28,6 +28,7 @@ from dropsweep.storage.database import (
 )
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.manifest import Kind, load_manifest
+from dropsweep.storage.presence import Presence, at_work
 from dropsweep.storage.study import StoredStudy
 from dropsweep.system import interrupts
 from dropsweep.system.files import shorter
@@ -44,24 +45,32 @@ def sweep(spec: SweepSpec, folder: Folder, executor: Executor) -> None:
         executor.slots = min(executor.slots, run.most_at_once)
     run = _sized(run, executor.slots)
 
+    with at_work(folder.path) as presence:
+        analyses = _train_and_judge(run, executor, deadline, presence)
+        present(folder.path, analyses)
+
+
+def _train_and_judge(
+    run: Run, executor: Executor, deadline: float, presence: Presence
+) -> list[Analysis]:
     with ExitStack() as stack:
         schedules = _open_schedules(run, deadline, stack)
         records = begin(run)
         _announce(run, executor.slots)
         try:
-            token = stack.enter_context(folder.token())
+            run.folder.save_origin()
+            token = stack.enter_context(run.folder.token())
             for schedule in schedules:
                 schedule.resume(records)
-            progress = SweepProgress(spec.space)
+            progress = SweepProgress(run.spec.space, presence)
             with progress.on_terminal():
                 Engine(run, schedules, executor, records, progress, token).finish()
             executor.close()
-            analyses = _finish(run, schedules)
+            return _finish(run, schedules)
         except (KeyboardInterrupt, DropsweepError, OSError, *STORAGE_ERRORS) as error:
             executor.close()
             stop = _explained(error, run)
             raise stop from stop.__cause__
-    present(folder.path, analyses)
 
 
 def _sized(run: Run, workers: int) -> Run:
@@ -143,7 +152,6 @@ def _explained(error: BaseException, run: Run) -> BaseException:
             write_report(run.folder.path)
     if isinstance(error, STORAGE_ERRORS):
         error = DropsweepError(f"Cannot write to the study: {storage_cause(error)}")
-    place = f"hydra.sweep.dir={quoted(shorter(run.folder.path))}"
-    command = shlex.join(["dropsweep", *run.manifest.command, place])
+    command = resume_command(run.manifest, shorter(run.folder.path))
     error.add_note(f"Finished trials are saved. To resume:\n  {command}")
     return error

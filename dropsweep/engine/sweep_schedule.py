@@ -1,12 +1,14 @@
 """One condition of our own sweeper: the planner, joined to the study, the disk and the clock."""
 
+import math
 import time
-from functools import partial
+from dataclasses import replace
 
 from dropsweep.config.schema import Config
 from dropsweep.core.trial import Phase, Record, StopRule, Trial
 from dropsweep.engine.claims import Claims, SharedClaims
 from dropsweep.engine.model_keeper import ModelKeeper
+from dropsweep.engine.outlook import Outlook, outlook_of
 from dropsweep.engine.repeats import RepeatWatch
 from dropsweep.engine.run import Run
 from dropsweep.engine.schedule import Schedule
@@ -16,7 +18,9 @@ from dropsweep.planner.history import History
 from dropsweep.planner.plan import Plan
 from dropsweep.search.choice import search_for
 from dropsweep.search.designs import reference_points
+from dropsweep.search.interface import Search
 from dropsweep.search.pruning import make_pruning
+from dropsweep.search.rounds import Rounds
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.study import StoredStudy
 from dropsweep.system.terminal import show
@@ -35,7 +39,7 @@ class SweepSchedule(Schedule):
         self._dispatcher = Dispatcher(
             _plan_for(run, setup),
             self.history,
-            make_search=partial(search_for, spec, probes_sites=not owns_loop),
+            make_search=self._make_search,
             setting_at=setup.setting_at,
             claim=self.claims.take,
         )
@@ -45,6 +49,14 @@ class SweepSchedule(Schedule):
         self._repeats = None if owns_loop else RepeatWatch(list(setup.config.sites))
         self._folder = run.folder
         self._deadline = deadline
+        self._round_size = math.inf
+
+    def _make_search(self, n_tried: int) -> Search:
+        spec = self.setup.spec
+        search = search_for(spec, n_tried, probes_sites=not self.setup.trainer.owns_loop)
+        if search.learns:
+            self._round_size = Rounds(spec.n_points).size * len(spec.space.seeds)
+        return search
 
     def resume(self, records: list[Record]) -> None:
         """Take in this condition's rows, out of all that earlier commands have left."""
@@ -78,6 +90,11 @@ class SweepSchedule(Schedule):
 
     def trials_left(self) -> int:
         return self._dispatcher.agenda().n_expected
+
+    def outlook(self) -> Outlook:
+        outlook = outlook_of(self._dispatcher.plan, self.history)
+        search_seconds = max(0.0, self._deadline - time.monotonic())
+        return replace(outlook, round_size=self._round_size, search_seconds=search_seconds)
 
     def waits_for_others(self) -> bool:
         return not self._dispatcher.agenda().is_search_over

@@ -1,5 +1,6 @@
 """A run's folder. Its tables are the source of truth: a trial has happened once it has a row."""
 
+import os
 import secrets
 import tempfile
 from collections import defaultdict
@@ -14,10 +15,11 @@ from dropsweep.core.trial import EpochRecord, Record
 from dropsweep.errors import DropsweepError
 from dropsweep.storage import columns, layout
 from dropsweep.storage.manifest import Kind, Manifest, load_manifest
+from dropsweep.storage.presence import CommandNote, at_work, remove_dead_notes
 from dropsweep.storage.rows import epoch_of_row, record_of_row, row_of_epoch, row_of_record
 from dropsweep.storage.table_file import TableFile
 from dropsweep.storage.trial_folder import TrialFolder
-from dropsweep.system.files import write_text
+from dropsweep.system.files import write_bytes, write_text
 
 _KIND_NAMES = {
     Kind.SINGLE: "a single run",
@@ -69,7 +71,7 @@ class Folder:
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
-        """Keep any second sweep out."""
+        """Keep any second sweep out, and show onlookers that the folder is in use."""
         lock = FileLock(self.path / layout.SWEEP_LOCK)
         try:
             lock.acquire(blocking=False)
@@ -79,9 +81,25 @@ class Folder:
                 "Wait for it, or choose another hydra.sweep.dir."
             ) from error
         try:
-            yield
+            with at_work(self.path, CommandNote()):
+                yield
         finally:
+            # Those of earlier commands, and of the workers that this one has had to kill.
+            remove_dead_notes(self.path)
             lock.release()
+
+    def save_origin(self) -> None:
+        """Note the working folder, which any relative path in the command starts from."""
+        write_bytes(self.path / layout.ORIGIN_FILE, os.fsencode(Path.cwd()))
+
+    def origin(self) -> Path | None:
+        """None if it was not noted, or this machine has no such folder."""
+        file = self.path / layout.ORIGIN_FILE
+        if not file.exists():
+            return None
+        origin = Path(os.fsdecode(file.read_bytes()))
+        # Unlike Path.is_dir, this does not raise within a folder that is closed to us.
+        return origin if origin.is_absolute() and os.path.isdir(origin) else None  # noqa: PTH112
 
     @contextmanager
     def token(self) -> Iterator[str]:
@@ -178,7 +196,8 @@ class Folder:
 
 def refuse_own_file(path: Path) -> None:
     """For an output that the user names: it must not be, or lie within, what a run keeps."""
-    path = path.resolve()
+    # Path.resolve would raise at a link that leads back to itself.
+    path = Path(os.path.realpath(path))
     protected = set(layout.OWN_NAMES) - {layout.REPORT_FILE, layout.FIGURES}
     for place in (path, *path.parents):
         if place.name in protected and _is_run_folder(place.parent):

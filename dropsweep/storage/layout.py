@@ -13,6 +13,7 @@ TRIALS = "trials"
 WINNER = "winner"
 RECOMMENDED = "recommended"
 GIVEN = "given"  # the data or function that `run_sweep` was given, in files named by their contents
+ORIGIN_FILE = ".started_in"  # the working folder of the sweep's latest command
 
 # In a trial's folder.
 CONFIG_FILE = "config.yaml"
@@ -31,6 +32,7 @@ TOKEN_FILE = ".controller"
 TABLES_LOCK = ".tables.lock"
 SWEEP_LOCK = ".sweep.lock"
 REFERENCE_LOCK = ".reference.lock"
+PRESENCE_PREFIX = ".running-"  # of a lock and a note for each command and trial
 
 # A folder that has one of these and no manifest may be the user's own.
 OWN_NAMES = (

@@ -179,6 +179,8 @@ def test_help_and_config_need_no_torch(cli, flags, expected):
         (f"--config-dir {ROOT}/examples/spirals/conf --allow spirals.py model=r", "model=residual"),
         ("--allow ", ""),
         ("report out", ""),
+        ("stat", "status"),
+        ("status out", ""),
         ("model=[ epo", ""),
     ],
 )

@@ -1,6 +1,7 @@
 """What a sweep searches, and what it leaves."""
 
 import io
+import re
 import shlex
 import time
 
@@ -262,10 +263,8 @@ def test_a_terminal_gets_a_bar_with_the_time_left(cli, fake, monkeypatch):
 
     monkeypatch.setattr("support.StringIO", Terminal)
     fake.outcome = lambda config: time.sleep(0.1) or more_dropout_less_gap(config)
-    assert (
-        "/5 trials, 0:00:0"
-        in cli.run(*SWEEP, "hydra.sweeper.n_trials=2", TERM="xterm", NO_COLOR="1").stdout
-    )
+    done = cli.run(*SWEEP, "hydra.sweeper.n_trials=2", TERM="xterm", NO_COLOR="1")
+    assert re.search(r"/5 trials, about \d+ s left", done.stdout)
 
 
 def test_more_workers_than_trials(cli):

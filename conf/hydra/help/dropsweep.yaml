@@ -18,6 +18,7 @@ template: |
   dropsweep -m sweep=grid model.dropout1=0,0.2,0.7 model.dropout2=0,0.5 seed=0,1,2
   dropsweep -m data=csv data.path=FILE data.target=COLUMN
   dropsweep -m --allow my.py trainer=function trainer._target_=my.train
+  dropsweep status outputs/mine                   is it running, what leads, how long is left
   dropsweep predict outputs/mine new.csv -o predictions.csv
   dropsweep report outputs/mine                   rebuild the report from the tables
 
