@@ -80,7 +80,8 @@ def _leading_settings(history: History) -> set[Setting]:
 def _within_budget(counts: list[int], history: History, agenda: Agenda) -> list[int]:
     """Further looks may bring confirmation up to as many trainings as the search has."""
     n_points = history.n_points + agenda.n_new_points
-    begun = [*history.records, *history.running.values(), *agenda.trials]
+    ended = [record.trial for record in history.records]
+    begun = [*ended, *history.running.values(), *agenda.trials]
     n_begun = sum(trial.phase == Phase.CONFIRM for trial in begun)
     budget = n_points * len(history.space.seeds) - n_begun
 
