@@ -158,7 +158,7 @@ def third_rate(in_features, n_classes, dropout1, dropout2, drop_path=0.3):
 
 
 def search_a_condition(config, trial):
-    trial.suggest_int("data.batch_size", 10, 20)
+    trial.suggest_int("data.train_size", 10, 20)
 
 
 def search_a_stranger(config, trial):

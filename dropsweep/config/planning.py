@@ -1,7 +1,9 @@
 """From the overrides of a sweep to its checked spec: what is searched, and over which values."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from hydra.core.override_parser.types import Override
@@ -17,7 +19,7 @@ from dropsweep.config.spec import SweepSpec
 from dropsweep.config.sweep_command import open_sites, read_command
 from dropsweep.config.sweeper_options import custom_distributions, read_options
 from dropsweep.core.distributions import extremes, nearest
-from dropsweep.core.setting import Condition, Point, is_condition, is_setting
+from dropsweep.core.setting import BATCH_SIZE_KEY, Condition, Point, is_condition, is_setting
 from dropsweep.core.sites import is_listed, without_root
 from dropsweep.core.space import Space, combinations
 from dropsweep.core.values import canonical, is_number
@@ -41,18 +43,24 @@ class _Axis:
         return nearest(self.distribution, self.own)
 
 
-def spec_of_sweep(master: DictConfig, config_loader: Any) -> SweepSpec:
-    """`master` is the config that Hydra hands to a sweeper: the command's, less its sweeps."""
+def spec_of_sweep(
+    master: DictConfig, config_loader: Any, also_conditions: Collection[str] = ()
+) -> SweepSpec:
+    """`master` is the config that Hydra hands to a sweeper: the command's, less its sweeps.
+
+    `also_conditions` are keys to sweep as conditions, though they are settings.
+    """
     options = read_options(master)
     command = read_command(master, config_loader)
     composer = command.composer
     seeds = _swept_seeds(command.swept)
-    conditions = _conditions(command.swept)
+    conditions = _conditions(command.swept, also_conditions)
     is_grid = _asks_for_grid(master)
 
     # First come the keys that the command sweeps itself. They decide which model is composed,
     # and so which sites there are.
-    swept = {key: override for key, override in command.swept.items() if is_setting(key)}
+    setting_keys = [key for key in command.swept if is_setting(key) and key not in conditions[0]]
+    swept = {key: command.swept[key] for key in setting_keys}
     custom = custom_distributions(options.custom_search_space, master)
     axes = _stated_axes(composer, conditions[0], swept, custom, is_grid)
     first_values = {**conditions[0], **_base_of(axes)}
@@ -66,6 +74,8 @@ def spec_of_sweep(master: DictConfig, config_loader: Any) -> SweepSpec:
             open_keys.remove(_SECOND_RATE)
             composer = composer.also_fixing(f"{_SECOND_RATE}=0.0")
             notes.append("The model has one hidden layer, so dropout2 is not searched.")
+    if BATCH_SIZE_KEY in axes and config.is_used("epochs") and config.epochs is None:
+        notes.append("Each batch size has its own number of epochs, unless you set epochs.")
     _require_a_site(config)
 
     # Then come the sites that it leaves open. The axes' order is that of the search's dimensions.
@@ -91,6 +101,7 @@ def spec_of_sweep(master: DictConfig, config_loader: Any) -> SweepSpec:
         own=Point({key: axis.own for key, axis in axes.items()}),
         options=options,
         notes=notes,
+        plan_again=partial(spec_of_sweep, master, config_loader),
     )
     _require_valid_values(spec)
     return with_asked_size(spec)
@@ -103,9 +114,10 @@ def _swept_seeds(swept: dict[str, Override]) -> list[int]:
     return sorted(ranges.choices_of(swept["seed"]), key=canonical)
 
 
-def _conditions(swept: dict[str, Override]) -> list[Condition]:
+def _conditions(swept: dict[str, Override], also_conditions: Collection[str]) -> list[Condition]:
     """Every combination of the swept data.* values. With none, there is one empty condition."""
-    choices = {key: ranges.choices_of(swept[key]) for key in swept if is_condition(key)}
+    keys = [key for key in swept if is_condition(key) or key in also_conditions]
+    choices = {key: ranges.choices_of(swept[key]) for key in keys}
     require_size_within_limit(math.prod(len(values) for values in choices.values()))
     return [Condition(values) for values in combinations(choices)]
 

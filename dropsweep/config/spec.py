@@ -1,5 +1,6 @@
 """What a command asks for, checked once: the `SweepSpec` that the engine runs."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,8 +10,9 @@ from dropsweep.config.composer import Composer
 from dropsweep.config.schema import Config
 from dropsweep.config.sweeper_options import SweeperOptions
 from dropsweep.core.distributions import extremes
-from dropsweep.core.setting import Point
+from dropsweep.core.setting import BATCH_SIZE_KEY, Point
 from dropsweep.core.space import Space, combinations
+from dropsweep.core.values import is_number
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,23 @@ class SweepSpec:
     options: SweeperOptions = field(default_factory=SweeperOptions)
     n_points: int = 0  # for each condition
     notes: list[str] = field(default_factory=list)  # for the user, when the sweep starts
+    # Plans the same command with these keys as conditions. None unless it is our own sweep.
+    plan_again: Callable[[Collection[str]], "SweepSpec"] | None = None
+
+    def with_conditions(self, keys: Collection[str]) -> "SweepSpec":
+        """A stored sweep keeps its conditions, even one whose key a new sweep would search."""
+        if self.plan_again and any(key in self.space.distributions for key in keys):
+            return self.plan_again(keys)
+        return self
+
+    @property
+    def largest_batch(self) -> Point:
+        """The searched batch size that takes the most memory. Empty if none is searched."""
+        distribution = self.space.distributions.get(BATCH_SIZE_KEY)
+        if distribution is None:
+            return Point()
+        sizes = filter(is_number, extremes(distribution))
+        return Point({BATCH_SIZE_KEY: max(sizes, default=None)})
 
     @property
     def n_trials(self) -> int:

@@ -99,7 +99,8 @@ def _suggested_by(name: str, master: DictConfig) -> dict[str, BaseDistribution]:
 def _require_searchable(name: str, key: str, distribution: BaseDistribution) -> None:
     if not is_setting(key):
         raise DropsweepError(
-            f"{name} suggests '{key}'. It may suggest model.*, optimizer.*, trainer.* and epochs."
+            f"{name} suggests '{key}'. It may suggest model.*, optimizer.*, trainer.*, epochs and "
+            "data.batch_size."
         )
     has_too_many_steps = MAX_TRIALS < size(distribution) < math.inf
     if has_too_many_steps and isinstance(distribution, FloatDistribution):

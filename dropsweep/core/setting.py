@@ -13,6 +13,12 @@ from dropsweep.core.values import Values
 _SETTING_ROOTS = ("model", "optimizer", "trainer", "epochs")
 _CONDITION_ROOT = "data"
 
+BATCH_SIZE_KEY = "data.batch_size"
+# A row has this entry, with the value "setting", if its sweep chose among batch sizes. In a table
+# without it, each batch size is a condition, as any other data.* value is.
+BATCH_SIZE_ROLE_KEY = "sweep.batch_size"
+BATCH_SIZE_AS_SETTING = {BATCH_SIZE_ROLE_KEY: "setting"}
+
 
 def _root(key: str) -> str:
     return key.partition(".")[0]
@@ -20,12 +26,19 @@ def _root(key: str) -> str:
 
 @cache
 def is_setting(key: str) -> bool:
-    return _root(key) in _SETTING_ROOTS
+    return _root(key) in _SETTING_ROOTS or key == BATCH_SIZE_KEY
 
 
 @cache
 def is_condition(key: str) -> bool:
-    return _root(key) == _CONDITION_ROOT
+    return _root(key) == _CONDITION_ROOT and not is_setting(key)
+
+
+def condition_keys_in(row_values: Mapping[str, Any]) -> list[str]:
+    """Those of a row's keys that are conditions if its sweep varies them."""
+    if BATCH_SIZE_ROLE_KEY in row_values:
+        return [key for key in row_values if is_condition(key)]
+    return [key for key in row_values if _root(key) == _CONDITION_ROOT]
 
 
 class Setting(Values):
@@ -36,8 +49,13 @@ class Setting(Values):
 
     @classmethod
     def among(cls, values: Mapping[str, Any]) -> Self:
-        """Empty text is left out, as a table cannot tell it from a key that has no value."""
-        return cls((key, value) for key, value in values.items() if is_setting(key) and value != "")
+        """The setting of a row with these values.
+
+        Empty text is left out, as a table cannot tell it from a key that has no value.
+        """
+        condition_keys = condition_keys_in(values)
+        keys = [key for key in values if is_setting(key) and key not in condition_keys]
+        return cls((key, values[key]) for key in keys if values[key] != "")
 
     def rate(self, site: Site) -> float:
         """0 if the model lacks the site, as can happen when models are searched too."""
@@ -55,4 +73,4 @@ class Point(Values):
 
 
 class Condition(Values):
-    """Values of the swept data.* keys. Each condition has its own reference and winner."""
+    """Values of the swept data.* keys that are no settings. Each has its own winner."""

@@ -12,7 +12,7 @@ from dropsweep.core.floor import Floor
 from dropsweep.core.measures import TEST_LOSS, TEST_SCORE, Measure
 from dropsweep.core.objectives import LOWEST_LOSS, Objective
 from dropsweep.core.rule import WinnerRule
-from dropsweep.core.setting import Condition, Setting, is_condition
+from dropsweep.core.setting import Condition, Setting, condition_keys_in
 from dropsweep.core.sites import Site, find_sites
 from dropsweep.core.summary import Summary, summarise_settings
 from dropsweep.core.trial import Phase, Record, Role, State
@@ -98,7 +98,7 @@ def _by_condition(records: list[Record]) -> dict[Condition, list[Record]]:
     """Group one sweep's trials by the data.* keys in which they differ."""
     data_keys: dict[str, None] = {}
     for record in records:
-        data_keys.update(dict.fromkeys(filter(is_condition, record.values)))
+        data_keys.update(dict.fromkeys(condition_keys_in(record.values)))
 
     varied_keys = []
     for key in data_keys:

@@ -13,7 +13,7 @@ from dropsweep.config.overrides import key_of
 from dropsweep.config.schema import Config, flatten
 from dropsweep.config.spec import SweepSpec
 from dropsweep.config.usercode import short_digest
-from dropsweep.core.setting import Condition
+from dropsweep.core.setting import BATCH_SIZE_AS_SETTING, BATCH_SIZE_KEY, Condition
 from dropsweep.core.sites import sounds_like_rate, without_root
 from dropsweep.core.trial import Record
 from dropsweep.core.values import as_text
@@ -62,6 +62,8 @@ def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) ->
     """Raises if the run cannot work, or does not fit the folder. It writes nothing: see `begin`."""
     earlier = folder.open(kind)
     resumed = earlier if kind == Kind.SWEEP else None
+    if resumed:
+        spec = spec.with_conditions(resumed.condition_keys)
 
     identity = Identity(implied=spec.composer.implied)
     inspections = []
@@ -92,7 +94,7 @@ def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) ->
     ]
     if kind == Kind.SWEEP:
         stored_setting = resumed.current_setting if resumed else {}
-        manifest.current_setting = stored_setting or _current_setting(setups[0])
+        manifest.current_setting = stored_setting or _current_setting(setups)
     limits = [check.most_at_once for check in checks if check.most_at_once]
     return Run(spec, folder, setups, manifest, identity, most_at_once=min(limits, default=None))
 
@@ -141,7 +143,10 @@ def _inspect(
     for variant in spec.variants:
         values = {**condition, **variant}
         config = trainer.settle(composer.config(values))
-        check = _check(trainer, config, spec, executor)
+        heaviest = config
+        if spec.largest_batch:
+            heaviest = trainer.settle(composer.config({**values, **spec.largest_batch}))
+        check = _check(trainer, heaviest, spec, executor)
         checks.append(check)
         # A tied site has a value of its own in each trial, so it is the tie that must not change.
         ties = {key: tie for key, tie in composer.tied(values).items() if key in config.sites}
@@ -168,9 +173,12 @@ def _variable_digests(hydra_config: Any) -> list[str]:
     return digests
 
 
-def _current_setting(setup: Setup) -> dict[str, Any]:
+def _current_setting(setups: list[Setup]) -> dict[str, Any]:
     """Empty if a searched key has no value of its own, or one that cannot be trained."""
+    setup = setups[0]
     own = setup.spec.own
+    if BATCH_SIZE_KEY in own and own[BATCH_SIZE_KEY] is None:
+        own |= {BATCH_SIZE_KEY: _default_batch_size(setups)}
     if any(value is None for value in own.values()):
         return {}
     groups = filter(setup.spec.composer.is_group, own)
@@ -180,6 +188,16 @@ def _current_setting(setup: Setup) -> dict[str, Any]:
         return dict(setup.setting_at(own))
     except DropsweepError:
         return {}
+
+
+def _default_batch_size(setups: list[Setup]) -> int | None:
+    """The one that follows from the data. None if the conditions do not agree on it."""
+    sizes = set()
+    for setup in setups:
+        left_to_data = replace(setup.config.data, batch_size=None)
+        settled = setup.trainer.settle(replace(setup.config, data=left_to_data))
+        sizes.add(settled.data.batch_size)
+    return sizes.pop() if len(sizes) == 1 else None
 
 
 def _stored_facts(resumed: Manifest | None, condition: Condition) -> DataFacts | None:
@@ -223,6 +241,10 @@ def _new_manifest(
         labels=_labels(spec.composer.fixed, config),
         identity=identity.values,
     )
+    # A stock sweeper's job cannot tell which of its overrides are swept.
+    may_vary = manifest.labels if kind == Kind.STOCK else spec.space.distributions
+    if BATCH_SIZE_KEY in may_vary:
+        manifest.labels |= BATCH_SIZE_AS_SETTING
     if kind == Kind.STOCK:
         # Each job knows only its own config. What they have in common is their command.
         manifest.identity = {"run": invocation.run_name()}

@@ -78,6 +78,10 @@ class Manifest:
     def current(self) -> Setting | None:
         return Setting(self.current_setting) if self.current_setting else None
 
+    @property
+    def condition_keys(self) -> list[str]:
+        return list(self.data[0].condition)
+
     def save(self, folder: Path) -> None:
         write_json(folder / MANIFEST_FILE, asdict(self))
 

@@ -88,9 +88,9 @@ def test_the_order_of_a_list_never_matters(cli, fake):
 
 
 def test_groups_and_conditions_may_resume_in_another_order(cli, fake):
-    cli.run(*FAKE, "optimizer=sgd,adam", "data.batch_size=10,20", "sweep.n_points=1")
-    cli.run(*FAKE, "optimizer=adam,sgd", "data.batch_size=20,10", "sweep.n_points=2")
-    assert cli.results("search").groupby("data.batch_size").size().tolist() == [2, 2]
+    cli.run(*FAKE, "optimizer=sgd,adam", "data.train_size=10,20", "sweep.n_points=1")
+    cli.run(*FAKE, "optimizer=adam,sgd", "data.train_size=20,10", "sweep.n_points=2")
+    assert cli.results("search").groupby("data.train_size").size().tolist() == [2, 2]
 
 
 @pytest.mark.parametrize("sites", [["dropout0"], [f"dropout{index}" for index in range(5)]])
@@ -269,7 +269,7 @@ def test_a_preempted_job_leaves_no_row(cli, fake):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        ("search_a_condition", "suggests 'data.batch_size'"),
+        ("search_a_condition", "suggests 'data.train_size'"),
         ("search_a_stranger", "Unknown key 'optimizer.stranger'"),
         ("search_by_chance", "the same settings, over the same ranges"),
         ("search_and_fail", "failed: KeyError: 'width'"),

@@ -53,7 +53,7 @@ def test_rounds_end_with_seeds_conditions_and_failures_and_after_a_resume(
             raise RuntimeError("not at this rate")
         return more_dropout_less_gap(config)
 
-    fake.outcome, arguments = fragile, [*SWEEP, "seed=0,1", "data.batch_size=10,20"]
+    fake.outcome, arguments = fragile, [*SWEEP, "seed=0,1", "data.train_size=10,20"]
     monkeypatch.setattr("dropsweep.search.rounds.SMALLEST_ROUND", 1)
     cli.run(*arguments, "sweep.n_points=2")
     cli.run(*arguments, "sweep.n_points=3")
