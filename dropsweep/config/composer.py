@@ -22,6 +22,7 @@ from dropsweep.config.invocation import typed_overrides
 from dropsweep.config.messages import explain_config_error
 from dropsweep.config.overrides import (
     as_overrides,
+    entries_last,
     is_open_key,
     key_of,
     with_open_keys,
@@ -30,6 +31,7 @@ from dropsweep.config.overrides import (
 from dropsweep.config.schema import Config, flatten
 from dropsweep.config.signatures import fit_to_signature
 from dropsweep.config.validate import require_values, validate
+from dropsweep.core.sites import entries_of
 from dropsweep.errors import DropsweepError
 
 # The overrides that choose an option of a group, such as ("model=cnn", "optimizer=adam").
@@ -63,7 +65,7 @@ class Composer:
         self.implied: set[str] = set()
         self._groups = set(hydra_config.runtime.choices)
         self._pickled_configs: dict[_GroupChoices, bytes] = {}
-        self._interpolations: dict[_GroupChoices, dict[str, str]] = {}
+        self._shared_values: dict[_GroupChoices, dict[str, Any]] = {}
 
     @classmethod
     def of_job(cls, composed: DictConfig, hydra_config: Any) -> Self:
@@ -89,30 +91,43 @@ class Composer:
         typed_keys = {key_of(override) for override in overrides}
 
         require_values(composed)
-        self.implied |= fit_to_signature(composed, typed_keys)
+        self.implied |= fit_to_signature(composed, typed_keys, self._stated_keys(values))
         config = validate(composed)
         _refuse_keys_without_effect(typed_keys, config, composed)
         return self._with_absolute_paths(config)
 
     def unresolved(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Every key's value before interpolation, and before any check."""
-        composed = self._composed(values)
-        return flatten(OmegaConf.to_container(composed))
+        composed = OmegaConf.to_container(self._composed(values))
+        return flatten(composed) | entries_of(composed)
 
     def tied(self, values: Mapping[str, Any]) -> dict[str, str]:
         """The keys that follow another key, each with its interpolation, such as `${epochs}`."""
-        choices = self._group_choices(values)
-        if choices not in self._interpolations:
-            unresolved = self.unresolved(self._group_values(values))
-            self._interpolations[choices] = _interpolations_in(unresolved)
-
+        interpolations = _interpolations_in(self._shared(values))
         # A key that the trial sets itself no longer follows another.
-        interpolations = self._interpolations[choices]
         return {key: text for key, text in interpolations.items() if key not in values}
 
     def is_group(self, key: str) -> bool:
         """Whether the key chooses an option of a config group, as `optimizer` does."""
         return key in self._groups
+
+    @property
+    def pinned(self) -> list[str]:
+        """The keys that the command holds at one value. "+key=value" only adds a key."""
+        return [key_of(override) for override in self.fixed if not override.startswith("+")]
+
+    def _shared(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The unresolved values of all the trials that choose the same groups as these do."""
+        choices = self._group_choices(values)
+        if choices not in self._shared_values:
+            self._shared_values[choices] = self.unresolved(self._group_values(values))
+        return self._shared_values[choices]
+
+    def _stated_keys(self, values: Mapping[str, Any]) -> set[str]:
+        """Those that the user has given a value or a range, other than to switch them off."""
+        shared = self._shared(values)
+        switched_off = {key for key in self.pinned if shared.get(key) == 0}
+        return {*shared, *self.spellings} - switched_off
 
     def _group_values(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in values.items() if self.is_group(key)}
@@ -123,7 +138,7 @@ class Composer:
     def _composed(self, values: Mapping[str, Any]) -> DictConfig:
         """A config with these values, which the caller may change."""
         composed = self._copy_for(self._group_choices(values))
-        for key, value in values.items():
+        for key, value in entries_last(values).items():
             if not self.is_group(key):
                 _set_value(composed, self.spellings.get(key, key), value)
         return composed

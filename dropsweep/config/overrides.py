@@ -1,7 +1,7 @@
 """Hydra's override grammar: reading the key of `key=value`, and writing values in it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from dropsweep.core.values import as_text
@@ -36,7 +36,14 @@ def with_values(overrides: Iterable[str], values: dict[str, Any]) -> list[str]:
     """The overrides followed by `values`, which replace any override of the same key."""
     replaced = {key_of(key) for key in values}
     kept = [override for override in overrides if key_of(override) not in replaced]
-    return kept + as_overrides(values)
+    return kept + as_overrides(entries_last(values))
+
+
+def entries_last(values: Mapping[str, Any]) -> dict[str, Any]:
+    """In an order in which setting `model.rates` does not undo `model.rates.0`."""
+    starts = tuple(f"{key_of(key)}." for key in values)
+    keys = sorted(values, key=lambda key: key_of(key).startswith(starts))
+    return {key: values[key] for key in keys}
 
 
 def is_open_key(key: str) -> bool:

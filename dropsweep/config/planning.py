@@ -12,6 +12,8 @@ from optuna.distributions import BaseDistribution
 
 from dropsweep.config import ranges
 from dropsweep.config.composer import Composer
+from dropsweep.config.dropout_layers import LAYERS_KEY
+from dropsweep.config.hidden_rates import failure_to_build
 from dropsweep.config.schema import BUILT_IN_MODELS, Config
 from dropsweep.config.signatures import default_in_signature
 from dropsweep.config.sizing import require_size_within_limit, with_asked_size
@@ -104,6 +106,7 @@ def spec_of_sweep(
         plan_again=partial(spec_of_sweep, master, config_loader),
     )
     _require_valid_values(spec)
+    _require_something_to_compare(spec)
     return with_asked_size(spec)
 
 
@@ -203,11 +206,36 @@ def _refuse_to_sweep_second_rate(config: Config, axes: dict[str, _Axis]) -> None
 
 
 def _require_a_site(config: Config) -> None:
-    if not config.sites:
-        raise DropsweepError(
-            f"{config.target} has no dropout rate to search: no parameter has 'drop' in its name "
-            "and a value from 0 to 1. Name its rates, as in 'sweep.sites=[p1,p2]'."
-        )
+    if config.sites:
+        return
+    message = (
+        f"{config.target} has no dropout rate to search: no parameter has 'drop' in its name "
+        "and a value from 0 to 1. Name its rates, as in 'sweep.sites=[p1,p2]'."
+    )
+    if config.root == "model" and config.target not in BUILT_IN_MODELS:
+        failure = failure_to_build(config.model)
+        if failure:
+            raise DropsweepError(
+                f"{config.target} fails when it is built to look for its dropout rates: {failure}\n"
+                "If that is only because of the made-up data, name them, as in "
+                f"'sweep.sites=[p1,p2]' or +{LAYERS_KEY}.NAME=0.5."
+            )
+        message += " It has no dropout layer to search either."
+    raise DropsweepError(message)
+
+
+def _require_something_to_compare(spec: SweepSpec) -> None:
+    """Or every trial would be the reference, and the verdict would still speak of dropout."""
+    space = spec.space
+    searches_dropout = any(site.high > 0 for site in space.sites)
+    searches_other_keys = len(space.distributions) > len(space.site_keys)
+    if searches_dropout or searches_other_keys or any(spec.config.sites.values()):
+        return
+    sites = ", ".join(spec.config.sites)
+    raise DropsweepError(
+        f"This sweep has nothing to search: every site is held at 0 ({sites}). "
+        "Leave one of them open, or name another rate, as in 'sweep.sites=[p1,p2]'."
+    )
 
 
 def _adds_open_sites(config: Config, stated: dict[str, _Axis], is_grid: bool) -> bool:

@@ -12,7 +12,7 @@ from omegaconf import MISSING
 
 from dropsweep.config.data_schema import DATA_NAMES, DataConfig
 from dropsweep.core.rule import DEFAULT_WORTHWHILE
-from dropsweep.core.sites import find_sites
+from dropsweep.core.sites import rates_in
 
 # A training function brings its own model, data and loop, so these keys have no effect on it.
 _BUILT_IN_TRAINER_KEYS = ("model", "data", "optimizer", "epochs", "checkpoint")
@@ -116,10 +116,7 @@ class Config:
     def sites(self) -> dict[str, float]:
         """Each dropout rate, searched or not, by its full key."""
         node = getattr(self, self.root)
-        values = flatten(node, prefix=f"{self.root}.")
-        named = self.sweep.sites or ()
-        keys = find_sites(values, named, self.sweep.fixed)
-        return {key: float(values[key]) for key in keys}
+        return rates_in(node, self.root, self.sweep.sites or (), self.sweep.fixed)
 
     def is_used(self, key: str) -> bool:
         """Whether a key, or a whole group such as `data`, has an effect under this trainer."""

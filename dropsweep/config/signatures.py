@@ -4,25 +4,37 @@ Hydra accepts any `model.*` or `trainer.*` key, so it is here that a wrong one i
 parameter that the config leaves out is added with its default, which lets it be a site.
 """
 
-import inspect
-import sys
+import json
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, cast
 
 from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf.errors import InterpolationResolutionError
 
-from dropsweep.config import usercode
+from dropsweep.config import hidden_rates, usercode
+from dropsweep.config.dropout_layers import LAYERS_ENTRY, LAYERS_KEY
+from dropsweep.config.factory import CLASS_COUNTS, counts_image_channels
 from dropsweep.config.messages import unknown_key_message
 from dropsweep.config.overrides import escaped
+from dropsweep.config.parameters import NO_DEFAULT, TargetParameters, parameters_of
 from dropsweep.config.schema import BUILT_IN_MODELS, Config
-from dropsweep.core.sites import is_listed, is_numbered, sounds_like_rate
+from dropsweep.core.sites import (
+    entries_of,
+    is_listed,
+    is_numbered,
+    is_within,
+    rates_in,
+    sounds_like_rate,
+    without_root,
+)
+from dropsweep.core.values import is_number
 from dropsweep.errors import DropsweepError
 
 # The arguments that dropsweep itself passes to a target that has a parameter of that name.
-SUPPLIED = {
-    "model": ("in_features", "input_shape", "n_classes", "num_classes"),
+_SUPPLIED = {
+    "model": ("in_features", "input_shape", *CLASS_COUNTS),
     "trainer": ("seed", "report", "device", "folder"),
 }
 # Those of them that a user sets with a top-level key of the same name.
@@ -35,16 +47,8 @@ _CNN_PARAMETERS = ("channels",)
 
 # Only a default of exactly one of these types becomes a key.
 _PLAIN_TYPES = (bool, int, float, str)
-_NO_DEFAULT = inspect.Parameter.empty
-
-
-class TargetParameters(NamedTuple):
-    """What a class or function can be called with."""
-
-    # Each named parameter, with its default or `inspect.Parameter.empty`.
-    defaults: dict[str, Any]
-    # Whether it also takes keywords of any other name, through `**`.
-    takes_any: bool
+# The textbook's rates, for a model that requires them. Any other required rate starts at 0.
+_REQUIRED_RATES = {"model.dropout1": 0.2, "model.dropout2": 0.5}
 
 
 @dataclass(frozen=True)
@@ -80,32 +84,39 @@ class _TargetNode:
         """OmegaConf's `in` alone overlooks a key whose value is `???`."""
         return name in self.node or OmegaConf.is_missing(self.node, name)
 
+    def is_listed_layer(self, name: str) -> bool:
+        return self.is_listed_site(f"{LAYERS_ENTRY}.{name}")
 
-@cache
-def parameters_of(function: Any) -> TargetParameters:
-    try:
-        signature = _signature_of(function)
-    except ValueError:
-        # Compiled code may have no signature, so nothing can be ruled out.
-        return TargetParameters(defaults={}, takes_any=True)
+    def unresolved(self) -> dict[str, Any]:
+        return cast(dict[str, Any], OmegaConf.to_container(self.node))
 
-    defaults = {}
-    takes_any = False
-    for parameter in signature.parameters.values():
-        if parameter.kind == parameter.VAR_KEYWORD:
-            takes_any = True
-        elif parameter.kind != parameter.VAR_POSITIONAL:
-            defaults[parameter.name] = parameter.default
-    return TargetParameters(defaults, takes_any)
+    def resolved(self) -> dict[str, Any]:
+        """Without what is tied to a key that has yet to be added."""
+        values = {}
+        for name in self.names():
+            with suppress(InterpolationResolutionError):
+                value = self.node[name]
+                if OmegaConf.is_config(value):
+                    value = OmegaConf.to_container(value, resolve=True)
+                values[name] = value
+        return values
 
+    def keys(self) -> set[str]:
+        """Those of its names, and of all the entries in them."""
+        return {*map(self.key, self.names()), *entries_of(self.unresolved(), self.root)}
 
-def _signature_of(function: Any) -> inspect.Signature:
-    if sys.version_info >= (3, 14):
-        from annotationlib import Format
+    def rate_keys(self) -> list[str]:
+        """Unlike the sites, these include a rate that is in `sweep.fixed`, or that is 1."""
+        keys = []
+        for key, value in entries_of(self.resolved(), self.root).items():
+            is_named_so = sounds_like_rate(key) or is_listed(key, self.listed_sites)
+            if is_named_so and is_number(value) and 0 <= value <= 1:
+                keys.append(key)
+        return keys
 
-        # Annotations are evaluated only now, and may name what only a type checker imports.
-        return inspect.signature(function, annotation_format=Format.FORWARDREF)
-    return inspect.signature(function)
+    def add(self, defaults: dict[str, Any]) -> None:
+        lacking = {name: value for name, value in defaults.items() if not self.has(name)}
+        self.node.update(escaped(lacking))
 
 
 def default_in_signature(config: Config, key: str) -> Any:
@@ -113,16 +124,29 @@ def default_in_signature(config: Config, key: str) -> Any:
     if config.target in BUILT_IN_MODELS:
         return config.model["dropout2"] if is_numbered(key) else None
 
+    name = without_root(key)
     parameters = parameters_of(usercode.load(config.target))
-    name = key.removeprefix(f"{config.root}.")
-    default = parameters.defaults.get(name)
-    return default if type(default) in _PLAIN_TYPES else None
+    default = entries_of(parameters.defaults).get(name)
+    if type(default) in _PLAIN_TYPES:
+        return default
+    if default is NO_DEFAULT:
+        return _REQUIRED_RATES.get(key)
+    if config.root != "model" or key not in config.sites:
+        return None
+
+    if is_within(key, LAYERS_KEY):
+        return hidden_rates.rates_of_layers(config.model).get(without_root(name))
+    if parameters.takes_any and name in config.model and name not in parameters.defaults:
+        node = _without_keyword_rates(config.model, parameters, config.sweep.sites or ())
+        return hidden_rates.default_of_keyword(node, name)
+    return None
 
 
-def fit_to_signature(composed: DictConfig, typed_keys: set[str]) -> set[str]:
+def fit_to_signature(composed: DictConfig, typed_keys: set[str], stated_keys: set[str]) -> set[str]:
     """Refuse the keys that the target does not take, and add its defaults to `composed`.
 
-    `typed_keys` are those that the command names. Returns the keys that were added.
+    `typed_keys` are those that the trial's overrides name. `stated_keys` are those that the user
+    has given a value or a range, which is the same for every trial. Returns the added keys.
     """
     root = "trainer" if composed.trainer else "model"
     node = composed[root]
@@ -130,14 +154,13 @@ def fit_to_signature(composed: DictConfig, typed_keys: set[str]) -> set[str]:
     target = _TargetNode(root=root, node=node, listed_sites=listed_sites, typed_keys=typed_keys)
     _require_target(target)
 
+    keys_before = target.keys()
     with open_dict(node):
         if node._target_ in BUILT_IN_MODELS:
-            defaults = _fit_built_in_model(target)
+            target.add(_fit_built_in_model(target))
         else:
-            defaults = _fit_users_target(target)
-        added = {name: value for name, value in defaults.items() if name not in node}
-        node.update(escaped(added))
-    return {target.key(name) for name in added}
+            _fit_users_target(target, stated_keys)
+    return target.keys() - keys_before
 
 
 def _require_target(target: _TargetNode) -> None:
@@ -165,22 +188,29 @@ def _fit_built_in_model(target: _TargetNode) -> dict[str, Any]:
     return defaults
 
 
-def _fit_users_target(target: _TargetNode) -> dict[str, Any]:
-    """Check the keys of a user's model or training function, and return the defaults to add."""
+def _fit_users_target(target: _TargetNode, stated_keys: set[str]) -> None:
+    """Check the keys of a user's model or training function, and add its defaults."""
     is_function = target.root == "trainer"
     load = usercode.load_script if is_function else usercode.load
     parameters = parameters_of(load(target.node._target_))
 
     _remove_unwanted_rates(target, parameters)
     if not parameters.takes_any:
-        _refuse_unknown_names(target, list(parameters.defaults))
+        ours = [] if is_function else [LAYERS_ENTRY]
+        _refuse_unknown_names(target, [*parameters.defaults, *ours])
     if is_function:
         _refuse_supplied_names(target)
-    return _defaults_to_add(target, parameters)
+    _complete_partly_typed(target, parameters)
+    target.add(_defaults_to_add(target, parameters))
+    if is_function:
+        return
+    if parameters.takes_any:
+        target.add(_keyword_rates(target, parameters, stated_keys))
+    _add_layer_rates(target)
 
 
 def _remove_unwanted_rates(target: _TargetNode, parameters: TargetParameters) -> None:
-    """Our config groups offer numbered rates. A target with no use for them need not take them."""
+    """Our experiments offer numbered rates. A target with no use for them need not take them."""
     has_own_rates = any(sounds_like_rate(name) for name in parameters.defaults)
     takes_rates_as_keywords = parameters.takes_any and not has_own_rates
 
@@ -203,7 +233,7 @@ def _refuse_unknown_names(target: _TargetNode, known: list[str]) -> None:
 
 
 def _refuse_supplied_names(target: _TargetNode) -> None:
-    for name in SUPPLIED[target.root]:
+    for name in _SUPPLIED[target.root]:
         if name not in target.node:
             continue
         message = f"{target.key(name)} cannot be set: dropsweep passes it to each trial."
@@ -212,22 +242,114 @@ def _refuse_supplied_names(target: _TargetNode) -> None:
         raise DropsweepError(message)
 
 
+def _complete_partly_typed(target: _TargetNode, parameters: TargetParameters) -> None:
+    """`model.rates.0=0.3` changes one entry of a default list or dict, and keeps the others."""
+    for name, default in parameters.defaults.items():
+        if not target.has(name) or not _is_plain_container(default):
+            continue
+        entries = entries_of(target.unresolved()[name], target.key(name))
+        if target.key(name) in entries or not entries.keys() <= target.typed_keys:
+            continue  # the config gives the whole of it
+        target.node[name] = escaped(_with_lists(default))
+        for key, value in entries.items():
+            OmegaConf.update(target.node, without_root(key), value, force_add=True)
+
+
 def _defaults_to_add(target: _TargetNode, parameters: TargetParameters) -> dict[str, Any]:
     """Values for the parameters that the config leaves out. Raises if a required one has none."""
     defaults = {}
     for name, default in parameters.defaults.items():
-        if name in SUPPLIED[target.root] or target.has(name):
+        if target.has(name) or _is_supplied(target, name, default):
             continue
 
-        is_required = default is _NO_DEFAULT
-        is_required_rate = is_required and sounds_like_rate(name)
+        key = target.key(name)
+        is_required = default is NO_DEFAULT
         if type(default) in _PLAIN_TYPES:
             defaults[name] = default
-        elif is_required_rate or target.is_listed_site(name):
+        elif _is_plain_container(default) and rates_in(default, key, target.listed_sites):
+            defaults[name] = _with_lists(default)
+        elif is_required and sounds_like_rate(name):
+            defaults[name] = _REQUIRED_RATES.get(key, 0.0)
+        elif target.is_listed_site(name) or (default is None and key in _REQUIRED_RATES):
             defaults[name] = 0.0
         elif is_required and "_args_" not in target.node:
             # Hydra's `_args_` are passed by position, so they could have held the value.
-            raise DropsweepError(
-                f"{target.node._target_} needs a value for {name}. Add {target.key(name)}=..."
-            )
+            raise DropsweepError(f"{target.node._target_} needs a value for {name}. Add {key}=...")
     return defaults
+
+
+def _is_supplied(target: _TargetNode, name: str, default: Any) -> bool:
+    if name in _SUPPLIED[target.root]:
+        return True
+    return target.root == "model" and counts_image_channels(name, default)
+
+
+def _is_plain_container(default: Any) -> bool:
+    """Whether it is a list, tuple or dict that a config can hold, and give back the same."""
+    if type(default) is dict:
+        if not all(isinstance(name, str) and name.isidentifier() for name in default):
+            return False
+        children = list(default.values())
+    elif type(default) in (list, tuple):
+        children = list(default)
+    else:
+        return False
+    others = [child for child in children if child is not None and type(child) not in _PLAIN_TYPES]
+    return all(map(_is_plain_container, others))
+
+
+def _with_lists(default: Any) -> Any:
+    """An entry of a tuple could not be overridden."""
+    return json.loads(json.dumps(default))
+
+
+def _keyword_rates(
+    target: _TargetNode, parameters: TargetParameters, stated_keys: set[str]
+) -> dict[str, float]:
+    """The rates to pass through a model's `**kwargs`, each at the model's own default.
+
+    They are those that `sweep.sites` lists. If no rate is named anywhere, they are all that are
+    found.
+    """
+    listed = [site.removeprefix("model.") for site in target.listed_sites]
+    lacking = [name for name in listed if name.isidentifier() and not target.has(name)]
+    lacking = [name for name in lacking if name != LAYERS_ENTRY]
+    stated = stated_keys | {target.key(name) for name in parameters.defaults}
+    has_named_rate = bool(listed) or any(
+        is_within(key, stated_key) for key in target.rate_keys() for stated_key in stated
+    )
+    if has_named_rate and not lacking:
+        return {}
+
+    node = _without_keyword_rates(target.resolved(), parameters, target.listed_sites)
+    if lacking:
+        return {name: hidden_rates.default_of_keyword(node, name) for name in lacking}
+    return hidden_rates.rates_of_keywords(node)
+
+
+def _without_keyword_rates(
+    node: dict[str, Any], parameters: TargetParameters, listed_sites: Collection[str]
+) -> dict[str, Any]:
+    kept = {}
+    for name, value in node.items():
+        is_rate = sounds_like_rate(name) or is_listed(f"model.{name}", listed_sites)
+        if name in parameters.defaults or not (is_rate and is_number(value)):
+            kept[name] = value
+    return kept
+
+
+def _add_layer_rates(target: _TargetNode) -> None:
+    """All of them if the model has no other rate, and otherwise those that `sweep.sites` lists."""
+    given = target.unresolved().get(LAYERS_ENTRY, {})
+    if not isinstance(given, dict):
+        raise DropsweepError(f"{LAYERS_KEY} holds a rate for each layer. Set {LAYERS_KEY}.NAME=...")
+    has_other_rate = any(not is_within(key, LAYERS_KEY) for key in target.rate_keys())
+    lists_a_layer = any(LAYERS_ENTRY in site.split(".") for site in target.listed_sites)
+    if has_other_rate and not lists_a_layer:
+        return
+
+    rates = hidden_rates.rates_of_layers(target.resolved())
+    if has_other_rate:
+        rates = {name: rates[name] for name in rates if target.is_listed_layer(name)}
+    if rates:
+        target.node[LAYERS_ENTRY] = rates | given

@@ -36,6 +36,13 @@ class SweepSpec:
             return self.plan_again(keys)
         return self
 
+    def sites_at_stake(self, config: Config) -> list[str]:
+        """The sites that a verdict will speak of: those that are searched, or else those on."""
+        is_single_job = self.plan_again is None
+        if self.space.site_keys or is_single_job:
+            return self.space.site_keys
+        return [key for key, rate in config.sites.items() if rate]
+
     @property
     def largest_batch(self) -> Point:
         """The searched batch size that takes the most memory. Empty if none is searched."""

@@ -13,7 +13,7 @@ from dropsweep.config.composer import Composer
 from dropsweep.config.invocation import typed_overrides
 from dropsweep.config.overrides import key_of, with_open_keys, with_values
 from dropsweep.config.schema import Config, flatten
-from dropsweep.core.sites import is_listed
+from dropsweep.core.sites import is_listed, is_within, without_root
 
 _USUAL_SITES = ("dropout1", "dropout2")
 
@@ -45,17 +45,18 @@ def open_sites(config: Config, composer: Composer, swept_values: Mapping[str, An
 
     They are the wanted sites that the command does not sweep itself, pin, or tie to another key.
     """
-    # "+key=value" only adds a key, so it pins nothing.
-    pinned = [key_of(override) for override in composer.fixed if not override.startswith("+")]
-    taken = {*pinned, *swept_values, *composer.tied(swept_values)}
-    return [key for key in _wanted_sites(config) if key not in taken]
+    # Typing a whole list or dict only gives its rates their values, but sweeping it takes them.
+    unpinned = [key for key in _wanted_sites(config) if key not in composer.pinned]
+    swept_keys = [key for key in swept_values if not composer.is_group(key)]
+    taken = [*swept_keys, *composer.tied(swept_values)]
+    return [key for key in unpinned if not any(is_within(key, other) for other in taken)]
 
 
 def _wanted_sites(config: Config) -> list[str]:
     """Those of `sweep.sites`. By default the textbook's two, or all if the model lacks those."""
     sites = list(config.sites)
     if config.sweep.sites is None:
-        usual = [key for key in sites if is_listed(key, _USUAL_SITES)]
+        usual = [key for key in sites if without_root(key) in _USUAL_SITES]
         return usual or sites
     named = []
     for name in config.sweep.sites:

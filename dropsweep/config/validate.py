@@ -7,6 +7,7 @@ from typing import Any, cast
 from omegaconf import MISSING, DictConfig, OmegaConf
 
 from dropsweep.config.data_schema import DATA_RULES, DataConfig
+from dropsweep.config.dropout_layers import LAYERS_KEY
 from dropsweep.config.messages import unknown_key_message
 from dropsweep.config.rules import BELOW_ONE, NOT_NEGATIVE, POSITIVE, RATE, WIDTHS, Rule, one_of
 from dropsweep.config.schema import (
@@ -18,7 +19,7 @@ from dropsweep.config.schema import (
 )
 from dropsweep.core.objectives import OBJECTIVES
 from dropsweep.core.scores import SCORES
-from dropsweep.core.sites import is_listed, is_numbered
+from dropsweep.core.sites import entries_of, is_listed, is_numbered, is_within
 from dropsweep.core.values import as_text
 from dropsweep.errors import DropsweepError
 
@@ -87,11 +88,9 @@ def validate(composed: DictConfig) -> Config:
     _require_fitting_name("optimizer", config.optimizer)
     _require_fitting_name("data", config.data)
 
-    values = flatten(config)
-    prefix = f"{config.root}."
-    target_keys = [key for key in values if key.startswith(prefix)]
-    _check_site_lists(config, target_keys)
-    _check_values(config, values, target_keys)
+    entries = entries_of(getattr(config, config.root), config.root)
+    _check_site_lists(config, list(entries))
+    _check_values(config, flatten(config) | entries, list(entries))
     return config
 
 
@@ -163,6 +162,7 @@ def _check_values(config: Config, values: dict[str, Any], target_keys: list[str]
 def _rules_that_refuse_null(config: Config, target_keys: list[str]) -> dict[str, Rule]:
     sites = config.sweep.sites or []
     rules = {key: RATE for key in target_keys if is_listed(key, sites)}
+    rules |= {key: RATE for key in target_keys if is_within(key, LAYERS_KEY)}
     if config.target in BUILT_IN_MODELS:
         rules |= _BUILT_IN_MODEL_RULES
     return rules

@@ -209,7 +209,7 @@ def _stored_facts(resumed: Manifest | None, condition: Condition) -> DataFacts |
 
 def _check(trainer: Trainer, config: Config, spec: SweepSpec, executor: Executor) -> Checked:
     """On a worker, which has torch loaded, and whose crash does not take the command with it."""
-    call = partial(trainer.check, config, spec.space.site_keys, executor.has_device)
+    call = partial(trainer.check, config, spec.sites_at_stake(config), executor.has_device)
     try:
         return executor.submit(call, slot=0).result()
     except WorkerLost as lost:
@@ -270,12 +270,15 @@ def _reference_name(config: Config, checks: list[Checked]) -> str:
 
 def _labels(overrides: list[str], config: Config) -> dict[str, str]:
     """For each overridden key, its value in the config or, for a group, the option chosen."""
-    values = flatten(config)
+    values = flatten(config) | config.sites
     labels = {}
     for override in overrides:
         key = key_of(override)
         if columns.column_of(key) in columns.LEADING:
             continue  # every row has that column anyway
+        holds_sites = any(site.startswith(f"{key}.") for site in config.sites)
+        if holds_sites and key != config.root:
+            continue  # each of those has a column
         if key in values:
             labels[key] = as_text(values[key])
         else:

@@ -7,6 +7,7 @@ from typing import Any
 from optuna.distributions import CategoricalDistribution
 
 from dropsweep.config.data_schema import READING_KEYS
+from dropsweep.config.factory import CHANNEL_COUNTS
 from dropsweep.config.schema import Config, flatten
 from dropsweep.core.rule import WORTHWHILE_KEY
 from dropsweep.core.space import Space
@@ -20,6 +21,8 @@ IMPORTS_ENTRY = "the code with its imports"
 VARIABLES_ENTRY = "hydra.job.env_set"
 # A sweep of an earlier release lacks these, and nothing can tell what they would have been.
 _MAY_BE_UNKNOWN = (IMPORTS_ENTRY, VARIABLES_ENTRY, WORTHWHILE_KEY)
+# Earlier releases stored a model's default for these. The data's fingerprint stands for them.
+_FROM_THE_DATA = tuple(f"model.{name}" for name in CHANNEL_COUNTS)
 
 _FREE_TO_CHANGE = {
     "confirm.seeds",
@@ -90,6 +93,8 @@ class Identity:
                 continue
             may_be_lacking = key in self.implied or key in _MAY_BE_UNKNOWN
             if may_be_lacking and key not in stored:
+                continue
+            if key in _FROM_THE_DATA and key not in self.values:
                 continue
             before = _listed(stored.get(key, [None]))
             now = _listed(self.values.get(key, [None]))

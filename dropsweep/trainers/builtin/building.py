@@ -1,17 +1,16 @@
 """From a `model` config to a seeded nn.Module."""
 
-import math
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 
 from dropsweep.config import usercode
-from dropsweep.config.signatures import SUPPLIED, parameters_of
+from dropsweep.config.dropout_layers import LAYERS_ENTRY, set_layer_rates
+from dropsweep.config.factory import Factory
 from dropsweep.data.prepared import PreparedData
-from dropsweep.errors import DropsweepError
 from dropsweep.models.substitution import substitute_layers
 from dropsweep.system.seeding import seed_everything
 from dropsweep.system.terminal import show
@@ -42,36 +41,37 @@ def build_model(
     node: dict[str, Any], shape: tuple[int, ...], n_outputs: int, seed: int
 ) -> nn.Module:
     """The model that the config's `node` describes, for examples of `shape`."""
-    # A first import may draw random numbers, so all imports come before the seed is set.
-    for target in usercode.targets_in(node):
-        usercode.load(target)
-    seed_everything(seed)
-    factory = usercode.instantiate(node, _partial_=True)  # this builds any nested target
-    facts = _facts_wanted_by(factory, shape, n_outputs)
-    # Hydra has vetted the target. Calling `factory` itself would also vet the result, and refuse a
-    # plain nn.Sequential.
-    model = factory.func(*factory.args, **factory.keywords, **facts)
-    if not isinstance(model, nn.Module):
-        raise DropsweepError(f"{node['_target_']} gave a {type(model).__name__}, not an nn.Module.")
-    _create_lazy_weights(model, shape)
-    substitute_layers(model)
+    factory = Factory(node, shape, n_outputs)
+    return _built(factory, factory.keyword_facts(), seed)
+
+
+def model_with_weights(
+    node: dict[str, Any], shape: tuple[int, ...], n_outputs: int, weights: dict[str, Any]
+) -> nn.Module:
+    """Raises if the weights do not fit."""
+    factory = Factory(node, shape, n_outputs)
+    model = _built(factory, factory.keyword_facts(), seed=0)
+    if factory.keyword_facts() and _sizes_of(model.state_dict()) != _sizes_of(weights):
+        # They may be of 0.3.0 or earlier, which passed no facts through `**kwargs`.
+        model = _built(factory, {}, seed=0)
+    model.load_state_dict(weights)
     return model
 
 
-def _facts_wanted_by(
-    factory: partial[Any], shape: tuple[int, ...], n_outputs: int
-) -> dict[str, Any]:
-    """The facts of the data that the signature asks for, and that the config does not give."""
-    in_features, input_shape, n_classes, num_classes = SUPPLIED["model"]
-    offered = {
-        in_features: math.prod(shape),
-        input_shape: shape,
-        n_classes: n_outputs,
-        num_classes: n_outputs,
-    }
-    parameters = parameters_of(factory.func).defaults
-    wanted = parameters.keys() - factory.keywords.keys()
-    return {name: value for name, value in offered.items() if name in wanted}
+def _sizes_of(weights: dict[str, Any]) -> dict[str, torch.Size]:
+    return {name: each.shape for name, each in weights.items() if isinstance(each, torch.Tensor)}
+
+
+def _built(factory: Factory, keyword_facts: dict[str, int], seed: int) -> nn.Module:
+    # A first import may draw random numbers, so all imports come before the seed is set.
+    for target in usercode.targets_in(factory.node):
+        usercode.load(target)
+    seed_everything(seed)
+    model = factory.call(keyword_facts)
+    set_layer_rates(model, factory.node.get(LAYERS_ENTRY, {}))
+    _create_lazy_weights(model, factory.shape)
+    substitute_layers(model)
+    return model
 
 
 def _create_lazy_weights(model: nn.Module, shape: tuple[int, ...]) -> None:

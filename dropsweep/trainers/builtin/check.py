@@ -4,9 +4,11 @@ import copy
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from dropsweep.config.code_digests import imports_digest
+from dropsweep.config.factory import Factory
+from dropsweep.config.overrides import as_overrides
 from dropsweep.config.schema import BUILT_IN_MODELS, Config
 from dropsweep.config.usercode import source_digest, targets_in
 from dropsweep.core.sites import is_numbered
@@ -15,7 +17,7 @@ from dropsweep.errors import DropsweepError
 from dropsweep.system.redaction import describe_error
 from dropsweep.system.seeding import seed_everything
 from dropsweep.trainers.builtin.batches import load_splits
-from dropsweep.trainers.builtin.building import load_kernels, model_and_data
+from dropsweep.trainers.builtin.building import build_model, load_kernels, model_and_data
 from dropsweep.trainers.builtin.capacity import trials_in_memory, trials_on_a_gpu
 from dropsweep.trainers.builtin.loop import forward_and_backward
 from dropsweep.trainers.builtin.outputs import require_logits, require_repeatable, require_shape
@@ -64,14 +66,24 @@ def check_model(
     description = f"{config.device}, on the launcher's nodes"
     if on_device:
         description = describe_device(device)
-    code = None if config.target in BUILT_IN_MODELS else source_digest(config.target)
     return Checked(
         device=description,
         most_at_once=most_at_once,
-        code=code,
+        code=_describe_code(config, data),
         imports=imports_digest(targets_in(config.model)),
         is_still_random=is_still_random,
     )
+
+
+def _describe_code(config: Config, data: PreparedData) -> str | None:
+    """The same code with other facts in its `**kwargs` is another model."""
+    if config.target in BUILT_IN_MODELS:
+        return None
+    digest = source_digest(config.target)
+    facts = Factory(config.model, data.shape, data.n_outputs).keyword_facts()
+    if not facts:
+        return digest
+    return f"{digest} given {' '.join(as_overrides(facts))}"
 
 
 def _describe_failure(
@@ -81,9 +93,28 @@ def _describe_failure(
         f"{config.target} fails on a batch of examples of shape {list(data.shape)}: "
         f"{describe_error(error)}"
     )
-    if device.type != "cpu":
+    n_channels = _channels_taken(config, data)
+    if n_channels not in (None, data.shape[0]):
+        message += (
+            f"\nIts first convolution takes {n_channels} channel(s), and the images have "
+            f"{data.shape[0]}. Convert the images, or use a model that takes in_chans or "
+            "in_channels."
+        )
+    elif device.type != "cpu":
         message += f"\nIt ran on {device.type}. If it was written for the CPU, use device=cpu."
     return message
+
+
+def _channels_taken(config: Config, data: PreparedData) -> int | None:
+    """By the model's first 2D convolution. None if it has none, or the data has no images."""
+    if len(data.shape) != 3:
+        return None
+    try:
+        model = build_model(config.model, data.shape, data.n_outputs, seed=0)
+    except Exception:
+        return None  # the failure that is being described
+    convolutions = (layer for layer in model.modules() if isinstance(layer, nn.Conv2d))
+    return next((layer.in_channels for layer in convolutions), None)
 
 
 def _sites_to_try(config: Config, searched: list[str]) -> list[str]:
@@ -104,9 +135,14 @@ def _with_rates(node: dict[str, Any], rates: dict[str, float]) -> dict[str, Any]
         _root, *parents, name = site.split(".")
         holder = node
         for parent in parents:
-            holder = holder[parent]
-        holder[name] = rate
+            holder = holder[_subscript(holder, parent)]
+        holder[_subscript(holder, name)] = rate
     return node
+
+
+def _subscript(holder: Any, part: str) -> Any:
+    """A part of a key is text, but an index or a dict's key may be a number."""
+    return part if isinstance(holder, dict) and part in holder else int(part)
 
 
 def _is_random(node: dict[str, Any], data: PreparedData, device: torch.device) -> bool:

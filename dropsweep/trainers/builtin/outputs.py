@@ -37,7 +37,8 @@ def require_shape(name: str, outputs: Any, n_examples: int, data: PreparedData) 
         given = type(outputs).__name__
     wanted = "a logit for each class" if data.classes else "one number for each example"
     raise DropsweepError(
-        f"{name} must return {wanted}, here {[n_examples, data.n_outputs]}, but gave {given}."
+        f"{name} must return {wanted}, here {[n_examples, data.n_outputs]}, but gave {given}. "
+        "A model that takes num_classes or n_classes is told how many outputs to have."
     )
 
 
@@ -71,10 +72,7 @@ def _suits_the_task(shape: list[int], n_examples: int, n_classes: int) -> bool:
         return is_one_number_each
     if is_one_number_each and n_classes == 2:
         return True
-    if len(shape) != 2:
-        return False
-    n_rows, n_logits = shape
-    return n_rows == n_examples and n_logits >= n_classes
+    return shape == [n_examples, n_classes]
 
 
 def _rows_are_distributions(outputs: Tensor) -> bool:
