@@ -19,7 +19,7 @@ from dropsweep.storage.model_to_use import TEMPERATURE, ModelToUse
 from dropsweep.system.files import shorter
 from dropsweep.system.redaction import describe_error
 from dropsweep.system.terminal import show
-from dropsweep.trainers.builtin.building import build_model
+from dropsweep.trainers.builtin.building import model_with_weights
 from dropsweep.trainers.builtin.losses import as_outputs
 from dropsweep.trainers.builtin.model_code import made_up_outputs, model_digest, outputs_agree
 
@@ -63,7 +63,7 @@ def _outputs(model: nn.Module, encoder: Encoder, examples: Any) -> np.ndarray:
         part = slice(start, start + n_at_once)
         features = torch.tensor(encoder.transform(examples[part]))
         batches = [as_outputs(model(batch), is_regression) for batch in features.split(BATCH)]
-        # A user's model may have more outputs than the data has classes.
+        # A model of an earlier release may have more outputs than the data has classes.
         outputs[part] = torch.cat(batches)[:, :n_outputs].float().numpy()
     return outputs
 
@@ -106,9 +106,8 @@ def _inputs_from_training_data(stored: ModelToUse) -> dict[str, Any]:
 def _load_model(stored: ModelToUse, encoder: Encoder) -> nn.Module:
     model_config = stored.config["model"]
     try:
-        model = build_model(model_config, encoder.shape, _n_outputs(encoder), seed=0)
         weights = torch.load(stored.weights_file, weights_only=True, map_location="cpu")
-        model.load_state_dict(weights)
+        model = model_with_weights(model_config, encoder.shape, _n_outputs(encoder), weights)
     except DropsweepError:
         raise
     except pickle.UnpicklingError as error:
