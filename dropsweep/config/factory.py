@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from dropsweep.config import usercode
 from dropsweep.config.dropout_layers import LAYERS_ENTRY
-from dropsweep.config.parameters import NO_DEFAULT, parameters_of, with_tuples_of_rates
+from dropsweep.config.parameters import NO_DEFAULT, parameters_of
 from dropsweep.errors import DropsweepError
 
 if TYPE_CHECKING:
@@ -51,10 +51,9 @@ class Factory:
 
         node = {name: value for name, value in self.node.items() if name != LAYERS_ENTRY}
         bound = usercode.instantiate(node, _partial_=True)  # this builds any nested target
-        given = with_tuples_of_rates(bound.func, bound.keywords)
         # Hydra has vetted the target. Calling `bound` itself would also vet the result, and refuse
         # a plain nn.Sequential.
-        model = bound.func(*bound.args, **{**self._named_facts(), **keywords, **given})
+        model = bound.func(*bound.args, **{**self._named_facts(), **keywords, **bound.keywords})
         if not isinstance(model, nn.Module):
             raise DropsweepError(
                 f"{node['_target_']} gave a {type(model).__name__}, not an nn.Module."

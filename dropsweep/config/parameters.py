@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from dropsweep.core.sites import sounds_like_rate
@@ -44,12 +44,12 @@ def _signature_of(function: Any) -> inspect.Signature:
     return inspect.signature(function)
 
 
-def with_tuples_of_rates(function: Any, keywords: dict[str, Any]) -> dict[str, Any]:
-    """A config has only lists. Rates whose default is a tuple are passed as one."""
-    defaults = parameters_of(function).defaults
-    restored = dict(keywords)
-    for name, value in keywords.items():
-        was_tuple = isinstance(value, list) and type(defaults.get(name)) is tuple
-        if was_tuple and sounds_like_rate(name):
-            restored[name] = tuple(value)
-    return restored
+def tuples_of_rates(bound: partial[Any]) -> dict[str, tuple[Any, ...]]:
+    """The keywords that a config holds as lists of rates, but whose defaults are tuples."""
+    tuples = {}
+    for name, value in bound.keywords.items():
+        if not (isinstance(value, list) and sounds_like_rate(name)):
+            continue
+        if type(parameters_of(bound.func).defaults.get(name)) is tuple:
+            tuples[name] = tuple(value)
+    return tuples

@@ -20,6 +20,7 @@ import hydra.utils
 from hydra.errors import HydraException
 
 from dropsweep.config.overrides import escaped
+from dropsweep.config.parameters import tuples_of_rates
 from dropsweep.errors import DropsweepError
 from dropsweep.system.environment import note_import
 from dropsweep.system.imports import importing
@@ -107,7 +108,7 @@ def instantiate(node: Any, **arguments: Any) -> Any:
     _require_whitelisted(str(target), patterns)
 
     try:
-        return hydra.utils.instantiate(
+        built = hydra.utils.instantiate(
             escaped(node), _execution_whitelist_=patterns, _convert_="all", **arguments
         )
     except DropsweepError:
@@ -117,6 +118,9 @@ def instantiate(node: Any, **arguments: Any) -> Any:
         if isinstance(cause, DropsweepError):
             raise cause from None
         raise DropsweepError(_explain_failure(target, cause)) from error
+    if arguments.get("_partial_"):
+        built.keywords.update(tuples_of_rates(built))
+    return built
 
 
 def _require_whitelisted(target: str, patterns: list[str]) -> None:

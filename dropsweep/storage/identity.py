@@ -50,6 +50,7 @@ class Identity:
     values: dict[str, list[Any]] = field(default_factory=dict)
     # Keys that are defaults in the user's code. The code's hash covers them.
     implied: set[str] = field(default_factory=set)
+    _searched: set[str] = field(default_factory=set)
 
     def add(self, config: Config, space: Space, others: dict[str, Any]) -> None:
         """Take in one config of the sweep. `others` are further entries, or replace its own."""
@@ -58,6 +59,7 @@ class Identity:
         values["seed"] = space.seeds
         for key, distribution in space.distributions.items():
             values[key] = _describe(distribution)
+            self._searched.add(key)
 
         as_stored = json.loads(json.dumps(values, default=str))
         for key, value in as_stored.items():
@@ -91,7 +93,8 @@ class Identity:
         for key in stored | self.values:
             if key in _FREE_TO_CHANGE:
                 continue
-            may_be_lacking = key in self.implied or key in _MAY_BE_UNKNOWN
+            is_at_default = key in self.implied and key not in self._searched
+            may_be_lacking = is_at_default or key in _MAY_BE_UNKNOWN
             if may_be_lacking and key not in stored:
                 continue
             if key in _FROM_THE_DATA and key not in self.values:

@@ -80,9 +80,14 @@ def test_a_list_that_is_swept_whole_is_off_in_the_reference(cli, fake):
     assert trained == {(0, 0), (0.1, 0.2), (0.3, 0.4)}
 
 
+def test_a_stored_sweep_does_not_begin_to_search_a_rate_that_it_did_not_know(cli, fake):
+    command = [*QUICK, *model(f"{ZOO}=small"), "epochs=1", "sweep=random", "sweep.n_points=1"]
+    cli.run(*command, "sweep.sites=[drop_rate]")
+    assert "model.drop_path_rate: was null, is now 0.0 to 0.9" in cli.refusal(*command)
+
+
 @pytest.mark.parametrize(
-    "text",
-    [f"{ZOO}=deep", "shelf.written_in", "shelf.in_a_tuple", "shelf.in_a_dict"],
+    "text", [f"{ZOO}=deep", "shelf.written_in", "shelf.in_a_tuple", "shelf.in_a_dict"]
 )
 def test_a_row_the_saved_experiment_and_predict_all_build_the_same_model(cli, images, text):
     cli.run(*QUICK, *DATA, *model(text), "sweep=random", "sweep.n_points=1")
