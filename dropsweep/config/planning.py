@@ -1,7 +1,9 @@
 """From the overrides of a sweep to its checked spec: what is searched, and over which values."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from hydra.core.override_parser.types import Override
@@ -10,6 +12,8 @@ from optuna.distributions import BaseDistribution
 
 from dropsweep.config import ranges
 from dropsweep.config.composer import Composer
+from dropsweep.config.dropout_layers import LAYERS_KEY
+from dropsweep.config.hidden_rates import failure_to_build
 from dropsweep.config.schema import BUILT_IN_MODELS, Config
 from dropsweep.config.signatures import default_in_signature
 from dropsweep.config.sizing import require_size_within_limit, with_asked_size
@@ -17,7 +21,7 @@ from dropsweep.config.spec import SweepSpec
 from dropsweep.config.sweep_command import open_sites, read_command
 from dropsweep.config.sweeper_options import custom_distributions, read_options
 from dropsweep.core.distributions import extremes, nearest
-from dropsweep.core.setting import Condition, Point, is_condition, is_setting
+from dropsweep.core.setting import BATCH_SIZE_KEY, Condition, Point, is_condition, is_setting
 from dropsweep.core.sites import is_listed, without_root
 from dropsweep.core.space import Space, combinations
 from dropsweep.core.values import canonical, is_number
@@ -41,18 +45,24 @@ class _Axis:
         return nearest(self.distribution, self.own)
 
 
-def spec_of_sweep(master: DictConfig, config_loader: Any) -> SweepSpec:
-    """`master` is the config that Hydra hands to a sweeper: the command's, less its sweeps."""
+def spec_of_sweep(
+    master: DictConfig, config_loader: Any, also_conditions: Collection[str] = ()
+) -> SweepSpec:
+    """`master` is the config that Hydra hands to a sweeper: the command's, less its sweeps.
+
+    `also_conditions` are keys to sweep as conditions, though they are settings.
+    """
     options = read_options(master)
     command = read_command(master, config_loader)
     composer = command.composer
     seeds = _swept_seeds(command.swept)
-    conditions = _conditions(command.swept)
+    conditions = _conditions(command.swept, also_conditions)
     is_grid = _asks_for_grid(master)
 
     # First come the keys that the command sweeps itself. They decide which model is composed,
     # and so which sites there are.
-    swept = {key: override for key, override in command.swept.items() if is_setting(key)}
+    setting_keys = [key for key in command.swept if is_setting(key) and key not in conditions[0]]
+    swept = {key: command.swept[key] for key in setting_keys}
     custom = custom_distributions(options.custom_search_space, master)
     axes = _stated_axes(composer, conditions[0], swept, custom, is_grid)
     first_values = {**conditions[0], **_base_of(axes)}
@@ -66,6 +76,8 @@ def spec_of_sweep(master: DictConfig, config_loader: Any) -> SweepSpec:
             open_keys.remove(_SECOND_RATE)
             composer = composer.also_fixing(f"{_SECOND_RATE}=0.0")
             notes.append("The model has one hidden layer, so dropout2 is not searched.")
+    if BATCH_SIZE_KEY in axes and config.is_used("epochs") and config.epochs is None:
+        notes.append("Each batch size has its own number of epochs, unless you set epochs.")
     _require_a_site(config)
 
     # Then come the sites that it leaves open. The axes' order is that of the search's dimensions.
@@ -91,8 +103,10 @@ def spec_of_sweep(master: DictConfig, config_loader: Any) -> SweepSpec:
         own=Point({key: axis.own for key, axis in axes.items()}),
         options=options,
         notes=notes,
+        plan_again=partial(spec_of_sweep, master, config_loader),
     )
     _require_valid_values(spec)
+    _require_something_to_compare(spec)
     return with_asked_size(spec)
 
 
@@ -103,9 +117,10 @@ def _swept_seeds(swept: dict[str, Override]) -> list[int]:
     return sorted(ranges.choices_of(swept["seed"]), key=canonical)
 
 
-def _conditions(swept: dict[str, Override]) -> list[Condition]:
+def _conditions(swept: dict[str, Override], also_conditions: Collection[str]) -> list[Condition]:
     """Every combination of the swept data.* values. With none, there is one empty condition."""
-    choices = {key: ranges.choices_of(swept[key]) for key in swept if is_condition(key)}
+    keys = [key for key in swept if is_condition(key) or key in also_conditions]
+    choices = {key: ranges.choices_of(swept[key]) for key in keys}
     require_size_within_limit(math.prod(len(values) for values in choices.values()))
     return [Condition(values) for values in combinations(choices)]
 
@@ -191,11 +206,36 @@ def _refuse_to_sweep_second_rate(config: Config, axes: dict[str, _Axis]) -> None
 
 
 def _require_a_site(config: Config) -> None:
-    if not config.sites:
-        raise DropsweepError(
-            f"{config.target} has no dropout rate to search: no parameter has 'drop' in its name "
-            "and a value from 0 to 1. Name its rates, as in 'sweep.sites=[p1,p2]'."
-        )
+    if config.sites:
+        return
+    message = (
+        f"{config.target} has no dropout rate to search: no parameter has 'drop' in its name "
+        "and a value from 0 to 1. Name its rates, as in 'sweep.sites=[p1,p2]'."
+    )
+    if config.root == "model" and config.target not in BUILT_IN_MODELS:
+        failure = failure_to_build(config.model)
+        if failure:
+            raise DropsweepError(
+                f"{config.target} fails when it is built to look for its dropout rates: {failure}\n"
+                "If that is only because of the made-up data, name them, as in "
+                f"'sweep.sites=[p1,p2]' or +{LAYERS_KEY}.NAME=0.5."
+            )
+        message += " It has no dropout layer to search either."
+    raise DropsweepError(message)
+
+
+def _require_something_to_compare(spec: SweepSpec) -> None:
+    """Or every trial would be the reference, and the verdict would still speak of dropout."""
+    space = spec.space
+    searches_dropout = any(site.high > 0 for site in space.sites)
+    searches_other_keys = len(space.distributions) > len(space.site_keys)
+    if searches_dropout or searches_other_keys or any(spec.config.sites.values()):
+        return
+    sites = ", ".join(spec.config.sites)
+    raise DropsweepError(
+        f"This sweep has nothing to search: every site is held at 0 ({sites}). "
+        "Leave one of them open, or name another rate, as in 'sweep.sites=[p1,p2]'."
+    )
 
 
 def _adds_open_sites(config: Config, stated: dict[str, _Axis], is_grid: bool) -> bool:
