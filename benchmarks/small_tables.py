@@ -94,7 +94,9 @@ def our_result(name, seed, folder, overrides):
     seen, unseen = split(name, seed)
     start = time.perf_counter()
     with redirect_stdout(io.StringIO()):
-        sweep = dropsweep.load(dropsweep.run_sweep(["data.target=y", *overrides], folder, data=seen))
+        sweep = dropsweep.load(
+            dropsweep.run_sweep(["data.target=y", *overrides], folder, data=seen)
+        )
     seconds = time.perf_counter() - start
 
     predictions = sweep.predict(unseen)

@@ -1,7 +1,7 @@
 # @package _global_
 # For data of unknown size and scale. What is null is set from the number of examples.
 defaults:
-  - override /optimizer: adam
+  - override /optimizer: auto
 
 epochs: null
 objective:

@@ -53,6 +53,8 @@ QUICK = ["-m", "confirm.seeds=0", "hydra.sweeper.n_jobs=1", "hydra.sweep.dir=out
 SWEEP = [*QUICK, *TINY]
 OWN_MODELS = ["--allow", str(ROOT / "tests" / "moody.py"), "model=custom"]
 MOODY = [*QUICK, *SMALL, *OWN_MODELS, "model._target_=moody.Moody"]
+# One split, and a feature for each column: as formats 1 to 3 stored a user's data.
+PLAIN = {"folds": 0, "clip": None, "bins": 0}
 METRICS = ["train_loss", "test_loss", "gap", "train_acc", "test_acc", "running_train_loss"]
 # Later releases of pandas read every digit by default.
 _EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__.startswith("3.0.") else {}

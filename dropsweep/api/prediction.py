@@ -12,6 +12,7 @@ from torch import nn
 
 from dropsweep.config import usercode
 from dropsweep.config.data_schema import DATA_NAMES
+from dropsweep.core.sites import without_root
 from dropsweep.data.encoders import Encoder
 from dropsweep.data.sources import prepare
 from dropsweep.errors import DropsweepError
@@ -20,6 +21,7 @@ from dropsweep.system.files import shorter
 from dropsweep.system.redaction import describe_error
 from dropsweep.system.terminal import show
 from dropsweep.trainers.builtin.building import model_with_weights
+from dropsweep.trainers.builtin.committee import weights_by_model
 from dropsweep.trainers.builtin.losses import as_outputs
 from dropsweep.trainers.builtin.model_code import made_up_outputs, model_digest, outputs_agree
 
@@ -36,9 +38,9 @@ def predict(stored: ModelToUse, rows: Any, reading: dict[str, Any]) -> pd.DataFr
     for note in examples.notes:
         show(note, file=sys.stderr)
 
-    model = _load_model(stored, encoder)
-    _require_same_model(stored, model, encoder)
-    outputs = _outputs(model, encoder, examples) / inputs.get(TEMPERATURE, 1.0)
+    models = _load_models(stored, encoder)
+    _require_same_model(stored, models[0], encoder)
+    outputs = _outputs(models, encoder, examples) / inputs.get(TEMPERATURE, 1.0)
     _require_finite(outputs)
     table = {}
     if examples.files is not None:
@@ -53,19 +55,27 @@ def _n_outputs(encoder: Encoder) -> int:
 
 
 @torch.no_grad()
-def _outputs(model: nn.Module, encoder: Encoder, examples: Any) -> np.ndarray:
-    """A row for each example: a logit for each class, or one number."""
-    n_outputs = _n_outputs(encoder)
-    is_regression = not encoder.classes
-    outputs = np.empty((len(examples), n_outputs), np.float32)
-    n_at_once = max(BATCH, VALUES_AT_ONCE // math.prod(encoder.shape))
+def _outputs(models: list[nn.Module], encoder: Encoder, examples: Any) -> np.ndarray:
+    """A row for each example: a logit for each class, or one number. It is the models' mean."""
+    outputs = np.empty((len(examples), _n_outputs(encoder)), np.float32)
+    n_at_once = max(BATCH, VALUES_AT_ONCE // (len(models) * math.prod(encoder.shape)))
     for start in range(0, len(examples), n_at_once):
         part = slice(start, start + n_at_once)
-        features = torch.tensor(encoder.transform(examples[part]))
-        batches = [as_outputs(model(batch), is_regression) for batch in features.split(BATCH)]
-        # A model of an earlier release may have more outputs than the data has classes.
-        outputs[part] = torch.cat(batches)[:, :n_outputs].float().numpy()
+        inputs = encoder.transform(examples[part])
+        by_model = [
+            _outputs_of(model, its_inputs, encoder)
+            for model, its_inputs in zip(models, inputs, strict=True)
+        ]
+        outputs[part] = torch.stack(by_model).mean(dim=0).numpy()
     return outputs
+
+
+def _outputs_of(model: nn.Module, inputs: np.ndarray, encoder: Encoder) -> torch.Tensor:
+    is_regression = not encoder.classes
+    batches = torch.tensor(inputs).split(BATCH)
+    outputs = torch.cat([as_outputs(model(batch), is_regression) for batch in batches])
+    # A model of an earlier release may have more outputs than the data has classes.
+    return outputs[:, : _n_outputs(encoder)].float()
 
 
 def _require_finite(outputs: np.ndarray) -> None:
@@ -94,6 +104,10 @@ def _inputs_from_training_data(stored: ModelToUse) -> dict[str, Any]:
     """Where no encoders were stored with the weights, they are fitted again."""
     data_config = stored.config["data"]
     (schema,) = [schema for schema, names in DATA_NAMES.items() if data_config["name"] in names]
+    earlier_defaults = stored.manifest.earlier_defaults if stored.manifest else {}
+    data_config = {
+        without_root(key): value for key, value in earlier_defaults.items()
+    } | data_config
     data = prepare(schema(**data_config), usercode.instantiate)
     if stored.manifest is None or data.fingerprint != stored.manifest.data[0].fingerprint:
         raise DropsweepError(
@@ -103,11 +117,15 @@ def _inputs_from_training_data(stored: ModelToUse) -> dict[str, Any]:
     return data.inputs()
 
 
-def _load_model(stored: ModelToUse, encoder: Encoder) -> nn.Module:
+def _load_models(stored: ModelToUse, encoder: Encoder) -> list[nn.Module]:
+    """One for each fold, or the only one."""
     model_config = stored.config["model"]
     try:
         weights = torch.load(stored.weights_file, weights_only=True, map_location="cpu")
-        model = model_with_weights(model_config, encoder.shape, _n_outputs(encoder), weights)
+        models = [
+            model_with_weights(model_config, encoder.shape, _n_outputs(encoder), its_weights)
+            for its_weights in weights_by_model(weights, n_models=len(encoder.shapings))
+        ]
     except DropsweepError:
         raise
     except pickle.UnpicklingError as error:
@@ -119,7 +137,7 @@ def _load_model(stored: ModelToUse, encoder: Encoder) -> nn.Module:
             f"{stored.weights_file} does not fit {model_config['_target_']}: "
             f"{describe_error(error)}"
         ) from error
-    return model.eval()
+    return [model.eval() for model in models]
 
 
 def _require_same_model(stored: ModelToUse, model: nn.Module, encoder: Encoder) -> None:

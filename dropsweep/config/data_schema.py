@@ -37,6 +37,10 @@ class OwnDataConfig(DataConfig):
     task: str = "auto"
     # Whether equal examples stay together in one split.
     copies: str = "auto"
+    folds: int | str = "auto"
+    # These two are for rows of numbers, and not for images.
+    clip: float | None = 3.0
+    bins: int | str = "auto"
 
 
 @dataclass
@@ -91,6 +95,17 @@ DATA_NAMES: dict[type, tuple[str, ...]] = {
     DatasetConfig: ("dataset",),
 }
 
+_MOST_FOLDS_OR_BINS = 100
+
+
+def _is_auto_off_or_several(value: int | str) -> bool:
+    if isinstance(value, str):
+        return value == "auto"
+    return value == 0 or 2 <= value <= _MOST_FOLDS_OR_BINS
+
+
+_AUTO_OFF_OR_SEVERAL = Rule(_is_auto_off_or_several, f"auto, 0, or from 2 to {_MOST_FOLDS_OR_BINS}")
+
 DATA_RULES: dict[str, Rule] = {
     "data.batch_size": POSITIVE,
     "data.train_size": POSITIVE,
@@ -101,6 +116,9 @@ DATA_RULES: dict[str, Rule] = {
     "data.decimal": one_of("point", "comma"),
     "data.task": one_of("auto", "classification", "regression"),
     "data.copies": one_of("auto", "together", "apart"),
+    "data.folds": _AUTO_OFF_OR_SEVERAL,
+    "data.bins": _AUTO_OFF_OR_SEVERAL,
+    "data.clip": POSITIVE,
 }
 
 PATH_KEYS = ("root", "path", "test_path")

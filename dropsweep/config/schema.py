@@ -21,7 +21,7 @@ _BUILT_IN_TRAINER_KEYS = ("model", "data", "optimizer", "epochs", "checkpoint")
 @dataclass
 class OptimizerConfig:
     name: str = MISSING
-    lr: float = MISSING
+    lr: float | None = MISSING
     schedule: str = "linear"
     weight_decay: float = 0.0
 
@@ -33,8 +33,10 @@ class SGDConfig(OptimizerConfig):
 
 @dataclass
 class AdamConfig(OptimizerConfig):
+    """None for `lr` or `beta2` means that it follows from the data and the model."""
+
     beta1: float = 0.9
-    beta2: float = 0.999
+    beta2: float | None = 0.999
     eps: float = 1e-8
 
 

@@ -1,12 +1,13 @@
 """What a command asks for, checked once: the `SweepSpec` that the engine runs."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from omegaconf import DictConfig
 
 from dropsweep.config.composer import Composer
+from dropsweep.config.overrides import as_overrides, key_of
 from dropsweep.config.schema import Config
 from dropsweep.config.sweeper_options import SweeperOptions
 from dropsweep.core.distributions import extremes
@@ -35,6 +36,18 @@ class SweepSpec:
         if self.plan_again and any(key in self.space.distributions for key in keys):
             return self.plan_again(keys)
         return self
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> "SweepSpec":
+        """With these values for the keys that the command leaves alone."""
+        named = {*map(key_of, self.composer.fixed), *self.space.conditions[0]}
+        lacking = {key: value for key, value in defaults.items() if key not in named}
+        if not lacking:
+            return self
+        composer = self.composer
+        for override in as_overrides(lacking):
+            composer = composer.also_fixing(override)
+        config = composer.config({**self.space.conditions[0], **self.base})
+        return replace(self, composer=composer, config=config)
 
     def sites_at_stake(self, config: Config) -> list[str]:
         """The sites that a verdict will speak of: those that are searched, or else those on."""

@@ -116,11 +116,12 @@ def _auc_influence(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 
 def _r2(outputs: np.ndarray, targets: np.ndarray) -> float:
-    from sklearn.metrics import r2_score
-
+    """It is taken after each epoch, where scikit-learn's checks would outweigh the sum."""
     if np.ptp(targets) == 0:
         return math.nan
-    return float(r2_score(targets.astype(np.float64), outputs[:, 0]))
+    targets = targets.astype(np.float64)
+    errors = (outputs[:, 0] - targets) ** 2
+    return float(1 - errors.mean() / targets.var())
 
 
 def _r2_influence(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -110,6 +110,12 @@ class Examples:
     finished_loss: np.ndarray | None = None
     finished_score: np.ndarray | None = None
     guess_loss: np.ndarray | None = None  # of the best answer that is the same for every example
+    n_folds: np.ndarray | None = None  # one number, if each example was scored out of its fold
+
+    @property
+    def folds(self) -> int:
+        """0 for the examples of one split."""
+        return 0 if self.n_folds is None else int(self.n_folds)
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from dropsweep.config.data_schema import DatasetConfig, NpzConfig
+from dropsweep.data.assembling import assemble
 from dropsweep.data.copies import find_copies
 from dropsweep.data.decoded import Decoded
-from dropsweep.data.dividing import assemble, divide
+from dropsweep.data.dividing import divide
 from dropsweep.data.encoders.arrays import ArrayEncoder, PixelEncoder
 from dropsweep.data.leaks import copies_target
 from dropsweep.data.memory import FLOAT32_BYTES, check_size
 from dropsweep.data.readers.arrays import NpzArchive, as_examples, open_npz
-from dropsweep.data.splits import SPLIT_SEED, Division
+from dropsweep.data.splits import SPLIT_SEED
 from dropsweep.data.targets import TargetValues, read_target
 from dropsweep.errors import DropsweepError
 from dropsweep.system.seeding import seed_everything
@@ -166,20 +167,20 @@ def _decode(
 
     notes = ["8-bit images, scaled to [0, 1]" if are_pixels else _describe_scaling(features)]
     copies = find_copies(features, config.copies, notes)
-    division = divide(target, given_test, config, notes, copies)
+    division = divide(target, given_test, config, notes, features[0].size, copies)
     if are_pixels:
         pixel_encoder = PixelEncoder(features.shape[1:], reading)
-        return assemble(pixel_encoder, features, target, division, notes)
+        return assemble(pixel_encoder, features, target, division, config, notes)
 
     if features.ndim == 2:
-        _refuse_label_copies(features, target, division, config.keep, what)
-    encoder = ArrayEncoder.fit(features, is_train=~division.is_test, reading=reading)
+        _refuse_label_copies(features, target, division.is_train, config.keep, what)
+    encoder = ArrayEncoder.fit(features, division.is_train, reading)
     ids = None
     if _may_be_ids(features):
         ids = features
         # This continues the first note, which is the one about scaling.
         notes[0] += ", unless the model has an Embedding and takes them as token IDs"
-    return assemble(encoder, encoder.transform(features), target, division, notes, ids=ids)
+    return assemble(encoder, encoder.transform(features), target, division, config, notes, ids)
 
 
 def _read_labels(
@@ -209,7 +210,7 @@ def _are_one_hot(targets: np.ndarray) -> bool:
 
 def _describe_scaling(features: np.ndarray) -> str:
     part = "column" if features.ndim == 2 else "channel"
-    return f"each {part} standardised on the training split"
+    return f"each {part} standardised on the training examples"
 
 
 def _may_be_ids(features: np.ndarray) -> bool:
@@ -218,9 +219,9 @@ def _may_be_ids(features: np.ndarray) -> bool:
 
 
 def _refuse_label_copies(
-    features: np.ndarray, target: TargetValues, division: Division, kept: list[int], what: str
+    features: np.ndarray, target: TargetValues, is_train: np.ndarray, kept: list[int], what: str
 ) -> None:
-    train = np.flatnonzero(~division.is_test)
+    train = np.flatnonzero(is_train)
     for index, column in enumerate(features.T):
         if index not in kept and copies_target(column, target, train):
             raise DropsweepError(

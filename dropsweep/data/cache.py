@@ -19,14 +19,15 @@ from platformdirs import user_cache_path
 
 from dropsweep.config.data_schema import DataConfig
 from dropsweep.data.decoded import Decoded, Source
+from dropsweep.data.folds import Folds
 from dropsweep.data.prepared import FACTS_FILE, PreparedData, array_file, read_facts
-from dropsweep.data.splits import shuffled_turns
+from dropsweep.data.splits import Division, shuffled_turns
 from dropsweep.errors import DropsweepError
 from dropsweep.system.files import write_text
 
 # Raise this when a source would decode the same files differently.
-DECODER_VERSION = 4
-_APPLIED_AFTER_DECODING = ("batch_size", "train_size", "holdout", "max_gib")
+DECODER_VERSION = 5
+_APPLIED_AFTER_DECODING = ("batch_size", "train_size", "max_gib")
 _DIGEST_LENGTH = 16
 
 
@@ -51,6 +52,8 @@ def cached(source: Source, config: DataConfig) -> PreparedData:
         classes=classes,
         train_size=config.train_size,
         holdout=config.holdout,
+        n_folds=facts["n_folds"],
+        n_bins=facts["n_bins"],
         notes=facts["notes"],
     )
 
@@ -59,6 +62,8 @@ def _home(config: DataConfig) -> Path:
     options = asdict(config)
     for key in _APPLIED_AFTER_DECODING:
         del options[key]
+    # So is the holdout cut, but asking for another may turn folds into one split.
+    options["holdout"] = config.holdout == DataConfig.holdout
     # Two installations have a sample each, and must not take the other's for an outdated version.
     installation = Path(__file__).parent
     return cache_root() / "decoded" / _digest([options, installation])
@@ -120,26 +125,32 @@ def _is_whole(folder: Path) -> bool:
 
 
 def _fingerprint(decoded: Decoded) -> str:
-    """A digest of the examples and of how they are divided.
+    """A digest of the examples and of how they are divided."""
+    digest = hashlib.sha256(repr(decoded.features.shape).encode())
+    for array in (decoded.features, decoded.labels, *_telling_arrays(decoded.division)):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:_DIGEST_LENGTH]
 
-    Stored sweeps hold this value, so the turns and the groups count only where they depart from
-    the plain case: shuffled turns, and test examples that each stand alone.
+
+def _telling_arrays(division: Division | Folds) -> list[np.ndarray]:
+    """Stored sweeps hold a digest of these.
+
+    So the turns and the groups count only where they depart from the plain case: shuffled turns,
+    and test examples that each stand alone.
     """
-    division = decoded.division
-    parts = [decoded.features, decoded.labels, division.is_test]
+    if isinstance(division, Folds):
+        return [array for array in (division.is_scored, division.groups) if array is not None]
+
+    arrays = [division.is_test]
     plain_turns = shuffled_turns(len(division.turns))
     if not np.array_equal(division.turns, plain_turns):
-        parts.append(division.turns)
+        arrays.append(division.turns)
     if division.groups is not None:
         test_groups = division.groups[division.is_test]
         distinct, renumbered = np.unique(test_groups, return_inverse=True)
         if len(distinct) < len(test_groups):
-            parts.append(renumbered.astype(np.int64))
-
-    digest = hashlib.sha256(repr(decoded.features.shape).encode())
-    for array in parts:
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()[:_DIGEST_LENGTH]
+            arrays.append(renumbered.astype(np.int64))
+    return arrays
 
 
 def _store(decoded: Decoded, folder: Path) -> None:
@@ -156,6 +167,8 @@ def _store(decoded: Decoded, folder: Path) -> None:
     facts = {
         "fingerprint": _fingerprint(decoded),
         "inputs": decoded.inputs,
+        "n_folds": decoded.division.count if isinstance(decoded.division, Folds) else 0,
+        "n_bins": decoded.n_bins,
         "notes": decoded.notes,
         "sizes": sizes,
     }
@@ -171,8 +184,10 @@ def _arrays_to_store(decoded: Decoded) -> dict[str, np.ndarray]:
         "features": flat_features,
         "labels": decoded.labels,
         "ids": decoded.ids,
-        "is_test": division.is_test,
-        "turns": division.turns,
         "groups": division.groups,
     }
+    if isinstance(division, Folds):
+        arrays["is_scored"] = division.is_scored
+    else:
+        arrays |= {"is_test": division.is_test, "turns": division.turns}
     return {name: array for name, array in arrays.items() if array is not None}

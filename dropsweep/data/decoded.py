@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dropsweep.data.folds import Folds
 from dropsweep.data.splits import Division
 
 
@@ -16,24 +17,22 @@ class Decoded:
 
     Attributes:
         features: An example a row. Pixels are uint8, which training divides by 255. Anything
-            else is float32.
+            else is float32. With folds they are not yet shaped, as each fold does that for itself.
         labels: Class numbers as int64, or scaled values as float32.
         division: Which examples are trained on.
         inputs: The fitted encoders, which it takes to feed new examples to the weights.
         notes: How the data was read, for the user.
         ids: The features unscaled, if they may be token IDs.
+        n_bins: How many bins each number is also given as.
     """
 
     features: np.ndarray
     labels: np.ndarray
-    division: Division
+    division: Division | Folds
     inputs: dict[str, Any]
     notes: list[str]
     ids: np.ndarray | None = None
-
-    @property
-    def is_test(self) -> np.ndarray:
-        return self.division.is_test
+    n_bins: int = 0
 
 
 @dataclass

@@ -1,13 +1,11 @@
-"""The steps that every source of the user's shares: divide the examples, then encode them."""
+"""Dividing the examples of any source of the user's: into folds, or into one split."""
 
 import numpy as np
 
 from dropsweep.config.data_schema import OwnDataConfig
 from dropsweep.data import splits
 from dropsweep.data.copies import count_groups, joined
-from dropsweep.data.decoded import Decoded
-from dropsweep.data.encoders import Encoder, FeatureEncoder
-from dropsweep.data.encoders.target import TargetEncoder
+from dropsweep.data.folds import Folds, count_folds
 from dropsweep.data.splits import Division
 from dropsweep.data.targets import TargetValues
 from dropsweep.data.wording import listed
@@ -32,31 +30,61 @@ def divide(
     given_test: np.ndarray | None,
     config: OwnDataConfig,
     notes: list[str],
+    width: int,
     copies: np.ndarray | None,
     named_groups: np.ndarray | None = None,
     times: np.ndarray | None = None,
-) -> Division:
+) -> Division | Folds:
     """A division that parts no copies and no group.
 
     Args:
         target: What is predicted. Each class gives the test split its share.
         given_test: Marks the test examples, if the user set some apart.
-        config: Gives the share of the examples that is not trained on.
+        config: Gives the folds, or the share of the examples that is not trained on.
         notes: What the user should know is added to these.
+        width: How many values an encoded example has, at most.
         copies: A number for each example, shared by those that equal it.
         named_groups: A number for each example, shared by those with its ID.
         times: The rank of each example's time, if the latest are to be the test examples.
     """
+    groups = _groups_to_keep_whole(copies, named_groups)
+    n_rows = len(target.values)
+    n_groups = n_rows if groups is None else count_groups(groups)
+    n_folds = count_folds(config, n_rows, width, n_groups, _own_split(given_test, times))
+    if not n_folds:
+        return _one_split(target, given_test, config, notes, groups, times)
+
+    _require_enough_groups(n_groups, notes)
+    is_scored = np.bincount(target.strata)[target.strata] >= target.min_rows
+    if target.labels:
+        _note_classes_not_in(is_scored, "trained on but not scored", target, notes)
+    return Folds(n_folds, is_scored, groups)
+
+
+def _own_split(given_test: np.ndarray | None, times: np.ndarray | None) -> str | None:
+    if given_test is not None:
+        return "test examples of your own"
+    return None if times is None else "data.time"
+
+
+def _one_split(
+    target: TargetValues,
+    given_test: np.ndarray | None,
+    config: OwnDataConfig,
+    notes: list[str],
+    groups: np.ndarray | None,
+    times: np.ndarray | None,
+) -> Division:
     is_test = plain_test(target, given_test, config.test_share, times)
     if is_test.all() or not is_test.any():
         raise DropsweepError(
             "The data has too few examples, or times, for both a training and a test split."
         )
 
-    groups = _groups_to_keep_whole(copies, named_groups)
     is_drawn_at_random = given_test is None and times is None
     if groups is not None and is_drawn_at_random and _seen_in_training(groups, is_test).any():
-        is_test = _draw_whole_groups(target, groups, config.test_share, notes)
+        _require_enough_groups(count_groups(groups), notes)
+        is_test = splits.draw_test_groups(target.strata, config.test_share, target.min_rows, groups)
 
     turns = _turns(is_test, groups, times)
     if groups is not None:
@@ -86,13 +114,10 @@ def _seen_in_training(groups: np.ndarray, is_test: np.ndarray) -> np.ndarray:
     return np.isin(groups[is_test], groups[~is_test])
 
 
-def _draw_whole_groups(
-    target: TargetValues, groups: np.ndarray, share: float, notes: list[str]
-) -> np.ndarray:
-    if count_groups(groups) < MIN_GROUPS:
+def _require_enough_groups(n_groups: int, notes: list[str]) -> None:
+    if n_groups < MIN_GROUPS:
         why = f"The examples form fewer than {MIN_GROUPS} groups, one for each split"
         raise _inseparable(why, notes)
-    return splits.draw_test_groups(target.strata, share, target.min_rows, groups)
 
 
 def _turns(is_test: np.ndarray, groups: np.ndarray | None, times: np.ndarray | None) -> np.ndarray:
@@ -143,27 +168,3 @@ def _note_classes_not_in(
     counts = np.bincount(target.values)
     named = [f"'{classes[code]}' ({counts[code]})" for code in absent]
     notes.append(f"{fate}, as too few of their rows can be split off: {listed(named, most=10)}")
-
-
-def assemble(
-    encoder: FeatureEncoder,
-    features: np.ndarray,
-    target: TargetValues,
-    division: Division,
-    notes: list[str],
-    ids: np.ndarray | None = None,
-) -> Decoded:
-    """Encode the target, and put it together with the `features` that `encoder` gave."""
-    target_encoder = TargetEncoder.fit(target, is_train=~division.is_test)
-    inputs = Encoder(encoder, target_encoder).inputs()
-    if ids is not None:
-        smallest_type = np.min_scalar_type(int(ids.max()))
-        ids = ids.astype(smallest_type)
-    return Decoded(
-        features=features,
-        labels=target_encoder.transform(target.values),
-        division=division,
-        inputs=inputs,
-        notes=target.notes + notes,
-        ids=ids,
-    )

@@ -135,10 +135,10 @@ def read_as_row_id(name: str, column: pd.Series, evidence: Evidence) -> Reading:
         return Reading.FEATURE
 
     is_named = bool(_ID_NAME.search(name) or _SERIAL_NAME.search(name))
-    holds_years = are_years(values.to_numpy())
-    if is_named and not holds_years:
+    tells_time = are_years(values.to_numpy()) or _are_calendar_days(values.to_numpy())
+    if is_named and not tells_time:
         return Reading.ID
-    if holds_years and not is_named:
+    if tells_time and not is_named:
         return Reading.FEATURE
     is_counter = n_distinct == n_rows and _would_tie_by_chance(values)
     if not (is_named or is_counter):
@@ -146,6 +146,14 @@ def read_as_row_id(name: str, column: pd.Series, evidence: Evidence) -> Reading:
     if _may_be_a_clock(name, consulted.to_numpy(), evidence):
         return Reading.EITHER
     return Reading.ID
+
+
+def _are_calendar_days(numbers: np.ndarray) -> bool:
+    """Such as 800102 or 19800102. Numbers that were handed out would not skip from 31 to 101."""
+    days = numbers % 100
+    months = numbers // 100 % 100
+    are_dates = (days >= 1) & (days <= 31) & (months >= 1) & (months <= 12)
+    return bool(are_dates.all() and numbers.min() >= 10_000 and np.ptp(months) > 0)
 
 
 def _would_tie_by_chance(numbers: pd.Series) -> bool:

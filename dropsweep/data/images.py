@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dropsweep.config.data_schema import ImageFolderConfig
+from dropsweep.data.assembling import assemble
 from dropsweep.data.copies import find_copies
 from dropsweep.data.decoded import Decoded, Source
-from dropsweep.data.dividing import assemble, divide
+from dropsweep.data.dividing import divide
 from dropsweep.data.encoders.arrays import PixelEncoder
 from dropsweep.data.memory import check_size
 from dropsweep.data.readers.images import (
@@ -158,9 +159,9 @@ def _decode(
     if bits < MAX_BITS:
         notes.append(f"the 16-bit images use {bits} bits, so {2**bits - 1:,} is white")
     copies = find_copies(pixels, config.copies, notes)
-    division = divide(target, given_test, config, notes, copies)
+    division = divide(target, given_test, config, notes, pixels[0].size, copies)
     encoder = PixelEncoder(shape=pixels.shape[1:], reading={"bits": bits})
-    return assemble(encoder, pixels, target, division, notes)
+    return assemble(encoder, pixels, target, division, config, notes)
 
 
 def _read_rgb(paths: list[Path], side: int, is_train: np.ndarray) -> _ScaledPixels:

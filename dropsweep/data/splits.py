@@ -36,6 +36,10 @@ class Division:
     turns: np.ndarray
     groups: np.ndarray | None = None
 
+    @property
+    def is_train(self) -> np.ndarray:
+        return ~self.is_test
+
 
 class HoldoutCut(NamedTuple):
     """Two masks over the turns. An UNUSED turn is in neither."""

@@ -11,11 +11,14 @@ import numpy as np
 import pandas as pd
 
 from dropsweep.config.data_schema import TableConfig
+from dropsweep.data.assembling import assemble
 from dropsweep.data.copies import count_groups, number_groups
 from dropsweep.data.decoded import Decoded
-from dropsweep.data.dividing import assemble, divide, plain_test
+from dropsweep.data.dividing import divide, plain_test
+from dropsweep.data.encoders.columns import MAX_CATEGORIES
 from dropsweep.data.encoders.scaling import are_ids
 from dropsweep.data.encoders.table import TableEncoder
+from dropsweep.data.folds import Folds
 from dropsweep.data.gaps import check_gaps
 from dropsweep.data.labels import class_values
 from dropsweep.data.leaks import is_text
@@ -92,11 +95,12 @@ def decode_table(files: list[Path], config: TableConfig) -> Decoded:
 
     values = screening.features
     reading = _reading(config, columns, delimiter, parsed.decimal)
-    encoder = TableEncoder.fit(values, is_train=~division.is_test, reading=reading)
+    encoder = TableEncoder.fit(values, division.is_train, reading)
     _check_width(encoder, len(values), path, config.max_gib)
     ids = values.to_numpy() if _may_be_ids(values) else None
     features = encoder.transform(values)
-    return assemble(encoder, features, parsed.target, division, encoder.describe() + notes, ids=ids)
+    notes = encoder.describe() + notes
+    return assemble(encoder, features, parsed.target, division, config, notes, ids)
 
 
 def _parse(
@@ -166,17 +170,26 @@ def _start_screening(parsed: _ParsedTable, config: TableConfig) -> Screening:
 
 def _screen_and_divide(
     screening: Screening, parsed: _ParsedTable, config: TableConfig, notes: list[str]
-) -> Division:
+) -> Division | Folds:
     kinship = _screen(screening, parsed, config, notes)
     return divide(
         target=parsed.target,
         given_test=parsed.given_test,
         config=config,
         notes=notes,
+        width=_encoded_width(screening.features),
         copies=kinship.copies,
         named_groups=kinship.groups,
         times=parsed.times,
     )
+
+
+def _encoded_width(values: pd.DataFrame) -> int:
+    """Roughly, as the encoder is fitted only once the rows are divided."""
+    width = 0
+    for _, column in values.items():
+        width += min(len(column.cat.categories), MAX_CATEGORIES) if is_text(column) else 1
+    return width
 
 
 def _screen(

@@ -16,6 +16,7 @@ from dropsweep.engine.job import JobResult
 from dropsweep.engine.loop import Engine
 from dropsweep.engine.opening import begin, open_run
 from dropsweep.engine.progress import Progress, show_epoch
+from dropsweep.engine.rivals import PendingRivals
 from dropsweep.engine.run import Run
 from dropsweep.engine.schedule import Schedule
 from dropsweep.errors import DropsweepError
@@ -23,7 +24,7 @@ from dropsweep.executors.interface import Executor
 from dropsweep.planner.plan import further_reference_seeds
 from dropsweep.storage import layout
 from dropsweep.storage.folder import Folder
-from dropsweep.storage.manifest import Kind
+from dropsweep.storage.manifest import Kind, load_manifest
 from dropsweep.system.terminal import show
 
 
@@ -34,7 +35,19 @@ def single_run(composed: DictConfig, hydra_config: Any, folder: Folder) -> JobRe
         show("This is one run. Add -m to run each of sweep.pairs.")
     trial = Trial(Phase.SINGLE, setup.setting_at(Point()), setup.config.seed)
     (result,) = _train(run, [trial], on_epoch=partial(show_epoch, setup.rule.score))
+    if result.record.is_complete:
+        _score_rivals(run, trial.seed)
     return result
+
+
+def _score_rivals(run: Run, seed: int) -> None:
+    rivals = PendingRivals(run, Executor(), seed)
+    rivals.wait()
+    with run.folder.lock():
+        manifest = load_manifest(run.folder.path)
+        if manifest:
+            rivals.note_in(manifest)
+            manifest.save(run.folder.path)
 
 
 def stock_job(composed: DictConfig, hydra_config: Any, folder: Folder) -> float | list[float]:

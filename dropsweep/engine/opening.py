@@ -44,6 +44,7 @@ from dropsweep.trainers.choice import trainer_for
 from dropsweep.trainers.function.sources import SourceFiles
 from dropsweep.trainers.interface import Checked, Trainer
 
+_MAY_BE_LEFT_TO_DATA = (BATCH_SIZE_KEY, "epochs", "optimizer.lr", "optimizer.beta2")
 _PACKAGES = ("dropsweep", "torch", "numba", "hydra-core", "optuna")
 
 
@@ -63,7 +64,7 @@ def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) ->
     earlier = folder.open(kind)
     resumed = earlier if kind == Kind.SWEEP else None
     if resumed:
-        spec = spec.with_conditions(resumed.condition_keys)
+        spec = spec.with_conditions(resumed.condition_keys).with_defaults(resumed.earlier_defaults)
 
     identity = Identity(implied=spec.composer.implied)
     inspections = []
@@ -84,7 +85,9 @@ def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) ->
         if spec.config.trainer:
             SourceFiles.of(spec.config).require_unchanged(folder)
         # New rows must say the same as the old, whichever keys this command happens to name.
-        manifest = replace(manifest, labels=resumed.labels)
+        manifest = replace(
+            manifest, labels=resumed.labels, earlier_defaults=resumed.earlier_defaults
+        )
     if earlier:
         manifest = replace(manifest, name=earlier.name)
 
@@ -177,8 +180,8 @@ def _current_setting(setups: list[Setup]) -> dict[str, Any]:
     """Empty if a searched key has no value of its own, or one that cannot be trained."""
     setup = setups[0]
     own = setup.spec.own
-    if BATCH_SIZE_KEY in own and own[BATCH_SIZE_KEY] is None:
-        own |= {BATCH_SIZE_KEY: _default_batch_size(setups)}
+    left_to_data = [key for key in _MAY_BE_LEFT_TO_DATA if key in own and own[key] is None]
+    own |= {key: _settled_value(key, left_to_data, setups) for key in left_to_data}
     if any(value is None for value in own.values()):
         return {}
     groups = filter(setup.spec.composer.is_group, own)
@@ -190,14 +193,15 @@ def _current_setting(setups: list[Setup]) -> dict[str, Any]:
         return {}
 
 
-def _default_batch_size(setups: list[Setup]) -> int | None:
+def _settled_value(key: str, left_to_data: list[str], setups: list[Setup]) -> Any:
     """The one that follows from the data. None if the conditions do not agree on it."""
-    sizes = set()
+    values = set()
     for setup in setups:
-        left_to_data = replace(setup.config.data, batch_size=None)
-        settled = setup.trainer.settle(replace(setup.config, data=left_to_data))
-        sizes.add(settled.data.batch_size)
-    return sizes.pop() if len(sizes) == 1 else None
+        spec = setup.spec
+        unsettled = {**setup.condition, **spec.base, **dict.fromkeys(left_to_data)}
+        settled = setup.trainer.settle(spec.composer.config(unsettled))
+        values.add(flatten(settled)[key])
+    return values.pop() if len(values) == 1 else None
 
 
 def _stored_facts(resumed: Manifest | None, condition: Condition) -> DataFacts | None:

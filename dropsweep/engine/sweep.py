@@ -13,6 +13,7 @@ from dropsweep.engine.loop import Engine
 from dropsweep.engine.opening import begin, open_run
 from dropsweep.engine.optimum import save_optimum
 from dropsweep.engine.progress import SweepProgress
+from dropsweep.engine.rivals import PendingRivals
 from dropsweep.engine.run import Run
 from dropsweep.engine.sweep_schedule import SweepSchedule
 from dropsweep.errors import DropsweepError
@@ -62,11 +63,13 @@ def _train_and_judge(
             token = stack.enter_context(run.folder.token())
             for schedule in schedules:
                 schedule.resume(records)
+            rivals = PendingRivals(run, executor, schedules[0].plan.model_seed)
             progress = SweepProgress(run.spec.space, presence)
             with progress.on_terminal():
                 Engine(run, schedules, executor, records, progress, token).finish()
+            rivals.wait()
             executor.close()
-            return _finish(run, schedules)
+            return _finish(run, schedules, rivals)
         except (KeyboardInterrupt, DropsweepError, OSError, *STORAGE_ERRORS) as error:
             executor.close()
             stop = _explained(error, run)
@@ -113,13 +116,14 @@ def _announce(run: Run, workers: int) -> None:
     show(sites_line, *spec.notes, size_line)
 
 
-def _finish(run: Run, schedules: list[SweepSchedule]) -> list[Analysis]:
+def _finish(run: Run, schedules: list[SweepSchedule], rivals: PendingRivals) -> list[Analysis]:
     """Judge all the trials, and put that answer in the place of any earlier one."""
     path = run.folder.path
     manifest = load_manifest(path)
     if manifest is None:
         raise DropsweepError(f"{path / layout.MANIFEST_FILE} was removed while the sweep ran.")
     manifest.unfinished_since = None
+    rivals.note_in(manifest)
     analyses = analyse(path / layout.RESULTS_FILE, manifest=manifest)
     with interrupts.postponed():
         _save_answers(run, schedules, analyses[-1])

@@ -36,8 +36,9 @@ class SweepSchedule(Schedule):
         self.history = History(spec.space, setup.rule, run.manifest.current)
         self.models = ModelKeeper(run.folder, setup, self.history, _condition_number(run, setup))
         self.claims = _claims_for(run, setup, study, self.history)
+        self.plan = _plan_for(run, setup)
         self._dispatcher = Dispatcher(
-            _plan_for(run, setup),
+            self.plan,
             self.history,
             make_search=self._make_search,
             setting_at=setup.setting_at,
@@ -92,7 +93,7 @@ class SweepSchedule(Schedule):
         return self._dispatcher.agenda().n_expected
 
     def outlook(self) -> Outlook:
-        outlook = outlook_of(self._dispatcher.plan, self.history)
+        outlook = outlook_of(self.plan, self.history)
         search_seconds = max(0.0, self._deadline - time.monotonic())
         return replace(outlook, round_size=self._round_size, search_seconds=search_seconds)
 
@@ -104,7 +105,7 @@ class SweepSchedule(Schedule):
 
     def keeps_weights(self, trial: Trial) -> bool:
         """A role's model is its first confirmation. Without those, any trial may become one."""
-        confirm_seeds = self._dispatcher.plan.confirm_seeds
+        confirm_seeds = self.plan.confirm_seeds
         if trial.is_replay or not confirm_seeds:
             return True
         return trial.phase == Phase.CONFIRM and trial.seed == confirm_seeds[0]
@@ -120,7 +121,7 @@ class SweepSchedule(Schedule):
         if time.monotonic() <= self._deadline or not self.history.outcomes:
             return
         n_points = self.history.n_points
-        if n_points < self._dispatcher.plan.n_points:
+        if n_points < self.plan.n_points:
             show(f"The time is up (timeout.sweep), so the search ends at {n_points} points.")
             self._dispatcher.end_search()
 

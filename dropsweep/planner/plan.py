@@ -37,5 +37,10 @@ class Plan:
         return list(range(first, first + max(self.looks, default=0)))
 
     @property
+    def model_seed(self) -> int:
+        """That of the model to use."""
+        return [*self.confirm_seeds, *self.search_seeds][0]
+
+    @property
     def searches_other_keys(self) -> bool:
         return len(self.baselines) > 1

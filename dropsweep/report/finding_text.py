@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from dropsweep.report import notes, tables
 from dropsweep.report.advice import Advice, advise, continuation
 from dropsweep.report.first_line import first_line
+from dropsweep.report.rivals import on_rivals
 from dropsweep.report.tables import TextTable
 from dropsweep.report.wording import describe
 from dropsweep.verdict.analysis import Analysis
@@ -35,7 +36,7 @@ def text_of(finding: Finding, analysis: Analysis) -> FindingText:
         condition=describe(finding.decision.condition),
         first_line=first_line(finding),
         is_proven=finding.recommendation.doubt is None,
-        remarks=notes.remarks(finding),
+        remarks=[*notes.remarks(finding), *on_rivals(finding)],
         standings=tables.standings(finding),
         standings_note=notes.standings_note(finding),
         changes=tables.changes(finding),

@@ -119,6 +119,8 @@ def standings_note(finding: Finding) -> str:
 
 def _split_scored(finding: Finding) -> str:
     comparison = finding.comparisons[0]
+    if comparison.runs.n_folds:
+        return f"{comparison.runs.n_folds} folds that each seed deals anew"
     on_test_split = comparison.changes.keys() - comparison.on_holdout
     if Aspect.LOSS in on_test_split:
         return (
@@ -142,6 +144,8 @@ def _luck_covered(finding: Finding) -> str:
             "the luck of the seeds only, not of which examples were scored, so they are too narrow"
         )
     luck = "the luck of the seeds and of which examples were scored"
+    if finding.comparisons[0].runs.n_folds:
+        luck += ", and are widened as the same examples trained and chose the models"
     if not over_seeds_only:
         return luck
     exception = "loss and gap"

@@ -3,7 +3,6 @@
 import shlex
 from dataclasses import dataclass
 
-from dropsweep.core.decision import Decision
 from dropsweep.core.measures import GAP, TEST_LOSS, TEST_SCORE
 from dropsweep.core.trial import Role
 from dropsweep.report import tables
@@ -11,6 +10,7 @@ from dropsweep.report.finding_text import FindingText, text_of
 from dropsweep.report.first_line import first_line, single_run_line
 from dropsweep.report.gain_axis import GainAxis, gain_axis
 from dropsweep.report.notes import commonest_errors, unfinished_note
+from dropsweep.report.rivals import on_rivals
 from dropsweep.report.tables import TextTable
 from dropsweep.report.units import score_unit, unit_of
 from dropsweep.report.wording import describe
@@ -36,6 +36,7 @@ class Glossary:
     has_gap: bool
     has_floor: bool
     is_finished: bool
+    n_folds: int
     score: str
     tolerance: str
     winner: str  # what the winner has, such as "best test loss"
@@ -55,6 +56,7 @@ class FindingSection:
 @dataclass(frozen=True)
 class SingleRunSection:
     line: str
+    remarks: list[str]
     figures: list[PageFigure]
 
 
@@ -84,7 +86,8 @@ def sweep_section(analysis: Analysis, galleries: list[list[PageFigure]]) -> Swee
             findings.append(_finding_section(analysis, finding, figures))
     else:
         (figures,) = galleries
-        single_run = SingleRunSection(single_run_line(analysis), figures)
+        remarks = list(on_rivals(analysis.last_run))
+        single_run = SingleRunSection(single_run_line(analysis), remarks, figures)
 
     return SweepSection(
         name=analysis.name,
@@ -115,14 +118,15 @@ def _finding_section(
         text=text_of(finding, analysis),
         gains=gain_axis(finding),
         figures=figures,
-        glossary=_glossary(decision),
+        glossary=_glossary(finding),
         objective=decision.objective.name,
         has_early_stop=Role.EARLY_STOP in decision.roles,
         has_fitted_surface=finding.surface.is_fitted,
     )
 
 
-def _glossary(decision: Decision) -> Glossary:
+def _glossary(finding: Finding) -> Glossary:
+    decision = finding.decision
     score = score_unit(decision)
     if decision.objective.has_floor:
         winner = "smallest gap at or above the floor"
@@ -132,6 +136,7 @@ def _glossary(decision: Decision) -> Glossary:
         has_gap=decision.has(GAP),
         has_floor=decision.floor.level is not None,
         is_finished=decision.is_finished,
+        n_folds=finding.n_folds,
         score=score.label,
         tolerance=score.amount(decision.rule.tolerance),
         winner=winner,
@@ -153,10 +158,7 @@ def _provenance(manifest: Manifest | None) -> ProvenanceList | None:
 
 def _describe_data(facts: DataFacts) -> str:
     task = f"{facts.n_classes} classes" if facts.n_classes else "regression"
-    return (
-        f"{facts.n_train} training, {facts.n_test} test and {facts.n_holdout} holdout examples; "
-        f"{task}; fingerprint {facts.fingerprint}"
-    )
+    return f"{facts.sizes}; {task}; fingerprint {facts.fingerprint}"
 
 
 def overview(analyses: list[Analysis]) -> TextTable:

@@ -8,6 +8,7 @@ from dropsweep.config.overrides import quoted
 from dropsweep.report.finding_text import FindingText, text_of
 from dropsweep.report.first_line import single_run_line
 from dropsweep.report.notes import commonest_errors, unfinished_note
+from dropsweep.report.rivals import on_rivals
 from dropsweep.report.tables import TextTable
 from dropsweep.system.files import shorter
 from dropsweep.verdict.analysis import Analysis
@@ -18,7 +19,8 @@ _MAX_REPLICATE_ROWS = 12  # a longer table is left to the page
 
 def plain_lines(analysis: Analysis) -> list[str]:
     if not analysis.findings:
-        return ["", _paragraph(single_run_line(analysis))]
+        paragraphs = [single_run_line(analysis), *on_rivals(analysis.last_run)]
+        return ["", *map(_paragraph, paragraphs)]
 
     lines = []
     for finding in analysis.findings:

@@ -9,6 +9,7 @@ from dropsweep.verdict.judgement import Judgement
 from dropsweep.verdict.paired_runs import Aspect
 
 _TWO_DIGIT_SHARE = 0.095  # from here on, a share rounds to 10% or more and needs no decimal
+_ROUNDS_TO_ALL = 0.995
 _SPLIT_OF_SCORE = {TRAIN_SCORE: "train", TEST_SCORE: "test", HOLDOUT_SCORE: "holdout"}
 
 
@@ -68,9 +69,15 @@ def gain_text(decision: Decision, judgement: Judgement, gain: float) -> str:
     """A gain of that judgement's kind, such as "4.2%" or "1 point"."""
     if not judgement.gain.is_share:
         return unit_of_aspect(decision, judgement.aspect).amount(gain)
-    if abs(gain) >= _TWO_DIGIT_SHARE:
-        return f"{gain:.0%}"
-    return f"{gain:z.1%}"
+    return share_text(gain)
+
+
+def share_text(share: float) -> str:
+    if _ROUNDS_TO_ALL <= share < 1:
+        return "over 99%"
+    if abs(share) >= _TWO_DIGIT_SHARE:
+        return f"{share:.0%}"
+    return f"{share:z.1%}"
 
 
 def interval_text(decision: Decision, judgement: Judgement) -> str:

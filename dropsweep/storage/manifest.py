@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from dropsweep.core.rivals import Rivals
 from dropsweep.core.setting import Condition, Setting
 from dropsweep.errors import DropsweepError
 from dropsweep.storage.layout import MANIFEST_FILE
@@ -27,13 +28,23 @@ class DataFacts:
     # The swept data.* values that this entry describes, as text.
     condition: dict[str, Any] = field(default_factory=dict)
     fingerprint: str = ""
-    n_train: int = 0
+    n_train: int = 0  # of one fold, if there are folds
     n_test: int = 0
     n_holdout: int = 0
+    n_folds: int = 0  # 0 for one split
     n_classes: int = 0  # 0 for regression
     score: str | None = None
     # The test score of a model that gives every example the same answer.
     chance_score: float | None = None
+    rivals: Rivals = field(default_factory=Rivals)  # empty until the run has ended
+
+    @property
+    def sizes(self) -> str:
+        if self.n_folds:
+            folds = f"{self.n_folds} folds that each train on {self.n_train:,}"
+            return f"{folds} of {self.n_test:,} examples"
+        unseen = f"{self.n_test:,} test and {self.n_holdout:,} holdout"
+        return f"{self.n_train:,} training, {unseen} examples"
 
     def describes(self, condition: Condition) -> bool:
         return condition.is_part_of(self.condition)
@@ -72,6 +83,8 @@ class Manifest:
     labels: dict[str, str] = field(default_factory=dict)
     # What must not change on resuming: each key's values.
     identity: dict[str, Any] = field(default_factory=dict)
+    # For keys that are newer than the sweep, the values under which its trials ran.
+    earlier_defaults: dict[str, Any] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
 
     @property
@@ -94,8 +107,15 @@ def load_manifest(folder: Path) -> Manifest | None:
     try:
         stored = current_manifest(read_json(path), str(path))
         stored["kind"] = Kind(stored["kind"])
-        stored["data"] = [DataFacts(**facts) for facts in stored["data"]]
+        stored["data"] = [_load_facts(facts) for facts in stored["data"]]
         stored["provenance"] = [Provenance(**entry) for entry in stored["provenance"]]
         return Manifest(**stored)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise DropsweepError(f"{path} is damaged ({error!r}). Restore it from a copy.") from error
+
+
+def _load_facts(stored: dict[str, Any]) -> DataFacts:
+    facts = DataFacts(**stored)
+    if "rivals" in stored:
+        facts.rivals = Rivals.load(stored["rivals"])
+    return facts

@@ -16,7 +16,7 @@ from dropsweep.system.files import read_json
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _OF_A_FINISHED_MODEL = (
     "finished_test_loss",
@@ -27,6 +27,9 @@ _OF_A_FINISHED_MODEL = (
     "temperature",
 )
 
+# How a user's own data was divided and encoded up to format 3.
+_ONE_PLAIN_SPLIT = {"data.folds": 0, "data.clip": None, "data.bins": 0}
+
 # A generous guess at a column's range, where only its mean and deviation were stored.
 _DEVIATIONS_IN_RANGE = 10
 
@@ -35,7 +38,8 @@ Step = Callable[[Stored], Stored]  # from one format to the next
 
 
 def current_manifest(stored: Stored, what: str) -> Stored:
-    return _migrated(stored, {1: _manifest_from_1, 2: _manifest_from_2}, what)
+    steps = {1: _manifest_from_1, 2: _manifest_from_2, 3: _manifest_from_3}
+    return _migrated(stored, steps, what)
 
 
 def study_identity(attributes: Stored, what: str) -> Stored | None:
@@ -46,7 +50,7 @@ def study_identity(attributes: Stored, what: str) -> Stored | None:
         stored = attributes
     else:
         return None
-    return _migrated(stored, {1: _study_from_1, 2: _unchanged}, what)["identity"]
+    return _migrated(stored, {1: _study_from_1, 2: _unchanged, 3: _study_from_3}, what)["identity"]
 
 
 def current_frame(frame: "pd.DataFrame", folder: Path | None = None) -> "pd.DataFrame":
@@ -144,6 +148,20 @@ def _manifest_from_2(stored: Stored) -> Stored:
     ranges = {key.lstrip("+"): ends for key, ends in stored.get("ranges", {}).items()}
     kept = {name: value for name, value in stored.items() if name != "own_point"}
     return kept | {"ranges": ranges}
+
+
+def _manifest_from_3(stored: Stored) -> Stored:
+    return _study_from_3(stored) | {"earlier_defaults": _keys_new_in_4(stored["identity"])}
+
+
+def _study_from_3(stored: Stored) -> Stored:
+    new_keys = _keys_new_in_4(stored["identity"])
+    return stored | {"identity": stored["identity"] | {key: [new_keys[key]] for key in new_keys}}
+
+
+def _keys_new_in_4(identity: Stored) -> Stored:
+    is_own_data = "data.test_share" in identity
+    return _ONE_PLAIN_SPLIT if is_own_data else {}
 
 
 def _unchanged(stored: Stored) -> Stored:

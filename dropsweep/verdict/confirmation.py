@@ -12,7 +12,7 @@ from dropsweep.core.decision import Decision
 from dropsweep.core.trial import Examples, Phase, Record, Role
 from dropsweep.verdict.averages import mean_over
 from dropsweep.verdict.gain import Gain
-from dropsweep.verdict.intervals import Change, Runs, log_loss_change
+from dropsweep.verdict.intervals import Change, Runs, loss_change
 from dropsweep.verdict.paired_runs import Aspect, PairedRuns
 
 _MIN_SEEDS = 2  # one seed says nothing of how much seeds differ
@@ -103,13 +103,14 @@ class Confirmation:
         examples = self._examples_of(self.decision.model_record(role))
         if examples.guess_loss is None or examples.finished_loss is None:
             return None
-        change = log_loss_change(
+        # As a share of a loss near 0, one surprising example would outweigh any evidence.
+        change = loss_change(
             Runs.of_one(examples.guess_loss),
             Runs.of_one(examples.finished_loss),
             examples.groups,
             cross_entropy=examples.classes is not None,
         )
-        return Gain.of_log_loss(change) if change else None
+        return Gain.in_loss(change.out_of_fold(examples.folds))
 
     def _paired(self, base: Role, candidate: Role) -> PairedRuns | None:
         base_runs = self._complete_by_seed(base)

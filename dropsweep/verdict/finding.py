@@ -7,16 +7,18 @@ from typing import Any
 
 from dropsweep.core.decision import Decision
 from dropsweep.core.measures import Measure
+from dropsweep.core.rivals import Rivals
 from dropsweep.core.setting import Condition, Setting
 from dropsweep.core.summary import Summary
-from dropsweep.core.trial import Role
-from dropsweep.storage.manifest import NO_DROPOUT, Manifest
+from dropsweep.core.trial import Phase, Role
+from dropsweep.storage.manifest import NO_DROPOUT, DataFacts, Manifest
 from dropsweep.verdict.averages import mean_over
 from dropsweep.verdict.confirmation import Comparison, Confirmation
 from dropsweep.verdict.judgement import Judgement, judgement_of
 from dropsweep.verdict.keys import varied_keys
 from dropsweep.verdict.leeway import Leeway, leeways
 from dropsweep.verdict.recommendation import Doubt, Jury, Recommendation
+from dropsweep.verdict.scale import Scale
 from dropsweep.verdict.surface import Surface
 
 
@@ -180,10 +182,32 @@ class Finding:
         return 0
 
     @property
-    def chance_score(self) -> float | None:
+    def _data_facts(self) -> DataFacts:
         if self.manifest is None or not self.manifest.data:
-            return None
-        return self.manifest.data[self.data_index].chance_score
+            return DataFacts()
+        return self.manifest.data[self.data_index]
+
+    @property
+    def chance_score(self) -> float | None:
+        return self._data_facts.chance_score
+
+    @property
+    def n_folds(self) -> int:
+        return self._data_facts.n_folds
+
+    @property
+    def rivals(self) -> Rivals:
+        return self._data_facts.rivals
+
+    @property
+    def scale(self) -> Scale | None:
+        """Of the model to use, or of a single run's."""
+        record = self.decision.records[-1]
+        if record.phase != Phase.SINGLE:
+            if self.model_role is None:
+                return None
+            record = self.decision.model_record(self.model_role)
+        return Scale.of(record, self.rivals)
 
     def configured(self, key: str) -> Any:
         """The value that the sweep's config had for a key, or the first if it had several."""

@@ -87,6 +87,16 @@ class Change:
         """Whether its interval allows for the luck of the examples, besides that of the seeds."""
         return self.units > 0
 
+    def out_of_fold(self, n_folds: int) -> "Change":
+        """With the luck of the examples as Nadeau and Bengio correct it. 0 folds change nothing.
+
+        Each example has also trained the other folds' models, and helped to choose the candidate.
+        """
+        if not n_folds:
+            return self
+        inflation = 1 + n_folds / (n_folds - 1)
+        return replace(self, example_variance=inflation * self.example_variance)
+
     def margins(self, levels: Levels = USUAL_LEVELS, shift: float = 0.0) -> Margins:
         seed_error = math.sqrt(self.seed_variance)
         example_error = math.sqrt(self.example_variance + shift**2)

@@ -46,9 +46,15 @@ class Judgement:
         return self.comparison.runs.is_on_holdout(self.aspect)
 
     @property
+    def is_out_of_fold(self) -> bool:
+        return self.comparison.runs.n_folds > 0
+
+    @property
     def is_flattered(self) -> bool:
-        """Whether its interval leaves out the examples, or those are the ones that chose it."""
-        return not self.change.covers_examples or not self.is_on_holdout
+        """Whether its interval leaves out the examples, or overlooks that they have chosen it."""
+        if not self.change.covers_examples:
+            return True
+        return not (self.is_on_holdout or self.is_out_of_fold)
 
     @property
     def costs_score(self) -> bool:

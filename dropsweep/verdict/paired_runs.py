@@ -44,6 +44,11 @@ class PairedRuns:
         return self.examples[0].classes
 
     @property
+    def n_folds(self) -> int:
+        """0 unless the runs were cross-validated."""
+        return self.examples[0].folds
+
+    @property
     def is_ragged(self) -> bool:
         """Whether the runs were scored on different numbers of examples."""
         lengths = {len(examples.loss) for examples in self.examples if examples.loss is not None}
@@ -59,8 +64,10 @@ class PairedRuns:
             return None
         groups = self.examples[0].groups
         if aspect == Aspect.SCORE:
-            return score_change(*_halves(runs), groups)
-        return loss_change(*_halves(runs), groups, cross_entropy=self.classes is not None)
+            change = score_change(*_halves(runs), groups)
+        else:
+            change = loss_change(*_halves(runs), groups, cross_entropy=self.classes is not None)
+        return change.out_of_fold(self.n_folds)
 
     def gain_in(self, aspect: Aspect) -> Gain | None:
         change = self.change_in(aspect)
@@ -73,7 +80,9 @@ class PairedRuns:
             self.examples[0].groups,
             cross_entropy=self.classes is not None,
         )
-        return Gain.of_log_loss(log_change) if log_change else Gain.in_loss(change)
+        if log_change is None:
+            return Gain.in_loss(change)
+        return Gain.of_log_loss(log_change.out_of_fold(self.n_folds))
 
     def runs_in(self, aspect: Aspect) -> Runs:
         return Runs(self._by_run(aspect), self._by_example(aspect))

@@ -1,5 +1,6 @@
 """The content of verdict.json, which is for programs to read."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,10 @@ def _verdict(finding: Finding) -> dict[str, Any]:
         verdict["gain_over_current"] = {"share": 0.0, "low": 0.0, "high": 0.0}
     verdict["beats_guessing"] = finding.beats_guessing
     verdict["changes"] = _changes_by_role(finding.comparisons)
+    if finding.scale:
+        levels = {"network": finding.scale.network, **finding.scale.rivals}
+        verdict["for_scale"] = {name: asdict(level) for name, level in levels.items()}
+        verdict["possible_leak"] = finding.rivals.telling_columns
     return verdict
 
 

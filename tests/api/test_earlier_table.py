@@ -4,13 +4,14 @@ The table has percentages, times of day and durations, all of which are now read
 """
 
 import json
+import shlex
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from support import ROOT
+from support import PLAIN, ROOT
 
 import dropsweep
 from dropsweep.config.data_schema import TableConfig
@@ -74,7 +75,7 @@ def test_extending_it_is_refused_with_the_reason_and_changes_nothing(cli, table)
 
 def inputs_of(table, path):
     table.to_parquet(path)
-    return prepare(TableConfig("csv", path=str(path), target="y"), None).inputs()
+    return prepare(TableConfig("csv", path=str(path), target="y", **PLAIN), None).inputs()
 
 
 def test_each_column_that_now_reads_differently_is_named(cli, table):
@@ -86,9 +87,25 @@ def test_each_column_that_now_reads_differently_is_named(cli, table):
     assert "'wait' has another unit" in message
     assert "'size'" not in message
 
+
+def test_a_table_that_reads_as_it_did_extends_on_its_own_split_and_encoding(cli, table):
     as_it_was_read = table.assign(
         share=table["share"].str.removesuffix("%"),
         start="at " + table["start"],
         wait=table["wait"].astype("int64"),
     )
-    require_same_reading(Folder(cli.out), [inputs_of(as_it_was_read, cli.folder / "old.parquet")])
+    as_it_was_read.to_parquet(cli.folder / "table.parquet")
+    before = cli.results()
+    command = json.loads((cli.out / "sweep.json").read_text())["command"]
+    for n_trials in (3, 4):  # the second time, it is stored in the newest format
+        printed = cli.run(*command, f"hydra.sweeper.n_trials={n_trials}", "hydra.sweep.dir=out")
+        assert "63 training, 13 test and 14 holdout" in printed.stdout
+        assert "clipped" not in printed.stdout
+
+    after = cli.results()
+    assert after["test_loss"][: len(before)].equals(before["test_loss"])
+    confirmed_twice = after.query("role == 'reference' and seed == 1000")["holdout_loss"]
+    assert confirmed_twice.iloc[-1] == pytest.approx(confirmed_twice.iloc[0], rel=1e-3)
+    newest = after.query("phase == 'search'").iloc[-1]
+    cli.run(*shlex.split(newest["command"])[1:], "hydra.run.dir=again")
+    assert cli.results(folder="again")["test_loss"].item() == newest["test_loss"]

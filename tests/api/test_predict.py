@@ -35,8 +35,8 @@ def made_up(rows=300):
 def swept(tmp_path_factory):
     cli = Cli(tmp_path_factory.mktemp("swept"))
     made_up().to_csv(cli.folder / "table.csv", index=False)
-    cli.run(*QUICK, *TABLE, "hydra.sweeper.n_trials=2", "confirm.seeds=2")
-    config = TableConfig("csv", path=str(cli.folder / "table.csv"), target="y")
+    cli.run(*QUICK, *TABLE, "hydra.sweeper.n_trials=2", "confirm.seeds=2", "data.folds=0")
+    config = TableConfig("csv", path=str(cli.folder / "table.csv"), target="y", folds=0)
     test_rows = prepare(config, None).rows()[1]
     (cli.folder / "table.csv").unlink()
     return cli, made_up().iloc[test_rows]

@@ -18,7 +18,7 @@ def test_an_unscaled_table_learns_with_default_flags(cli):
     )
     assert "numeric, standardised: alcohol, malic_acid" in done.stdout
     assert cli.results("reference")["test_acc"].min() > 0.9
-    assert set(cli.results()["objective.tolerance"]) == {0.0741}  # two of its 27 test rows
+    assert set(cli.results()["objective.tolerance"]) == {0.0113}  # two of its 178 rows
 
 
 def test_the_example_runs_on_two_workers_and_its_winner_is_an_experiment(cli):

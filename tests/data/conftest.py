@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from support import PLAIN
 
 from dropsweep.config.data_schema import NpzConfig, TableConfig
 from dropsweep.data.sources import prepare
@@ -24,7 +25,7 @@ def read(tmp_path):
     def read(content, name="table.csv", **options):
         text = content.to_csv(index=False) if isinstance(content, pd.DataFrame) else content
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        defaults = {"name": "csv", "path": str(tmp_path / name), "target": "kind"}
+        defaults = {"name": "csv", "path": str(tmp_path / name), "target": "kind", **PLAIN}
         return prepare(TableConfig(**defaults | options), None)
 
     return read
@@ -46,6 +47,8 @@ def noise():
 def npz(tmp_path):
     def npz(options=None, **arrays):
         np.savez(tmp_path / "data.npz", **arrays)
-        return prepare(NpzConfig("npz", path=str(tmp_path / "data.npz"), **options or {}), None)
+        return prepare(
+            NpzConfig("npz", path=str(tmp_path / "data.npz"), **PLAIN | (options or {})), None
+        )
 
     return npz

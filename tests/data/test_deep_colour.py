@@ -67,7 +67,7 @@ def test_colour_is_scaled_by_the_bits_in_use(tmp_path, name, bits):
     data = folder_of(tmp_path, name, bits)
     wanted = PIXELS.transpose(0, 3, 1, 2)
     assert np.array_equal(data.arrays().features, wanted.reshape(12, -1))
-    new = Encoder.load(data.inputs()).transform(tmp_path)
+    new = Encoder.load(data.inputs()).transform(tmp_path)[0]
     np.testing.assert_allclose(new, wanted / 255, rtol=1e-6)
 
 

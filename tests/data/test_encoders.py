@@ -63,7 +63,7 @@ def test_new_rows_in_any_form_are_encoded_like_the_training_rows(read, frame, lo
         str(saved(shuffled.to_parquet(), "new.parquet")),
         saved(workbook(shuffled), "new.xlsx"),
     ):
-        features = load(data).transform(source)
+        features = load(data).transform(source)[0]
         assert features.dtype == np.float32
         assert np.array_equal(features, data.arrays().features)
     assert load(data).inverse(data.arrays().labels).tolist() == frame["kind"].tolist()
@@ -72,17 +72,17 @@ def test_new_rows_in_any_form_are_encoded_like_the_training_rows(read, frame, lo
 def test_a_row_out_for_each_row_in(read, frame, load, saved):
     encoder = load(read(frame))
     examples = encoder.read(saved("price,age,city,kind\n,,,\n900,20,Lima,\n900,20,OSLO,?\n"))
-    features = encoder.transform(examples)
+    features = encoder.transform(examples)[0]
     assert features.shape == (3, 5)
     assert not features[0].any()
     assert features[:, 2:].tolist() == [[0, 0, 0], [0, 0, 0], [0, 1, 0]]
     assert "'lima'" in examples.notes[-1]
-    assert np.array_equal(encoder.transform(examples[1:3]), features[1:])
-    assert not encoder.transform(saved("price,age,city\n,,\n")).any()
+    assert np.array_equal(encoder.transform(examples[1:3])[0], features[1:])
+    assert not encoder.transform(saved("price,age,city\n,,\n"))[0].any()
 
 
 def test_a_model_of_one_column_reads_a_file_of_one_column(read, frame, load, saved):
-    features = load(read(frame[["price", "kind"]])).transform(saved("price\n900\n\n1000\n"))
+    features = load(read(frame[["price", "kind"]])).transform(saved("price\n900\n\n1000\n"))[0]
     assert (features[:, 0] == 0).tolist() == [False, True, False]
 
 
@@ -104,17 +104,19 @@ def test_new_rows_that_would_be_misread_are_refused(read, frame, load, saved, te
 def test_the_training_files_style_settles_doubts_but_overrules_nothing(read, frame, saved):
     data = read(frame.to_csv(index=False, sep=";", decimal=",").encode("cp1252"), encoding="cp1252")
     encoder = Encoder.load(data.inputs())
-    wanted = encoder.transform(pd.DataFrame({"price": [1234], "age": [20], "city": ["Köln"]}))
+    wanted = encoder.transform(pd.DataFrame({"price": [1234], "age": [20], "city": ["Köln"]}))[0]
     assert wanted[0, 2] == 1
     for content in (
         "price;age;city\n1.234;20;Köln\n".encode("cp1252"),
         "price,age,city\n1234.0,20,Köln\n",
     ):
-        assert np.array_equal(encoder.transform(saved(content)), wanted)
+        assert np.array_equal(encoder.transform(saved(content))[0], wanted)
     other_program = saved("price,age,city\n1.234,20,Köln\n")
     with pytest.raises(DropsweepError, match="could be"):
         encoder.read(other_program)
-    assert np.array_equal(encoder.transform(encoder.read(other_program, decimal="comma")), wanted)
+    assert np.array_equal(
+        encoder.transform(encoder.read(other_program, decimal="comma"))[0], wanted
+    )
 
 
 def test_without_a_header_new_rows_may_lack_the_target(read, frame, saved):
@@ -124,7 +126,7 @@ def test_without_a_header_new_rows_may_lack_the_target(read, frame, saved):
         path = saved(rows.to_csv(index=False, header=False))
         for source in (path, pd.read_csv(path, header=None)):
             assert np.array_equal(
-                Encoder.load(data.inputs()).transform(source), data.arrays().features
+                Encoder.load(data.inputs()).transform(source)[0], data.arrays().features
             )
 
 
@@ -144,8 +146,8 @@ def test_new_arrays_are_encoded_like_the_training_arrays(npz, load, tmp_path, x)
     wanted = data.arrays().features.reshape(20, *data.shape) / divisor
     np.save(tmp_path / "new.npy", x)
     for source in (x, x.tolist(), tmp_path / "data.npz", tmp_path / "new.npy"):
-        np.testing.assert_allclose(load(data).transform(source), wanted, rtol=1e-6)
-    np.testing.assert_allclose(load(data).transform(x[3]), wanted[3:4], rtol=1e-6)
+        np.testing.assert_allclose(load(data).transform(source)[0], wanted, rtol=1e-6)
+    np.testing.assert_allclose(load(data).transform(x[3])[0], wanted[3:4], rtol=1e-6)
     with pytest.raises(DropsweepError, match=r"shape of the examples is \(4, 7\)"):
         load(data).transform(np.ones((4, 7)))
 
@@ -164,15 +166,17 @@ def test_new_images_are_read_like_the_training_images(tmp_path, load, mode):
     data = prepare(ImageFolderConfig("image_folder", path=str(tmp_path), image_size=4), None)
     wanted = data.arrays().features.reshape(20, *data.shape) / 255
     examples = load(data).read(tmp_path)
-    np.testing.assert_allclose(load(data).transform(examples), wanted, rtol=1e-6)
-    np.testing.assert_allclose(load(data).transform(examples.files[12]), wanted[12:13], rtol=1e-6)
+    np.testing.assert_allclose(load(data).transform(examples)[0], wanted, rtol=1e-6)
+    np.testing.assert_allclose(
+        load(data).transform(examples.files[12])[0], wanted[12:13], rtol=1e-6
+    )
 
 
 def test_token_ids_stay_integers(npz):
     tokens = PIXELS[:, 0, 0].astype(np.int32)
     encoder = Encoder.load(replace(npz(x=tokens, y=LABELS), as_ids=True).inputs())
-    assert encoder.transform(tokens).dtype == np.int64
-    assert np.array_equal(encoder.transform(tokens), tokens)
+    assert encoder.transform(tokens)[0].dtype == np.int64
+    assert np.array_equal(encoder.transform(tokens)[0], tokens)
     with pytest.raises(DropsweepError, match="token IDs"):
         encoder.transform(tokens + 0.5)
 

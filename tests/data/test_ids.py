@@ -186,3 +186,10 @@ def test_a_few_missing_ids_are_counted(read, random, options):
 def test_a_sparse_feature_is_not_taken_for_merged_cells(read, noise, random):
     fees = pd.Series(random.choice(10**6, 300, replace=False))
     assert "fee" in used(read(noise(300).assign(fee=fees.where(fees.index % 4 == 0))))
+
+
+@pytest.mark.parametrize("spelling", ["%y%m%d", "%Y%m%d"])
+def test_days_written_as_numbers_are_a_feature_and_a_counter_as_large_is_not(read, noise, spelling):
+    days = pd.bdate_range("1980-01-02", periods=600).strftime(spelling).astype(int)
+    data = read(noise(600).assign(when=days, ticket=days[0] + np.arange(600)))
+    assert list(data.inputs()["encoding"]) == ["a", "b", "c", "d", "when"]

@@ -42,7 +42,7 @@ def test_any_groups_stay_whole_and_no_split_is_empty(rows, share):
     groups, _ = pd.factorize(names)
     target = TargetValues(values=labels, labels=[0, 1, 2], notes=[])
     config = OwnDataConfig(test_share=share)
-    division = divide(target, given_test=None, config=config, notes=[], copies=groups)
+    division = divide(target, given_test=None, config=config, notes=[], width=1, copies=groups)
     cut = cut_holdout(division.turns, 0.5)
     unseen = groups[division.is_test]
     train = set(groups[~division.is_test])

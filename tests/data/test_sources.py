@@ -249,7 +249,7 @@ def test_16_bit_images_are_scaled_by_the_bits_in_use(tmp_path, bits):
     data = prepare(ImageFolderConfig("image_folder", path=str(tmp_path), image_size=28), None)
     assert np.array_equal(data.arrays().features, PIXELS.reshape(40, -1))
     np.testing.assert_allclose(
-        Encoder.load(data.inputs()).transform(tmp_path)[:, 0], PIXELS / 255, rtol=1e-6
+        Encoder.load(data.inputs()).transform(tmp_path)[0][:, 0], PIXELS / 255, rtol=1e-6
     )
 
 

@@ -4,6 +4,7 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
+from support import PLAIN
 
 from dropsweep import DropsweepError
 from dropsweep.config.data_schema import TableConfig
@@ -183,7 +184,7 @@ def test_the_options_that_refusals_offer_work(read, frame):
 
 def test_the_cache_notices_a_change_and_mends_itself(read, frame, tmp_path):
     first = read(frame)
-    config = TableConfig(name="csv", path=str(tmp_path / "table.csv"), target="kind")
+    config = TableConfig(name="csv", path=str(tmp_path / "table.csv"), target="kind", **PLAIN)
     stored = (first.folder / "features.npy").stat().st_mtime_ns
     assert (prepare(config, None).folder / "features.npy").stat().st_mtime_ns == stored
     (first.folder / "features.npy").write_bytes(b"torn")

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import PLAIN
 
 from dropsweep import DropsweepError
 from dropsweep.api.given_data import data_arguments
@@ -95,7 +96,7 @@ def test_a_duration_does_not_depend_on_its_unit(read, frame, tmp_path):
         assert trained.inputs()["encoding"] == data.inputs()["encoding"]
         assert "durations, read as seconds: wait" in trained.notes
         for source in saved_in_each_form(typed, tmp_path):
-            assert np.array_equal(encoder.transform(source), data.arrays().features)
+            assert np.array_equal(encoder.transform(source)[0], data.arrays().features)
 
 
 def test_a_time_of_day_is_one_number(read, frame, tmp_path):
@@ -104,7 +105,9 @@ def test_a_time_of_day_is_one_number(read, frame, tmp_path):
     data = read(timed, "timed.csv")
     assert data.fingerprint == read(frame.assign(start=seconds)).fingerprint
     for source in saved_in_each_form(timed, tmp_path):
-        assert np.array_equal(Encoder.load(data.inputs()).transform(source), data.arrays().features)
+        assert np.array_equal(
+            Encoder.load(data.inputs()).transform(source)[0], data.arrays().features
+        )
 
 
 @pytest.fixture
@@ -131,9 +134,9 @@ def given_frame(tmp_path):
 )
 def test_a_frame_may_have_any_of_pandas_types(read, frame, given_frame, typed, plain):
     unusual = frame.assign(age=typed(frame["age"]))
-    data = prepare(TableConfig("csv", path=str(given_frame(unusual)), target="kind"), None)
+    data = prepare(TableConfig("csv", path=str(given_frame(unusual)), target="kind", **PLAIN), None)
     assert data.fingerprint == read(frame.assign(age=plain(frame["age"]))).fingerprint
-    assert np.array_equal(Encoder.load(data.inputs()).transform(unusual), data.arrays().features)
+    assert np.array_equal(Encoder.load(data.inputs()).transform(unusual)[0], data.arrays().features)
 
 
 def test_labels_may_be_big_endian(frame, given_frame, npz):
@@ -156,7 +159,7 @@ def test_a_category_of_integers_is_categories(read, frame):
     typed = frame.astype({"age": "category"})
     data = read(typed.to_parquet(), "typed.parquet")
     assert data.fingerprint == read(frame, categorical=["age"]).fingerprint
-    assert np.array_equal(Encoder.load(data.inputs()).transform(typed), data.arrays().features)
+    assert np.array_equal(Encoder.load(data.inputs()).transform(typed)[0], data.arrays().features)
     as_numbers = read(typed.to_parquet(), "typed.parquet", numeric=["age"])
     assert as_numbers.fingerprint == read(frame).fingerprint
 

@@ -82,7 +82,7 @@ def test_new_rows_may_have_formulas_in_a_column_that_the_model_does_not_use(read
     data = read(frame)
     path = tmp_path / "new.xlsx"
     path.write_bytes(saved(with_formulas(frame)))
-    assert np.array_equal(Encoder.load(data.inputs()).transform(path), data.arrays().features)
+    assert np.array_equal(Encoder.load(data.inputs()).transform(path)[0], data.arrays().features)
 
 
 def test_percentages_and_times_are_the_same_as_in_the_sheets_csv(read, frame):

@@ -1,10 +1,14 @@
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
 from scipy import special, stats
 
+from dropsweep.core.measures import Metrics
+from dropsweep.core.trial import Examples, Phase, Record, State
 from dropsweep.verdict.intervals import Runs, loss_change, score_change
+from dropsweep.verdict.paired_runs import Aspect, PairedRuns
 
 POOL_SEEDS = 30
 POOL_SIZE = 40_000
@@ -86,3 +90,15 @@ def test_models_that_agree_on_every_example_may_still_differ():
     interval = score_change(hits, hits, groups=None).interval()
     assert interval.low < -0.02
     assert interval.high > 0.02
+
+
+def test_out_of_fold_the_examples_margin_is_half_as_wide_again():
+    before, after = np.random.default_rng(0).exponential(size=(2, 1, 400))
+    record = Record("", 0, Phase.CONFIRM, State.COMPLETE, seed=0, values={})
+    records = [replace(record, metrics=Metrics(test_loss=run.mean())) for run in (before, after)]
+
+    def margin(**stored):
+        examples = [Examples(loss=losses[0], **stored) for losses in (before, after)]
+        return PairedRuns(records, examples).gain_in(Aspect.LOSS).change.margins().by_examples
+
+    assert margin(n_folds=np.array(5)) == pytest.approx(1.5 * margin())

@@ -7,10 +7,10 @@ import pytest
 from simulation import Simulation, decision_of
 from support import references, row
 
-from dropsweep.core.trial import Role
+from dropsweep.core.trial import Examples, Role
 from dropsweep.verdict.noise import ties
 from dropsweep.verdict.paired_runs import Aspect
-from dropsweep.verdict.recommendation import Doubt
+from dropsweep.verdict.recommendation import Doubt, Jury
 
 
 def test_without_an_effect_a_change_is_rarely_recommended():
@@ -127,3 +127,13 @@ def test_nobody_is_told_to_change_to_a_model_that_did_worse_than_their_own():
             n_changes += 1
             assert over_current.gain.size >= 0
     assert 0 < n_changes < 40
+
+
+def test_a_near_perfect_model_beats_guessing_on_few_examples():
+    confirmation = Simulation(gain=0.3, trials=1).finding().confirmation
+    number = confirmation.decision.model_record(Role.WINNER).number
+    examples = Examples(
+        finished_loss=np.full(35, 0.03), guess_loss=np.full(35, 2.3), classes=np.arange(35) % 10
+    )
+    jury = Jury(replace(confirmation, examples={number: examples}))
+    assert jury.beats_guessing(Role.WINNER)

@@ -11,6 +11,7 @@ from dropsweep.data.encoders.arrays import ArrayEncoder, PixelEncoder
 from dropsweep.data.encoders.examples import NewExamples
 from dropsweep.data.encoders.scaling import are_ids
 from dropsweep.data.encoders.seen import load_seen, stored_seen
+from dropsweep.data.encoders.shaping import Shaping
 from dropsweep.data.encoders.table import TableEncoder
 from dropsweep.data.encoders.target import TargetEncoder
 from dropsweep.errors import DropsweepError
@@ -27,12 +28,14 @@ class Encoder:
     Attributes:
         features: Reads and encodes the examples.
         target: Knows the classes, or the scale of a regression's target.
+        shapings: The last step for the features: one for each fold's model, or for the only one.
         as_ids: Whether the model takes the features unscaled, as token IDs.
 
     Example:
         >>> columns = {"age": {"mean": 30.0, "scale": 10.0, "missing_flag": False}}
         >>> encoder = Encoder.load({"shape": [1], "classes": ["no", "yes"], "encoding": columns})
-        >>> encoder.transform([{"age": 20}, {"age": 50}]).tolist()
+        >>> (inputs,) = encoder.transform([{"age": 20}, {"age": 50}])
+        >>> inputs.tolist()
         [[-1.0], [2.0]]
         >>> encoder.inverse(np.array([1, 0])).tolist()
         ['yes', 'no']
@@ -40,25 +43,28 @@ class Encoder:
 
     features: FeatureEncoder
     target: TargetEncoder
+    shapings: tuple[Shaping, ...] = (Shaping(),)
     as_ids: bool = False
 
     @classmethod
     def load(cls, inputs: dict[str, Any]) -> Self:
         """From the contents of an inputs.json, which needs `shape`, `classes` and `encoding`."""
         try:
-            features = _load_feature_encoder(inputs)
+            shapings = tuple(Shaping(**entry) for entry in inputs.get("shapings", [{}]))
+            features = _load_feature_encoder(inputs, shapings[0])
             target = TargetEncoder.load(inputs)
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise DropsweepError(
                 f"inputs.json is damaged, or from a newer dropsweep ({error!r})."
             ) from error
-        return cls(features, target, as_ids=bool(inputs.get("as_ids")))
+        return cls(features, target, shapings, as_ids=bool(inputs.get("as_ids")))
 
     def inputs(self) -> dict[str, Any]:
         """The contents of an inputs.json."""
         return {
             "shape": self.shape,
             "encoding": self.features.encoding(),
+            "shapings": [shaping.stored() for shaping in self.shapings],
             "reading": self.features.reading,
             "seen": stored_seen(self.features.seen),
             **self.target.inputs(),
@@ -68,7 +74,8 @@ class Encoder:
     @property
     def shape(self) -> tuple[int, ...]:
         """That of one encoded example."""
-        return self.features.shape
+        width, *image_size = self.features.shape
+        return (width + self.shapings[0].n_added_inputs, *image_size)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -98,26 +105,28 @@ class Encoder:
             shown.append(f"and {len(differences) - len(shown):,} more such differences")
         return replace(examples, notes=examples.notes + shown)
 
-    def transform(self, source: Any) -> np.ndarray:
-        """The model's input, of shape (N, *shape), for anything that `read` takes or gives."""
+    def transform(self, source: Any) -> list[np.ndarray]:
+        """Each model's input, of shape (N, *shape), for anything that `read` takes or gives."""
         examples = source if isinstance(source, NewExamples) else self.read(source)
         if not self.as_ids:
-            return self.features.transform(examples.values)
+            features = self.features.transform(examples.values)
+            return [shaping.transform(features) for shaping in self.shapings]
         ids = np.asarray(examples.values)
         if not are_ids(ids):
             raise DropsweepError(
                 "This model takes token IDs: whole numbers from 0 up, with none missing."
             )
-        return ids.astype(np.int64)
+        return [ids.astype(np.int64)] * len(self.shapings)
 
     def inverse(self, outputs: np.ndarray) -> np.ndarray:
         """The user's own labels for class numbers, or a regression's values in the user's units."""
         return self.target.inverse(outputs)
 
 
-def _load_feature_encoder(inputs: dict[str, Any]) -> FeatureEncoder:
+def _load_feature_encoder(inputs: dict[str, Any], shaping: Shaping) -> FeatureEncoder:
     """inputs.json does not name the kind of encoder, but the form of its `encoding` shows it."""
-    shape = tuple(inputs["shape"])
+    width, *image_size = inputs["shape"]
+    shape = (width - shaping.n_added_inputs, *image_size)
     encoding = inputs["encoding"]
     reading = dict(inputs.get("reading", {}))
     seen = load_seen(inputs.get("seen", {}))

@@ -38,6 +38,16 @@ class ArrayEncoder:
             seen[str(index)] = SeenNumbers.fit(values[is_train])
         return cls(shape=features.shape[1:], reading=reading, mean=means, scale=scales, seen=seen)
 
+    @property
+    def places(self) -> dict[str, slice]:
+        """Where each column or channel lies."""
+        return {f"column {index} (from 0)": slice(index, index + 1) for index in self.numbers}
+
+    @property
+    def numbers(self) -> list[int]:
+        """The columns or channels that are standardised."""
+        return list(range(len(self.mean)))
+
     def encoding(self) -> dict[str, Any]:
         return {"mean": self.mean, "scale": self.scale}
 
@@ -72,6 +82,14 @@ class PixelEncoder:
     def seen(self) -> Seen:
         """Any pixel may have any value, and `read` refuses another scale."""
         return {}
+
+    @property
+    def places(self) -> dict[str, slice]:
+        return {}
+
+    @property
+    def numbers(self) -> list[int]:
+        return []
 
     def compare(self, pixels: np.ndarray) -> list[str]:
         return []

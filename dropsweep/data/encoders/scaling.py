@@ -28,9 +28,9 @@ def fit_scale(training: np.ndarray) -> Standardisation:
 
 
 def scaled(values: np.ndarray, mean: float, scale: float) -> np.ndarray:
-    """The values standardised, as float32. NaN counts as the mean."""
+    """The values standardised, as float32. NaN stays, for a `Shaping` to fill."""
     standardised = (values.astype(np.float64, copy=False) - mean) / scale
-    return np.nan_to_num(standardised, copy=False).astype(np.float32)
+    return standardised.astype(np.float32)
 
 
 def are_ids(values: np.ndarray) -> bool:

@@ -60,6 +60,25 @@ class TableEncoder:
         width = sum(column.width for column in self.columns.values())
         return (width,)
 
+    @property
+    def places(self) -> dict[str, slice]:
+        """Where each column's features lie."""
+        places = {}
+        start = 0
+        for name, column in self.columns.items():
+            places[name] = slice(start, start + column.width)
+            start += column.width
+        return places
+
+    @property
+    def numbers(self) -> list[int]:
+        """The features that are standardised numbers."""
+        numeric = [
+            name for name, column in self.columns.items() if isinstance(column, NumberColumn)
+        ]
+        places = self.places
+        return [places[name].start for name in numeric]
+
     def describe(self) -> list[str]:
         """A note for each way of encoding, which lists the columns that are encoded so."""
         by_way: dict[str, list[str]] = {}
@@ -72,11 +91,8 @@ class TableEncoder:
 
     def transform(self, values: pd.DataFrame) -> np.ndarray:
         features = np.zeros((len(values), *self.shape), np.float32)
-        start = 0
-        for name, column in self.columns.items():
-            stop = start + column.width
-            column.fill(features[:, start:stop], values[name])
-            start = stop
+        for name, place in self.places.items():
+            self.columns[name].fill(features[:, place], values[name])
         return features
 
     def read(self, source: Any, options: dict[str, Any]) -> NewExamples:

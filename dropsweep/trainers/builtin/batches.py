@@ -1,14 +1,15 @@
 """The splits of a prepared data set, on a device, cut into batches."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dropsweep.data.prepared import PreparedData
+from dropsweep.data.prepared import PreparedData, SplitRows
 from dropsweep.kernels.rows import PIXEL_SCALE, scaled_pixels
 
 
@@ -79,14 +80,43 @@ class Splits:
     train: Split
     test: Split
     holdout: Split
+    shaping: dict[str, Any] | None = None  # of a fold's features, as inputs.json has it
+
+
+def load_splits(data: PreparedData, device: torch.device) -> Splits:
+    """The one split or, to try a model on, a fold."""
+    return load_folds(data, device, seed=0)[0]
+
+
+def load_folds(data: PreparedData, device: torch.device, seed: int) -> list[Splits]:
+    """One split is like a single fold, which is the same for every seed."""
+    if data.n_folds:
+        return _shuffled_folds(data, device, seed)
+    return [_one_split(data, device)]
 
 
 @lru_cache(maxsize=2)
-def load_splits(data: PreparedData, device: torch.device) -> Splits:
+def _one_split(data: PreparedData, device: torch.device) -> Splits:
     features, labels = (torch.from_numpy(array).to(device) for array in data.arrays())
+    return _splits_of(features, labels, data.rows(), data.shape)
 
-    def split_of(rows: np.ndarray) -> Split:
-        return Split(features, labels, rows=torch.from_numpy(rows).to(device), shape=data.shape)
 
-    train, test, holdout = data.rows()
-    return Splits(train=split_of(train), test=split_of(test), holdout=split_of(holdout))
+@lru_cache(maxsize=1)
+def _shuffled_folds(data: PreparedData, device: torch.device, seed: int) -> list[Splits]:
+    # This brings in pandas, which the built-in data sets do without.
+    from dropsweep.data.fold_inputs import inputs_by_fold
+
+    labels = torch.from_numpy(data.arrays().labels).to(device)
+    folds = []
+    for fold in inputs_by_fold(data, seed):
+        features = torch.from_numpy(fold.features).to(device)
+        splits = _splits_of(features, labels, fold.rows, data.shape)
+        folds.append(replace(splits, shaping=fold.shaping.stored()))
+    return folds
+
+
+def _splits_of(features: Tensor, labels: Tensor, rows: SplitRows, shape: tuple[int, ...]) -> Splits:
+    def split_of(its_rows: np.ndarray) -> Split:
+        return Split(features, labels, torch.from_numpy(its_rows).to(features.device), shape)
+
+    return Splits(split_of(rows.train), split_of(rows.test), split_of(rows.holdout))

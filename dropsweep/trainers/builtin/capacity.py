@@ -38,7 +38,7 @@ def trials_in_memory(config: Config, data: PreparedData, device: torch.device) -
     try:
         with torch.device("meta"):  # where tensors have shapes but no values
             model = build_model(config.model, data.shape, data.n_outputs, seed=0)
-        needed = COPIES_OF_WEIGHTS * _bytes_of_weights(model)
+        needed = _bytes_in_a_trial(model, data)
     except Exception:
         return None
     if needed == 0:
@@ -62,7 +62,7 @@ def trials_on_a_gpu(config: Config, data: PreparedData, device: torch.device) ->
     _score_and_train_once(model, splits, config.data.batch_size)
     step_bytes = torch.cuda.max_memory_allocated(device) - bytes_before
 
-    weight_bytes = COPIES_OF_WEIGHTS * _bytes_of_weights(model)
+    weight_bytes = _bytes_in_a_trial(model, data)
     trial_bytes = PROCESS_BYTES + torch.cuda.max_memory_reserved(device) + weight_bytes
     free_bytes, _ = torch.cuda.mem_get_info(device)
     that_fit = 1 + free_bytes // trial_bytes  # this process has its share already
@@ -81,5 +81,7 @@ def _score_and_train_once(model: nn.Module, splits: Splits, batch_size: int) -> 
     forward_and_backward(model, splits.train, trained_rows)
 
 
-def _bytes_of_weights(model: nn.Module) -> int:
-    return sum(parameter.nbytes for parameter in model.parameters())
+def _bytes_in_a_trial(model: nn.Module, data: PreparedData) -> int:
+    """Of weights. The models of all the folds train side by side."""
+    bytes_of_weights = sum(parameter.nbytes for parameter in model.parameters())
+    return COPIES_OF_WEIGHTS * max(1, data.n_folds) * bytes_of_weights

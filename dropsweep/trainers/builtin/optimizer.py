@@ -54,6 +54,7 @@ class Optimizer:
 
     def next_lrs(self, count: int) -> list[float]:
         """The learning rates of the next `count` steps. The schedule moves on past them."""
+        assert self.config.lr is not None
         schedule = SCHEDULES[self.config.schedule]
         steps = range(self.steps, self.steps + count)
         self.steps += count
@@ -99,6 +100,7 @@ class Optimizer:
                 maximize=False,
             )
         elif isinstance(config, AdamConfig):
+            assert config.beta2 is not None
             adam(
                 params=parameters,
                 grads=gradients,

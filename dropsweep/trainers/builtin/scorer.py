@@ -13,13 +13,13 @@ from dropsweep.core.measures import Metrics
 from dropsweep.core.scores import Score
 from dropsweep.core.trial import Examples, Finish, State, TrialResult, Weights
 from dropsweep.storage.model_to_use import TEMPERATURE
-from dropsweep.trainers.builtin.batches import Split, Splits
+from dropsweep.trainers.builtin.committee import Committee
 from dropsweep.trainers.builtin.finishing import (
     fit_temperature,
     losses_of_guessing,
     with_temperature,
 )
-from dropsweep.trainers.builtin.loop import Epoch, Evaluation, evaluate
+from dropsweep.trainers.builtin.loop import Epoch, Evaluation
 from dropsweep.trainers.builtin.model_code import with_model_code
 from dropsweep.trainers.interface import Request
 
@@ -31,13 +31,13 @@ def diverged(epoch: Epoch) -> TrialResult:
 
 @dataclass(frozen=True)
 class Scorer:
-    """A method that is given a model and an epoch needs the model to hold that epoch's weights."""
+    """A method that is given an epoch needs the models to hold that epoch's weights."""
 
+    committee: Committee
     score: Score
     groups: np.ndarray | None
     inputs: dict[str, Any] | None
     code: str | None  # the digest of a user's model
-    splits: Splits
     request: Request
 
     @property
@@ -54,9 +54,9 @@ class Scorer:
             test_score=self._score_of(epoch.test),
         )
 
-    def result(self, model: nn.Module, epoch: Epoch) -> TrialResult:
+    def result(self, epoch: Epoch) -> TrialResult:
         """Of the model as it is."""
-        train = evaluate(model, self.splits.train)
+        train = self.committee.on_training_rows()
         if not math.isfinite(train.loss):
             return diverged(epoch)
         metrics = replace(
@@ -68,19 +68,19 @@ class Scorer:
         )
         result = TrialResult(State.COMPLETE, metrics)
         if self.request.scores_holdout:
-            result = self._with_holdout(result, self._judged_outputs(model, epoch))
+            result = self._with_holdout(result, self._judged_outputs(epoch))
         if self.request.keeps_weights:
-            result = replace(result, weights=self._weights(model, temperature=None))
+            result = replace(result, weights=self._weights(temperature=None))
         return result
 
-    def result_at_best(self, model: nn.Module, best: Epoch) -> TrialResult:
+    def result_at_best(self, best: Epoch) -> TrialResult:
         """With `checkpoint=best`, the trial's own weights are the finished ones."""
-        result = self.result(model, best)
+        result = self.result(best)
         if result.state != State.COMPLETE:
             return result
-        result = replace(self.finished(result, model, best), best_epoch=best.number)
+        result = replace(self.finished(result, best), best_epoch=best.number)
         if result.weights and result.finish:
-            return replace(result, weights=self._weights(model, result.finish.temperature))
+            return replace(result, weights=self._weights(result.finish.temperature))
         return result
 
     def finished_on_test(self, result: TrialResult, best: Epoch) -> TrialResult:
@@ -92,43 +92,36 @@ class Scorer:
         )
         return replace(result, metrics=metrics, finish=finish)
 
-    def finished(self, result: TrialResult, model: nn.Module, best: Epoch) -> TrialResult:
+    def finished(self, result: TrialResult, best: Epoch) -> TrialResult:
         """The result, with all that was asked for of the finished model."""
         result = self.finished_on_test(result, best)
         assert result.finish is not None
         temperature = result.finish.temperature
         if self.request.scores_holdout:
-            judged = with_temperature(self._judged_outputs(model, best), temperature)
+            judged = with_temperature(self._judged_outputs(best), temperature)
             result = self._with_finished_holdout(result, judged)
         if self.request.keeps_finished_weights:
-            result = replace(result, finished_weights=self._weights(model, temperature))
+            result = replace(result, finished_weights=self._weights(temperature))
         return result
 
-    @property
-    def _has_holdout(self) -> bool:
-        return len(self.splits.holdout) > 0
-
-    @property
-    def _judged_split(self) -> Split:
-        """The test split stands in if there is no holdout."""
-        return self.splits.holdout if self._has_holdout else self.splits.test
-
-    def _judged_outputs(self, model: nn.Module, epoch: Epoch) -> Evaluation:
-        return evaluate(model, self.splits.holdout) if self._has_holdout else epoch.test
+    def _judged_outputs(self, epoch: Epoch) -> Evaluation:
+        """The test examples stand in if there is no holdout."""
+        return self.committee.on_holdout() if self.committee.has_holdout else epoch.test
 
     def _with_holdout(self, result: TrialResult, judged: Evaluation) -> TrialResult:
         examples = Examples(
             loss=judged.losses,
             score=self._scores_by_example(judged),
             classes=None if judged.is_regression else judged.targets,
-            guess_loss=losses_of_guessing(self.splits.train.targets(), judged),
+            guess_loss=losses_of_guessing(self.committee.training_targets(), judged),
         )
         if self.groups is not None:
-            rows = self._judged_split.rows.cpu().numpy()
-            examples = replace(examples, groups=self.groups[rows])
+            examples = replace(examples, groups=self.groups[self.committee.judged_rows()])
+        if self.committee.data.n_folds:
+            examples = replace(examples, n_folds=np.array(self.committee.data.n_folds))
 
         metrics = result.metrics
-        if self._has_holdout:
+        if self.committee.has_holdout:
             metrics = replace(
                 metrics,
                 holdout_loss=judged.loss,
@@ -145,7 +138,7 @@ class Scorer:
             finished_score=self._scores_by_example(judged),
         )
         metrics = result.metrics
-        if self._has_holdout:
+        if self.committee.has_holdout:
             metrics = replace(
                 metrics,
                 finished_holdout_loss=judged.loss,
@@ -163,9 +156,9 @@ class Scorer:
             return None
         return self.score.by_example(evaluation.outputs, evaluation.targets)
 
-    def _weights(self, model: nn.Module, temperature: float | None) -> Weights:
-        packed = _packed_weights(model)
-        inputs = with_model_code(self.inputs, self.code, model)
+    def _weights(self, temperature: float | None) -> Weights:
+        packed = _packed_weights(self.committee.module)
+        inputs = with_model_code(self.inputs, self.code, self.committee.members[0].model)
         if temperature is not None:
             inputs = inputs | {TEMPERATURE: temperature}
         return Weights(packed, inputs)

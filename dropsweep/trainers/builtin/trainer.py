@@ -8,9 +8,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from dropsweep.config.data_schema import DataConfig, OwnDataConfig
 from dropsweep.config.invocation import run_name
-from dropsweep.config.schema import Config
+from dropsweep.config.schema import BUILT_IN_MODELS, AdamConfig, Config, OptimizerConfig
 from dropsweep.config.usercode import instantiate
+from dropsweep.core.rivals import Rivals
 from dropsweep.core.scores import SCORES, Score, automatic_score
 from dropsweep.core.trial import TrialResult
 from dropsweep.data.prepared import PreparedData
@@ -18,6 +20,9 @@ from dropsweep.errors import DropsweepError
 from dropsweep.storage.manifest import DataFacts
 from dropsweep.system.imports import importing
 from dropsweep.trainers.builtin.defaults import (
+    BRISK,
+    USUAL,
+    Regimen,
     default_batch_size,
     default_epochs,
     default_tolerance,
@@ -40,7 +45,7 @@ class BuiltinTrainer:
     @classmethod
     def of(cls, config: Config, earlier: DataFacts | None) -> Self:
         """`earlier` is what a resumed sweep settled for the same condition."""
-        key = (run_name(), repr(config.data))
+        key = (run_name(), repr(_data_config(config)))
         if key not in _prepared:
             _prepared[key] = _prepare(config)
         data = _prepared[key]
@@ -56,20 +61,27 @@ class BuiltinTrainer:
     def settle(self, config: Config) -> Config:
         facts = self.facts(config)
         batch_size = config.data.batch_size or default_batch_size(facts.n_train)
-        epochs = config.epochs or default_epochs(facts.n_train, batch_size)
+        regimen = self._regimen(config)
+        epochs = config.epochs or default_epochs(facts.n_train, batch_size, regimen.steps)
         tolerance = config.objective.tolerance
         if tolerance is None:
             tolerance = default_tolerance(facts.n_test)
         data = replace(config.data, batch_size=batch_size)
+        if isinstance(data, OwnDataConfig):
+            data = replace(data, folds=self.data.n_folds, bins=self.data.n_bins)
+        optimizer = _settled_optimizer(config.optimizer, regimen)
         objective = replace(config.objective, tolerance=tolerance, score=facts.score)
-        return replace(config, epochs=epochs, data=data, objective=objective)
+        return replace(config, epochs=epochs, data=data, optimizer=optimizer, objective=objective)
+
+    def _regimen(self, config: Config) -> Regimen:
+        is_small_table = self.data.is_table and bool(self.data.n_folds or self.data.n_bins)
+        return BRISK if is_small_table and config.target in BUILT_IN_MODELS else USUAL
 
     def describe(self, config: Config) -> list[str]:
         facts = self.facts(config)
-        sizes = f"{facts.n_train:,} training, {facts.n_test:,} test and {facts.n_holdout:,} holdout"
         shape = "x".join(map(str, self.data.shape))
         task = f"{facts.n_classes} classes" if facts.n_classes else "regression"
-        lines = [f"Data: {config.data.name}, {sizes} examples of {shape}, {task}"]
+        lines = [f"Data: {config.data.name}, {facts.sizes} of {shape}, {task}"]
         lines += [f"  {note}" for note in self.data.notes]
 
         length = f"{config.epochs} epochs, batch {config.data.batch_size}"
@@ -98,6 +110,18 @@ class BuiltinTrainer:
             config = replace(config, device=device)
         return train_model(config, self._readable_data(config), request)
 
+    @property
+    def has_rivals(self) -> bool:
+        return self.data.is_table
+
+    def rivals(self, config: Config, seed: int) -> Rivals:
+        """`config` is settled, and `seed` shuffles the folds."""
+        with importing():
+            from dropsweep.trainers.builtin.rivals import score_rivals
+
+        assert config.objective.score
+        return score_rivals(self._readable_data(config), SCORES[config.objective.score], seed)
+
     def _readable_data(self, config: Config) -> PreparedData:
         if os.access(self.data.folder, os.R_OK):
             return self.data
@@ -110,10 +134,29 @@ class BuiltinTrainer:
         return data
 
 
+def _settled_optimizer(optimizer: OptimizerConfig, regimen: Regimen) -> OptimizerConfig:
+    if not isinstance(optimizer, AdamConfig):
+        if optimizer.lr is None:
+            raise DropsweepError("optimizer.lr must be greater than 0; only Adam's may be null.")
+        return optimizer
+    lr = optimizer.lr or regimen.lr
+    beta2 = regimen.beta2 if optimizer.beta2 is None else optimizer.beta2
+    return replace(optimizer, lr=lr, beta2=beta2)
+
+
+def _data_config(config: Config) -> DataConfig:
+    """A user's model may count on an input for each column, so it gets bins only on request."""
+    data = config.data
+    is_own_model = config.target not in BUILT_IN_MODELS
+    if is_own_model and isinstance(data, OwnDataConfig) and data.bins == "auto":
+        return replace(data, bins=0)
+    return data
+
+
 def _prepare(config: Config) -> PreparedData:
     from dropsweep.data.sources import prepare
 
-    return prepare(config.data, instantiate)
+    return prepare(_data_config(config), instantiate)
 
 
 @cache
@@ -130,9 +173,10 @@ def _facts(data: PreparedData, score_name: str) -> DataFacts:
     _require_score_for_task(score, is_regression=n_classes == 0)
     return DataFacts(
         fingerprint=data.fingerprint,
-        n_train=len(train),
+        n_train=data.n_train,
         n_test=len(test),
         n_holdout=len(holdout),
+        n_folds=data.n_folds,
         n_classes=n_classes,
         score=score.name,
         chance_score=_chance_score(score, train, test, n_classes),

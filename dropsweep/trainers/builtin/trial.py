@@ -10,9 +10,9 @@ from dropsweep.config.schema import Config
 from dropsweep.core.scores import SCORES
 from dropsweep.core.trial import EpochRecord, State, TrialResult
 from dropsweep.data.prepared import PreparedData
-from dropsweep.trainers.builtin.batches import load_splits
-from dropsweep.trainers.builtin.building import load_kernels, model_and_data
-from dropsweep.trainers.builtin.loop import Epoch, train_epochs
+from dropsweep.trainers.builtin.building import load_kernels
+from dropsweep.trainers.builtin.committee import Committee
+from dropsweep.trainers.builtin.loop import Epoch
 from dropsweep.trainers.builtin.model_code import model_digest
 from dropsweep.trainers.builtin.scorer import Scorer, diverged
 from dropsweep.trainers.device import configure_torch, select_device
@@ -20,32 +20,25 @@ from dropsweep.trainers.interface import Request
 
 
 def train_model(config: Config, data: PreparedData, request: Request) -> TrialResult:
-    assert config.epochs and config.data.batch_size and config.objective.score
+    assert config.epochs and config.objective.score
     configure_torch()
     device = select_device(config.device, request.slot)
     if device.type == "cpu":
         load_kernels()
-    model, data = model_and_data(config.model, data, config.seed)
+    committee = Committee.of(config, data, device)
+    model = committee.module
     # All is read before training, as the cache may be cleared meanwhile. What is open stays so.
     scorer = Scorer(
+        committee=committee,
         score=SCORES[config.objective.score],
         groups=data.groups(),
-        inputs=data.inputs() if request.keeps_weights else None,
+        inputs=committee.inputs() if request.keeps_weights else None,
         code=model_digest(config.model),
-        splits=load_splits(data, device),
         request=request,
-    )
-    epochs = train_epochs(
-        model.to(device),
-        scorer.splits,
-        config.optimizer,
-        epochs=config.epochs,
-        batch_size=config.data.batch_size,
-        seed=config.seed,
     )
 
     best = _BestEpoch(keeps_weights=config.checkpoint == "best" or scorer.needs_finished_weights)
-    for epoch in epochs:
+    for epoch in committee.train_epochs(config):
         metrics = scorer.metrics_of(epoch)
         is_hopeless = request.after_epoch(EpochRecord(epoch.number, metrics))
         if not epoch.is_finite:
@@ -56,15 +49,15 @@ def train_model(config: Config, data: PreparedData, request: Request) -> TrialRe
 
     if config.checkpoint == "best":
         best.restore(model)
-        return scorer.result_at_best(model, best.epoch)
+        return scorer.result_at_best(best.epoch)
 
-    result = scorer.result(model, epoch)
+    result = scorer.result(epoch)
     if result.state != State.COMPLETE:
         return result
     best.restore(model)
-    result = scorer.finished(result, model, best.epoch)
+    result = scorer.finished(result, best.epoch)
     if request.also_at_best_epoch:
-        return replace(result, at_best_epoch=scorer.result_at_best(model, best.epoch))
+        return replace(result, at_best_epoch=scorer.result_at_best(best.epoch))
     return result
 
 

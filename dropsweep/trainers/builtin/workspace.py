@@ -123,6 +123,7 @@ def _rule_record(optimizer: Optimizer | None) -> tuple[Any, ...]:
     if isinstance(config, SGDConfig):
         rule.update(decay=config.weight_decay, beta1=config.momentum)
     elif isinstance(config, AdamConfig):
+        assert config.beta2 is not None
         rule.update(is_adam=True, beta1=config.beta1, beta2=config.beta2, eps=config.eps)
         if config.name == "adamw":
             rule.update(shrink=config.weight_decay)
