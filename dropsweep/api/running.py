@@ -9,6 +9,7 @@ from typing import Any
 
 from dropsweep.api.given_data import data_arguments
 from dropsweep.api.given_function import function_arguments
+from dropsweep.config.command import SEPARATOR, split_at_command
 from dropsweep.config.invocation import new_run_name
 from dropsweep.config.overrides import key_of, quoted
 from dropsweep.errors import DropsweepError
@@ -24,6 +25,7 @@ def run_sweep(
     *,
     data: Any = None,
     train: Callable[..., Any] | None = None,
+    command: Sequence[str | Path] | None = None,
 ) -> Path:
     """Run `dropsweep -m` with these arguments, show its progress, and return the sweep's folder.
 
@@ -35,6 +37,7 @@ def run_sweep(
             call with the same folder resumes the sweep.
         data: A DataFrame, whose target `data.target=NAME` names, or a pair (x, y).
         train: A training function. It brings its own data, so it cannot be given with `data`.
+        command: The words of a command to sweep, as they would follow `--`. It too stands alone.
 
     Raises:
         DropsweepError: If the sweep is refused or fails, with the message of the command.
@@ -48,6 +51,10 @@ def run_sweep(
         >>> def train(dropout=0.1):
         ...     return {"test_loss": 0.4 + (dropout - 0.3) ** 2}
         >>> dropsweep.run_sweep(["sweep.n_points=8"], "outputs/mine", train=train)
+
+        So does a command.
+
+        >>> dropsweep.run_sweep(command=["python", "main.py", "--dropout", "{dropout}"])
     """
     if isinstance(overrides, str) or not isinstance(overrides, Sequence):
         raise DropsweepError(
@@ -59,6 +66,15 @@ def run_sweep(
             "Give data or train, not both: a training function brings its own data."
         )
 
+    if command is not None:
+        if isinstance(command, str) or data is not None or train is not None:
+            raise DropsweepError(
+                'Give the command as a list of words, such as ["python", "main.py"], '
+                "and without data or train."
+            )
+        overrides = [*overrides, SEPARATOR, *map(str, command)]
+    overrides, users_command = split_at_command(list(overrides))
+
     path = Path(folder or _folder_from(overrides)).expanduser()
     arguments = ["-m"]
     if data is not None:
@@ -67,7 +83,7 @@ def run_sweep(
         arguments += function_arguments(train, path / GIVEN)
     arguments += overrides
     arguments.append(f"hydra.sweep.dir={quoted(str(path))}")
-    _run_command(arguments)
+    _run_command([*arguments, *users_command])
     return path
 
 

@@ -15,10 +15,12 @@ from omegaconf.errors import OmegaConfBaseException
 from dropsweep.cli.flags import asks_for_sweep
 from dropsweep.cli.task import PastHydra, StockSweep, task
 from dropsweep.config import invocation, usercode
+from dropsweep.config.command import CHOICE_OF_TRAINER, give_command, split_at_command
+from dropsweep.config.command_keys import LABEL_NAMES
 from dropsweep.config.messages import explain_config_error
-from dropsweep.config.overrides import with_open_keys
+from dropsweep.config.overrides import key_of, with_open_keys
 from dropsweep.config.schema import OPTIONS_OF_SCHEMA, Config
-from dropsweep.config.shell_text import with_text_quoted
+from dropsweep.config.shell_text import as_text_override, with_text_quoted
 from dropsweep.errors import DropsweepError
 from dropsweep.system.imports import importing
 from dropsweep.system.redaction import hide_storage_password, redact_logs_and_warnings
@@ -26,6 +28,7 @@ from dropsweep.system.redaction import hide_storage_password, redact_logs_and_wa
 
 def run_app(arguments: list[str], allow: list[str]) -> None:
     """Run whatever Hydra makes of the arguments: a single run, a sweep, `--help` or completion."""
+    arguments = _with_command_given(arguments)
     register_schema()
     usercode.allow(allow)
     os.environ[invocation.RUN_VARIABLE] = invocation.new_run_name()
@@ -60,6 +63,23 @@ def register_schema() -> None:
     store = ConfigStore.instance()
     for schema in (Config, *OPTIONS_OF_SCHEMA):
         store.store(name=schema.__name__, node=schema)
+
+
+def _with_command_given(arguments: list[str]) -> list[str]:
+    """Hydra does not get the words after `--`, but the choice of the trainer that runs them."""
+    ours, rest = split_at_command(arguments)
+    give_command(rest[1:])
+    if not rest:
+        return ours
+    for argument in ours:
+        if key_of(argument) == "trainer" and argument != CHOICE_OF_TRAINER:
+            raise DropsweepError(f"Give either {argument} or a command after --, and not both.")
+    return [*map(_with_label_quoted, ours), CHOICE_OF_TRAINER]
+
+
+def _with_label_quoted(override: str) -> str:
+    is_label = key_of(override) in (f"trainer.{name}" for name in LABEL_NAMES)
+    return as_text_override(override) if is_label else override
 
 
 def _prepared_for_hydra(arguments: list[str]) -> list[str]:

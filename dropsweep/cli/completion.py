@@ -7,6 +7,7 @@ import shlex
 from contextlib import redirect_stderr, suppress
 
 from dropsweep.cli.app import run_app
+from dropsweep.config.command import SEPARATOR
 from dropsweep.errors import DropsweepError
 
 _COMMANDS_WITHOUT_HYDRA = ("report", "predict", "status")
@@ -36,7 +37,7 @@ def _complete_line(line: str, query: list[str]) -> None:
 
     # The first word is the name of the program.
     command = finished[1] if len(finished) > 1 else None
-    if command in _COMMANDS_WITHOUT_HYDRA:
+    if command in _COMMANDS_WITHOUT_HYDRA or SEPARATOR in words:
         return
     if command is None and unfinished:
         for name in _COMMANDS_WITHOUT_HYDRA:

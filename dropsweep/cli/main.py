@@ -14,6 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from dropsweep.cli.flags import asks_for_sweep, chooses_sweeper_or_launcher
+from dropsweep.config.command import split_at_command
 from dropsweep.errors import DropsweepError
 from dropsweep.system import interrupts
 from dropsweep.system.imports import collect_rarely, importing
@@ -147,7 +148,8 @@ def _run(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("dropsweep", add_help=False, allow_abbrev=False)
     parser.add_argument("--allow", action="append", default=[])
     parser.add_argument("--version", action="version", version=f"dropsweep {version('dropsweep')}")
-    options, for_hydra = parser.parse_known_args(arguments)
+    ours, users_command = split_at_command(arguments)
+    options, for_hydra = parser.parse_known_args(ours)
 
     if asks_for_sweep(for_hydra) and not chooses_sweeper_or_launcher(for_hydra):
         from dropsweep.executors.forkserver import start_server
@@ -159,7 +161,7 @@ def _run(arguments: list[str]) -> None:
         from dropsweep.cli.app import run_app
         from dropsweep.config.usercode import allowed
 
-    run_app(for_hydra, options.allow)
+    run_app([*for_hydra, *users_command], options.allow)
 
     # As it exits, Python spends half a second collecting the libraries' objects. That also flushes
     # any file that a user's code left open, so we skip it only if no such code has run.

@@ -8,11 +8,30 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from hydra.core.config_store import ConfigStore
 from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig
 
 from dropsweep.system.imports import importing
+
+# This is `hydra/sweeper=dropsweep` in a user's own app. Our command has a file of that name in
+# conf/, which goes before it. None leaves an option at our command's default.
+_IN_USERS_APP: dict[str, Any] = {
+    "_target_": "dropsweep.cli.plugin.DropoutSweeper",
+    "direction": None,
+    "n_trials": None,
+    "n_jobs": None,
+    "storage": None,
+    "study_name": None,
+    "max_failure_rate": None,
+    "params": {},
+    "overrides": [],  # any others of our command's
+}
+# A launcher's job has the store of its parent before it imports this file.
+ConfigStore.instance().store(
+    "dropsweep", _IN_USERS_APP, group="hydra/sweeper", provider="dropsweep", replace=True
+)
 
 
 class DropoutSweeper(Sweeper):
@@ -26,9 +45,15 @@ class DropoutSweeper(Sweeper):
         self.config = config
 
     def sweep(self, arguments: list[str]) -> None:
+        assert self.config is not None
+        is_users_app = "overrides" in self.config.hydra.sweeper
+        if is_users_app:
+            from dropsweep.cli.hand_over import hand_over
+
+            hand_over(self.config)
+
         from dropsweep.executors.variables import with_job_variables
 
-        assert self.config is not None
         # The user's code is imported before any job starts, and may read the variables then.
         with with_job_variables(self.config):
             self._sweep()

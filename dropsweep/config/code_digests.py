@@ -61,6 +61,22 @@ def files_digest(file: Path, module: str, start: str = "") -> str:
     return usercode.short_digest(b"\0".join([start.encode(), *contents]))
 
 
+def files_of_script(file: Path) -> set[Path]:
+    """A file that Python is told to run, and the files beside it that it needs."""
+    return _files_needed_by(file, file.stem.replace(".", "_"))
+
+
+def files_of_module(name: str, folder: Path) -> set[Path]:
+    """Those that `python -m NAME` needs from this folder. None at all for an installed module."""
+    if not all(part.isidentifier() for part in name.split(".")):
+        return set()
+    files: set[Path] = set()
+    for file in _files_along(f"{name}.__main__", folder):
+        module = ".".join(file.relative_to(folder).with_suffix("").parts)
+        files |= _files_needed_by(file, module.removesuffix(".__init__"))
+    return files
+
+
 def _files_needed_by(file: Path, module: str) -> set[Path]:
     """The file itself, and the user's files that it imports, directly or through others."""
     root = _import_root(file, module)

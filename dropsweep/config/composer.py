@@ -4,7 +4,6 @@ Composing is slow, so Hydra does it once for each choice of groups, such as `opt
 A trial's other values, such as `model.dropout1=0.3`, are then set on a copy.
 """
 
-import copy
 import os
 import pickle
 from collections.abc import Callable, Mapping
@@ -14,11 +13,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
+from dropsweep.config.command import COMMAND_NAME
+from dropsweep.config.command_keys import fit_to_command
 from dropsweep.config.data_schema import PATH_KEYS
-from dropsweep.config.invocation import typed_overrides
 from dropsweep.config.messages import explain_config_error
 from dropsweep.config.overrides import (
     as_overrides,
@@ -67,22 +68,24 @@ class Composer:
         self._pickled_configs: dict[_GroupChoices, bytes] = {}
         self._shared_values: dict[_GroupChoices, dict[str, Any]] = {}
 
-    @classmethod
-    def of_job(cls, composed: DictConfig, hydra_config: Any) -> Self:
-        """The composer of one job, whose config Hydra has already composed."""
-        return cls(
-            hydra_config,
-            fixed=typed_overrides(hydra_config),
-            compose=lambda overrides: copy.deepcopy(composed),
-            spellings={},
-        )
-
     def also_fixing(self, override: str) -> Self:
         return type(self)(self.hydra_config, [*self.fixed, override], self.compose, self.spellings)
 
     def as_typed(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """The values with their keys as the command spells them, for use in an override."""
         return {self.spellings.get(key, key): value for key, value in values.items()}
+
+    def overrides_for(self, values: Mapping[str, Any]) -> list[str]:
+        """Those from which Hydra composes the config of the trial that has these values."""
+        return with_values(self.fixed, self.as_typed(values))
+
+    def sweeps(self) -> dict[str, Override]:
+        """By key, any sweeps that are not among our own overrides."""
+        return {}
+
+    def outside_values(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Anything that decides a trial as its config does, and is not in that."""
+        return {}
 
     def config(self, values: Mapping[str, Any]) -> Config:
         """The checked and resolved config of the trial that has these values."""
@@ -91,7 +94,10 @@ class Composer:
         typed_keys = {key_of(override) for override in overrides}
 
         require_values(composed)
-        self.implied |= fit_to_signature(composed, typed_keys, self._stated_keys(values))
+        if COMMAND_NAME in composed.trainer:
+            self.implied |= fit_to_command(composed)
+        else:
+            self.implied |= fit_to_signature(composed, typed_keys, self._stated_keys(values))
         config = validate(composed)
         _refuse_keys_without_effect(typed_keys, config, composed)
         return self._with_absolute_paths(config)
@@ -110,6 +116,10 @@ class Composer:
     def is_group(self, key: str) -> bool:
         """Whether the key chooses an option of a config group, as `optimizer` does."""
         return key in self._groups
+
+    def own_choice(self, group: str) -> str | None:
+        """The option that the group would have if it were not searched."""
+        return self.hydra_config.runtime.choices[group]
 
     @property
     def pinned(self) -> list[str]:
@@ -171,8 +181,7 @@ class Composer:
 
 def _set_value(composed: DictConfig, key: str, value: Any) -> None:
     """Do what the override `key=value` would have done. The key may start with `+`."""
-    if isinstance(value, str):
-        value = _parsed(value)
+    value = parsed_value(value)
     may_be_new = key.startswith("+") or is_open_key(key)
     try:
         OmegaConf.update(composed, key.lstrip("+"), value, force_add=may_be_new)
@@ -180,8 +189,13 @@ def _set_value(composed: DictConfig, key: str, value: Any) -> None:
         raise DropsweepError(explain_config_error(error, composed)) from error
 
 
+def parsed_value(value: Any) -> Any:
+    """A searched value that is no number is text in Hydra's grammar."""
+    return _parsed_text(value) if isinstance(value, str) else value
+
+
 @lru_cache(maxsize=1024)
-def _parsed(text: str) -> Any:
+def _parsed_text(text: str) -> Any:
     """What the text means in Hydra's grammar: `[64,64]` is a list, for instance."""
     override = OverridesParser.create().parse_override(f"key={text}")
     return override.value()
@@ -196,13 +210,17 @@ def _interpolations_in(unresolved: dict[str, Any]) -> dict[str, str]:
 
 
 def _refuse_keys_without_effect(typed_keys: set[str], config: Config, composed: DictConfig) -> None:
-    """A training function sees a key such as `epochs` only if a `trainer.*` key refers to it."""
+    """A user's own training sees a key such as `epochs` only if a `trainer.*` key refers to it."""
     for key in sorted(typed_keys):
         if config.is_used(key):
             continue
         unresolved_trainer = str(OmegaConf.to_container(composed.trainer))
         is_passed_on = "${" + key in unresolved_trainer
         if not is_passed_on:
+            if config.command:
+                raise DropsweepError(
+                    f"{key} has no effect on a command. The command's own arguments go after --."
+                )
             raise DropsweepError(
                 f"{key} has no effect on a training function, which gets only the trainer.* keys. "
                 f"Set one of those, or pass the value on: 'trainer.NAME=${{{key}}}'."

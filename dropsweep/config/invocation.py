@@ -3,10 +3,13 @@
 import os
 import secrets
 from datetime import datetime
+from pathlib import Path
 from typing import Any, cast
 
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import OmegaConf
 
+from dropsweep.config.command import CHOICE_OF_TRAINER, SEPARATOR, given_command
 from dropsweep.config.overrides import as_typed, key_of
 from dropsweep.config.usercode import allowed
 from dropsweep.system.files import shorter
@@ -26,6 +29,11 @@ def new_run_name() -> str:
 def run_name() -> str:
     """The name of the command that is running. Its workers and jobs see the same."""
     return os.environ[RUN_VARIABLE]
+
+
+def start_folder() -> Path:
+    """Where the command was typed. `hydra.job.chdir` may have moved this process since."""
+    return Path(HydraConfig.get().runtime.cwd)
 
 
 def flags(hydra_config: Any) -> list[str]:
@@ -61,4 +69,9 @@ def arguments(hydra_config: Any, multirun: bool) -> list[str]:
     for override in overrides:
         if key_of(override) not in _OUTPUT_FOLDER_KEYS:
             words.append(redact(override))
-    return words
+
+    command = given_command()
+    if not command:
+        return words
+    ours = [word for word in words if word != CHOICE_OF_TRAINER]
+    return [*ours, SEPARATOR, *command]

@@ -31,13 +31,13 @@ def install_hint(extra: str) -> str:
 
 
 def unknown_key_message(key: str, known: list[str]) -> str:
-    guesses = _keys_like(key, known)
+    guesses = keys_like(key, known)
     if not guesses:
         return f"Unknown key '{key}'. Add --cfg job to list the keys of your groups."
     return f"Unknown key '{key}'. Did you mean {' or '.join(guesses)}?"
 
 
-def _keys_like(key: str, known: list[str]) -> list[str]:
+def keys_like(key: str, known: list[str]) -> list[str]:
     """Those with the same last part, as `model.dropout1` for `dropout1`. Else the most similar."""
     others = [other for other in [*known, *_SWEEPER_KEYS] if other != key]
     same_ending = [other for other in others if _last_part(other) == _last_part(key)]

@@ -64,11 +64,11 @@ def as_typed(override: str) -> str:
     return unmarked if is_open_key(unmarked) else override
 
 
-def quoted(text: str) -> str:
+def quoted(text: str, keeps_interpolations: bool = False) -> str:
     """The value of an override that Hydra reads as exactly this text, whatever it holds."""
     if _PLAIN_WORD.fullmatch(text) and text.lower() not in _KEYWORDS:
         return text
-    inside = _QUOTE_OR_END.sub(_escape_quote, escaped(text))
+    inside = _QUOTE_OR_END.sub(_escape_quote, text if keeps_interpolations else escaped(text))
     return f'"{inside}"'
 
 

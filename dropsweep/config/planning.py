@@ -170,7 +170,7 @@ def _own_values(
     own = {}
     group_choices = {}
     for key in filter(composer.is_group, some_values):
-        own[key] = composer.hydra_config.runtime.choices[key]
+        own[key] = composer.own_choice(key)
         searched = custom.get(key) or ranges.categorical(ranges.choices_of(swept[key]))
         group_choices[key] = nearest(searched, own[key])
 
@@ -208,6 +208,12 @@ def _refuse_to_sweep_second_rate(config: Config, axes: dict[str, _Axis]) -> None
 def _require_a_site(config: Config) -> None:
     if config.sites:
         return
+    if config.command:
+        where = "key of its config" if config.command.is_app else "placeholder"
+        raise DropsweepError(
+            f"The command has no dropout rate to search: no {where} has 'drop' in its name and a "
+            "value from 0 to 1. Name its rates, as in 'sweep.sites=[p1,p2]' before --."
+        )
     message = (
         f"{config.target} has no dropout rate to search: no parameter has 'drop' in its name "
         "and a value from 0 to 1. Name its rates, as in 'sweep.sites=[p1,p2]'."

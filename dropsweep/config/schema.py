@@ -10,11 +10,12 @@ from typing import Any
 
 from omegaconf import MISSING
 
+from dropsweep.config.command import COMMAND_NAME, Command, parse_command
 from dropsweep.config.data_schema import DATA_NAMES, DataConfig
 from dropsweep.core.rule import DEFAULT_WORTHWHILE
 from dropsweep.core.sites import rates_in
 
-# A training function brings its own model, data and loop, so these keys have no effect on it.
+# A function or a command brings its own model, data and loop, so these keys have no effect on it.
 _BUILT_IN_TRAINER_KEYS = ("model", "data", "optimizer", "epochs", "checkpoint")
 
 
@@ -84,8 +85,10 @@ class TimeoutConfig:
 class Config:
     """Everything that decides one trial, and the keys that steer its sweep."""
 
-    # A training function and its arguments. It is empty for the built-in trainer.
+    # A training function or a command, with its arguments. It is empty for the built-in trainer.
     trainer: Any = MISSING
+    # If the command is a Hydra app, the values that a trial overrides, by the app's dotted keys.
+    app: Any = field(default_factory=dict)
     # A class or function that builds the network, and its arguments.
     model: Any = MISSING
     data: DataConfig = MISSING
@@ -102,13 +105,23 @@ class Config:
     device: str = "auto"
 
     @property
+    def command(self) -> Command | None:
+        if COMMAND_NAME not in self.trainer:
+            return None
+        return parse_command(self.trainer[COMMAND_NAME])
+
+    @property
     def root(self) -> str:
         """The group that holds the sites."""
+        if self.command and self.command.is_app:
+            return "app"
         return "trainer" if self.trainer else "model"
 
     @property
     def target(self) -> str:
         """The dotted name of the training function, or else of the model."""
+        if self.command:
+            return "the command"  # as a message calls it
         node = getattr(self, self.root)
         return node["_target_"]
 

@@ -58,6 +58,17 @@ def with_text_quoted(override: str, is_sweep: bool) -> str:
     return f"{marked_key}={quoted(value)}"
 
 
+def as_text_override(override: str) -> str:
+    """For a key whose value is always plain text. One that is in quotes already stays as it is."""
+    key, _, value = override.partition("=")
+    parsed = _parsed_or_none(override)
+    is_one_value = parsed is not None and not parsed.is_sweep_override()
+    is_quoted = is_one_value and value.startswith(("'", '"'))
+    if is_quoted or value == "null":
+        return override
+    return f"{key}={quoted(value)}"
+
+
 def _parsed_or_none(override: str) -> Override | None:
     try:
         return OverridesParser.create().parse_override(override)

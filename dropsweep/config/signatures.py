@@ -121,6 +121,8 @@ class _TargetNode:
 
 def default_in_signature(config: Config, key: str) -> Any:
     """The value that a key has if the config leaves it out. None if it has no plain default."""
+    if config.command:
+        return None
     if config.target in BUILT_IN_MODELS:
         return config.model["dropout2"] if is_numbered(key) else None
 
@@ -168,7 +170,10 @@ def _require_target(target: _TargetNode) -> None:
         return
     message = f"{target.root}._target_ is not set."
     if target.root == "trainer":
-        message += " The trainer.* keys need trainer=function trainer._target_=FILE.FUNCTION."
+        message += (
+            " The trainer.* keys need trainer=function trainer._target_=FILE.FUNCTION, "
+            "or a command after --."
+        )
     raise DropsweepError(message)
 
 

@@ -1,12 +1,15 @@
 """What a command asks for, checked once: the `SweepSpec` that the engine runs."""
 
+import copy
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 from omegaconf import DictConfig
 
+from dropsweep.config.app_composer import composer_for
 from dropsweep.config.composer import Composer
+from dropsweep.config.invocation import typed_overrides
 from dropsweep.config.schema import Config
 from dropsweep.config.sweeper_options import SweeperOptions
 from dropsweep.core.distributions import extremes
@@ -83,7 +86,13 @@ class SweepSpec:
 
 def spec_of_job(composed: DictConfig, hydra_config: Any) -> SweepSpec:
     """A single run, or one job of a stock sweeper, is a spec that sweeps nothing."""
-    composer = Composer.of_job(composed, hydra_config)
+    composer = composer_for(
+        composed,
+        hydra_config,
+        fixed=typed_overrides(hydra_config),
+        compose=lambda overrides: copy.deepcopy(composed),
+        spellings={},
+    )
     config = composer.config({})
     space = Space(distributions={}, site_keys=[], seeds=[config.seed])
     return SweepSpec(composer, space, config)

@@ -9,6 +9,7 @@ from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
 from dropsweep.config import ranges
+from dropsweep.config.app_composer import composer_for
 from dropsweep.config.composer import Composer
 from dropsweep.config.invocation import typed_overrides
 from dropsweep.config.overrides import key_of, with_open_keys, with_values
@@ -31,13 +32,14 @@ def read_command(master: DictConfig, config_loader: Any) -> SweepCommand:
     overrides += typed_overrides(master.hydra)
     parsed = ranges.parse(overrides, config_loader)
 
-    composer = Composer(
+    composer = composer_for(
+        master,
         master.hydra,
         parsed.fixed,
         compose=partial(config_loader.load_sweep_config, master),
         spellings={key: override.get_key_element() for key, override in parsed.swept.items()},
     )
-    return SweepCommand(composer, parsed.swept)
+    return SweepCommand(composer, composer.sweeps() | parsed.swept)
 
 
 def open_sites(config: Config, composer: Composer, swept_values: Mapping[str, Any]) -> list[str]:

@@ -137,7 +137,8 @@ def _check_site_lists(config: Config, target_keys: list[str]) -> None:
 
 
 def _require_key_of_target(listing: str, name: str, config: Config, target_keys: list[str]) -> None:
-    if any(is_listed(key, [name]) for key in target_keys):
+    # We hold only those of an app's keys that trials override. Its composer knows them all.
+    if config.root == "app" or any(is_listed(key, [name]) for key in target_keys):
         return
     parameter_keys = [key for key in target_keys if not key.endswith("_target_")]
     known = ", ".join(key.removeprefix(f"{config.root}.") for key in parameter_keys)

@@ -1,6 +1,6 @@
 """What the winner rule has put forward for one condition, and the rows that speak for each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dropsweep.core.floor import Floor
@@ -10,7 +10,7 @@ from dropsweep.core.rule import WinnerRule
 from dropsweep.core.setting import Condition, Setting
 from dropsweep.core.sites import Site
 from dropsweep.core.summary import Summary
-from dropsweep.core.trial import Phase, Record, Role, State
+from dropsweep.core.trial import Phase, Record, Role, State, have_only_scores
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,17 @@ class Decision:
         if self.reference is None or not self.reference.metrics.has(GAP):
             return None
         return self.reference.metrics.gap
+
+    @cached_property
+    def has_only_scores(self) -> bool:
+        return have_only_scores(self.records)
+
+    @property
+    def seeds_are_alike(self) -> bool:
+        """Whether the reference has run on several seeds, and always with the same result."""
+        runs = self.reference.records if self.reference else []
+        results = [replace(run.metrics, own={}) for run in runs]
+        return len(results) > 1 and all(result == results[0] for result in results)
 
     @cached_property
     def roles(self) -> dict[Role, Summary]:

@@ -27,10 +27,15 @@ WORTHWHILE_KEY = "confirm.worthwhile"
 class WinnerRule:
     objective: Objective = SMALLEST_GAP
     tolerance: float = DEFAULT_TOLERANCE  # how far below the best score the floor lies
-    score: Score | None = None  # None for a training function, whose score is its own
+    score: Score | None = None  # None for a user's own training, whose score is its own
     named_sites: tuple[str, ...] = ()  # keys that are sites, whatever their names
     fixed: tuple[str, ...] = ()  # keys that are no sites, whatever their names
     worthwhile: float = DEFAULT_WORTHWHILE  # the smallest gain that matters, as a share of the loss
+
+    @property
+    def is_of_users_training(self) -> bool:
+        """Whether it judges a function or a command, and not our own trainer."""
+        return self.score is None
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:

@@ -10,8 +10,10 @@ from typing import Any, Self
 from dropsweep.core.sites import Site
 from dropsweep.core.values import Values
 
-_SETTING_ROOTS = ("model", "optimizer", "trainer", "epochs")
+_SETTING_ROOTS = ("model", "optimizer", "trainer", "app", "epochs")
 _CONDITION_ROOT = "data"
+# The keys of a user's Hydra app stand under this, where none can be taken for one of ours.
+APP_PREFIX = "app."
 
 BATCH_SIZE_KEY = "data.batch_size"
 # A row has this entry, with the value "setting", if its sweep chose among batch sizes. In a table
@@ -22,6 +24,15 @@ BATCH_SIZE_AS_SETTING = {BATCH_SIZE_ROLE_KEY: "setting"}
 
 def _root(key: str) -> str:
     return key.partition(".")[0]
+
+
+def is_app_key(key: str) -> bool:
+    return key.startswith(APP_PREFIX)
+
+
+def own_name(key: str) -> str:
+    """The key as its user types it."""
+    return key.removeprefix(APP_PREFIX)
 
 
 @cache

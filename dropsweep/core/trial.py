@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dropsweep.core.measures import FINISHED_TEST_LOSS, Metrics
+from dropsweep.core.measures import FINISHED_TEST_LOSS, TEST_LOSS, TEST_SCORE, Metrics
 from dropsweep.core.setting import Setting
 
 
 class Phase(StrEnum):
     SINGLE = "single"
     REFERENCE = "reference"
+    REPEAT = "repeat"  # the reference's first run again, to see whether its seed fixes the result
     SEARCH = "search"
     CONFIRM = "confirm"
 
@@ -76,7 +77,9 @@ class Trial:
     @property
     def is_reference(self) -> bool:
         """Whether every site is off, in the search or in confirmation."""
-        return self.phase == Phase.REFERENCE or self.role in (Role.REFERENCE, Role.EARLY_STOP)
+        if self.phase in (Phase.REFERENCE, Phase.REPEAT):
+            return True
+        return self.role in (Role.REFERENCE, Role.EARLY_STOP)
 
     @property
     def key(self) -> TrialKey:
@@ -184,3 +187,11 @@ class Record:
     def is_finished(self) -> bool:
         """Whether it has the numbers of a finished model. A user's own training never does."""
         return self.metrics.has(FINISHED_TEST_LOSS)
+
+
+def have_only_scores(records: Sequence[Record]) -> bool:
+    """Whether the trials have no loss to be judged by, as with a command that gives one number."""
+    complete = [record.metrics for record in records if record.is_complete]
+    if any(metrics.has(TEST_LOSS) for metrics in complete):
+        return False
+    return any(metrics.has(TEST_SCORE) for metrics in complete)

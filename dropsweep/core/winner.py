@@ -10,12 +10,12 @@ import numpy as np
 from dropsweep.core.decision import Decision
 from dropsweep.core.floor import Floor
 from dropsweep.core.measures import TEST_LOSS, TEST_SCORE, Measure
-from dropsweep.core.objectives import LOWEST_LOSS, Objective
+from dropsweep.core.objectives import HIGHEST_SCORE, LOWEST_LOSS, Objective
 from dropsweep.core.rule import WinnerRule
 from dropsweep.core.setting import Condition, Setting, condition_keys_in
 from dropsweep.core.sites import Site, find_sites
 from dropsweep.core.summary import Summary, summarise_settings
-from dropsweep.core.trial import Phase, Record, Role, State
+from dropsweep.core.trial import Phase, Record, Role, State, have_only_scores
 from dropsweep.core.values import canonical, is_number
 
 # The floor follows the mean of this many best scores, so that one lucky trial cannot raise it.
@@ -75,7 +75,8 @@ def decide(
     best_loss = _confirmed_best_loss(records, rivals)
     if best_loss is None:
         safe_rivals = _keeping_the_score(rivals, reference, rule.tolerance, is_finished)
-        best_loss = _best(safe_rivals or rivals, TEST_LOSS.when(is_finished))
+        measure = TEST_SCORE if have_only_scores(records) else TEST_LOSS
+        best_loss = _best(safe_rivals or rivals, measure.when(is_finished))
 
     return Decision(
         rule=replace(rule, objective=objective),
@@ -121,6 +122,8 @@ def _attainable_objective(wanted: Objective, records: Sequence[Record]) -> Objec
     complete = [record for record in records if record.is_complete]
     if not complete:
         return wanted
+    if have_only_scores(complete):
+        return HIGHEST_SCORE
     for measure in wanted.needs:
         if not any(record.metrics.has(measure) for record in complete):
             return LOWEST_LOSS

@@ -6,6 +6,7 @@ from typing import Any
 
 from omegaconf import DictConfig
 
+from dropsweep.config.command import COMMAND_NAME
 from dropsweep.config.spec import spec_of_job
 from dropsweep.core.decision import Decision
 from dropsweep.core.objectives import WORST
@@ -62,6 +63,10 @@ def stock_job(composed: DictConfig, hydra_config: Any, folder: Folder) -> float 
 
 
 def _open(composed: DictConfig, hydra_config: Any, folder: Folder, kind: Kind) -> Run:
+    if kind == Kind.STOCK and COMMAND_NAME in composed.trainer:
+        raise DropsweepError(
+            "Only dropsweep's own sweeper takes a command. Leave out hydra/sweeper."
+        )
     run = open_run(spec_of_job(composed, hydra_config), folder, kind, Executor())
     begin(run)
     return run

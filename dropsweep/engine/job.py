@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dropsweep.config.schema import Config, as_dict
+from dropsweep.core.setting import own_name
 from dropsweep.core.sites import without_root
 from dropsweep.core.trial import (
     Curve,
@@ -159,7 +160,7 @@ class Job:
         words = [f"{without_root(key)}={rate:.3g}" for key, rate in config.sites.items()]
         for key in self.swept_keys:
             if key not in config.sites and key in self.entry.recipe.values:
-                words.append(f"{key}={as_text(self.entry.recipe.values[key])}")
+                words.append(f"{own_name(key)}={as_text(self.entry.recipe.values[key])}")
         return TrialNote(
             number=self.entry.number,
             purpose="replay" if trial.is_replay else trial.phase,

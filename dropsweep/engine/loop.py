@@ -133,7 +133,8 @@ class Engine:
         if number is None:
             number = self._folder.reserve_number(self._next_number)
             self._next_number = number + 1
-        return Entry(self._sweep_name, number, trial, schedule.setup.recipe_of(trial, number))
+        recipe = schedule.setup.recipe_of(trial, number, self._folder.trial(number).path)
+        return Entry(self._sweep_name, number, trial, recipe)
 
     def _submit(self, assignment: Assignment) -> None:
         entry = assignment.job.entry

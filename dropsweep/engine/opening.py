@@ -41,8 +41,8 @@ from dropsweep.storage.manifest import (
 )
 from dropsweep.system.terminal import show
 from dropsweep.trainers.choice import trainer_for
-from dropsweep.trainers.function.sources import SourceFiles
 from dropsweep.trainers.interface import Checked, Trainer
+from dropsweep.trainers.users.trainer import UsersTrainer
 
 _PACKAGES = ("dropsweep", "torch", "numba", "hydra-core", "optuna")
 
@@ -61,7 +61,9 @@ class _Inspection:
 def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) -> Run:
     """Raises if the run cannot work, or does not fit the folder. It writes nothing: see `begin`."""
     earlier = folder.open(kind)
-    resumed = earlier if kind == Kind.SWEEP else None
+    # A sweep that was refused at its first trial has no identity, and binds this one to nothing.
+    is_resumed = kind == Kind.SWEEP and earlier is not None and bool(earlier.identity)
+    resumed = earlier if is_resumed else None
     if resumed:
         spec = spec.with_conditions(resumed.condition_keys)
 
@@ -81,8 +83,9 @@ def open_run(spec: SweepSpec, folder: Folder, kind: Kind, executor: Executor) ->
         require_same_reading(folder, [each.trainer.inputs() for each in inspections])
         identity.require_same(resumed.identity, str(folder.path), "hydra.sweep.dir")
         _require_same_conditions(resumed, inspections, folder)
-        if spec.config.trainer:
-            SourceFiles.of(spec.config).require_unchanged(folder)
+        trainer = inspections[0].trainer
+        if isinstance(trainer, UsersTrainer):
+            trainer.sources.require_unchanged(folder)
         # New rows must say the same as the old, whichever keys this command happens to name.
         manifest = replace(manifest, labels=resumed.labels)
     if earlier:
@@ -155,7 +158,7 @@ def _inspect(
             CODE_ENTRY: check.code,
             IMPORTS_ENTRY: check.imports,
         }
-        identity.add(config, spec.space, others=ties | contents)
+        identity.add(config, spec.space, others=ties | contents | composer.outside_values(values))
     return _Inspection(condition, trainer, trainer.settle(base_config), facts, checks)
 
 
@@ -181,6 +184,9 @@ def _current_setting(setups: list[Setup]) -> dict[str, Any]:
         own |= {BATCH_SIZE_KEY: _default_batch_size(setups)}
     if any(value is None for value in own.values()):
         return {}
+    is_program = setup.config.command is not None and not setup.config.command.is_app
+    if is_program and own.keys() - setup.spec.composer.unresolved(setup.condition).keys():
+        return {}  # a placeholder has no value, and the program's own default is not known
     groups = filter(setup.spec.composer.is_group, own)
     if any(own[group] != setup.spec.base[group] for group in groups):
         return {}  # the other keys' own values are those of a choice that is searched

@@ -10,6 +10,7 @@ from dropsweep.core import measures
 from dropsweep.core.measures import Measure, Metrics
 from dropsweep.core.rule import WinnerRule
 from dropsweep.core.scores import Score
+from dropsweep.core.setting import own_name
 from dropsweep.core.sites import without_root
 from dropsweep.core.space import Space
 from dropsweep.core.trial import EpochRecord, Record, State
@@ -140,7 +141,7 @@ class SweepProgress(Progress):
         for key in self._site_keys:
             words.append(f"{without_root(key)} {float(record.values[key]):<6.4g}")
         words.append(f"seed {record.seed:<4}")
-        words += [f"{key}={record.values.get(key, '')}" for key in self._other_keys]
+        words += [f"{own_name(key)}={record.values.get(key, '')}" for key in self._other_keys]
         return " ".join(words)
 
 

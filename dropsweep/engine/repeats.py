@@ -1,4 +1,4 @@
-"""Noticing a training function that ignores its seed or a rate.
+"""Noticing a user's own training that ignores its seed or a rate.
 
 It gives the same numbers twice, so its sweep would mean nothing, and its intervals have no width.
 """
@@ -8,7 +8,9 @@ from collections import Counter
 from fractions import Fraction
 
 from dropsweep.core.measures import TEST_LOSS, TEST_SCORE, TRAIN_LOSS, Measure
-from dropsweep.core.trial import Record
+from dropsweep.core.setting import own_name
+from dropsweep.core.sites import without_root
+from dropsweep.core.trial import Phase, Record
 from dropsweep.core.values import canonical
 from dropsweep.errors import DropsweepError
 
@@ -21,7 +23,8 @@ Keys = tuple[str, ...]
 
 
 class RepeatWatch:
-    def __init__(self, site_keys: list[str]) -> None:
+    def __init__(self, site_keys: list[str], passes_seeds: bool = True) -> None:
+        self._passes_seeds = passes_seeds
         self._site_keys = site_keys
         self._watched: list[Record] = []
         # These were seen to matter. So a later tie is chance, or two trainings that collapsed.
@@ -29,11 +32,11 @@ class RepeatWatch:
         self._n_ties: Counter[Keys] = Counter()  # by the keys in which the two trials differ
 
     def check(self, record: Record) -> None:
-        if not record.is_complete:
+        if not record.is_complete or record.phase == Phase.REPEAT:
             return
         tied = []
         for other in self._watched:
-            changed = _changed_keys(record, other)
+            changed = self._changed_keys(record, other)
             if _numbers(other) == _numbers(record):
                 tied.append(other)
             elif len(changed) == 1:
@@ -45,7 +48,7 @@ class RepeatWatch:
             self._watched.append(record)
 
     def _judge_tie(self, record: Record, other: Record) -> None:
-        changed = _changed_keys(record, other)
+        changed = self._changed_keys(record, other)
         self._n_ties[changed] += 1
         if not changed or not self._effective_keys.isdisjoint(changed):
             return
@@ -55,25 +58,25 @@ class RepeatWatch:
         tie = f"Trials {other.number} and {record.number} gave identical results, though"
         if changed == (_SEED,):
             raise DropsweepError(
-                f"{tie} their seeds differ: the function ignores its seed, or sets one of its own. "
-                "Give it a parameter `seed`, and seed everything from that."
+                f"{tie} their seeds differ: the training ignores its seed, or sets one of its own. "
+                "Seed everything from the function's parameter `seed`, or the command's seed."
             )
         if set(changed) <= set(self._site_keys):
-            name = changed[0].rpartition(".")[2]
+            name = without_root(changed[0])
+            keys = ", ".join(map(own_name, changed))
             raise DropsweepError(
-                f"{tie} they differ in {', '.join(changed)}: that has no effect on this training. "
-                f"Use it in the function, or leave it out with 'sweep.fixed=[{name}]'."
+                f"{tie} they differ in {keys}: that has no effect on this training. "
+                f"Use it there, or leave it out with 'sweep.fixed=[{name}]'."
             )
 
-
-def _changed_keys(record: Record, other: Record) -> Keys:
-    changed = []
-    if record.seed != other.seed:
-        changed.append(_SEED)
-    for key, value in record.setting.items():
-        if canonical(value) != canonical(other.setting.get(key)):
-            changed.append(key)
-    return tuple(changed)
+    def _changed_keys(self, record: Record, other: Record) -> Keys:
+        changed = []
+        if self._passes_seeds and record.seed != other.seed:
+            changed.append(_SEED)
+        for key, value in record.setting.items():
+            if canonical(value) != canonical(other.setting.get(key)):
+                changed.append(key)
+        return tuple(changed)
 
 
 def _numbers(record: Record) -> dict[Measure, float]:

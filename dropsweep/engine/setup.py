@@ -3,10 +3,11 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from dropsweep.config import invocation
-from dropsweep.config.overrides import with_values
+from dropsweep.config.command_keys import words_for
 from dropsweep.config.schema import Config, flatten
 from dropsweep.config.spec import SweepSpec
 from dropsweep.core.rule import WinnerRule
@@ -15,6 +16,7 @@ from dropsweep.core.trial import Trial
 from dropsweep.core.values import Values, as_text
 from dropsweep.engine.job import Recipe
 from dropsweep.executors.variables import variable_overrides
+from dropsweep.system.files import shorter
 from dropsweep.trainers.interface import Trainer
 
 _CONFIGS_KEPT = 8
@@ -46,7 +48,8 @@ class Setup:
     def config_of(self, trial: Trial) -> Config:
         return self._config_with(self._changes_for(trial))
 
-    def recipe_of(self, trial: Trial, number: int) -> Recipe:
+    def recipe_of(self, trial: Trial, number: int, folder: Path) -> Recipe:
+        """`folder` is the trial's."""
         composer = self.spec.composer
         changes = self._changes_for(trial)
         config = self._config_with(changes)
@@ -54,11 +57,14 @@ class Setup:
         # The command names each rate that is on, so that it can be read without the config.
         implied = {*changes, *composer.tied(changes)}
         rates = {key: rate for key, rate in config.sites.items() if rate and key not in implied}
-        overrides = with_values(composer.fixed, composer.as_typed(rates | changes))
-        flags = invocation.flags(composer.hydra_config)
-        variables = variable_overrides(composer.hydra_config, number)
-        command = shlex.join(["dropsweep", *flags, *variables, *overrides])
-        return Recipe(config, self._row_values(changes), overrides, command)
+        overrides = composer.overrides_for(rates | changes)
+        if config.command:
+            words = words_for(config, Path(shorter(folder)))
+        else:
+            flags = invocation.flags(composer.hydra_config)
+            variables = variable_overrides(composer.hydra_config, number)
+            words = ["dropsweep", *flags, *variables, *overrides]
+        return Recipe(config, self._row_values(changes), overrides, shlex.join(words))
 
     def _changes_for(self, trial: Trial) -> dict[str, Any]:
         """The values that make a trial's config out of the command's."""

@@ -5,6 +5,8 @@ import time
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
+from optuna.storages import RDBStorage
+
 from dropsweep.config.overrides import as_overrides
 from dropsweep.config.sizing import sized_for
 from dropsweep.config.spec import SweepSpec
@@ -14,6 +16,7 @@ from dropsweep.engine.opening import begin, open_run
 from dropsweep.engine.optimum import save_optimum
 from dropsweep.engine.progress import SweepProgress
 from dropsweep.engine.run import Run
+from dropsweep.engine.setup import Setup
 from dropsweep.engine.sweep_schedule import SweepSchedule
 from dropsweep.errors import DropsweepError
 from dropsweep.executors.interface import Executor
@@ -33,6 +36,7 @@ from dropsweep.storage.study import StoredStudy
 from dropsweep.system import interrupts
 from dropsweep.system.files import shorter
 from dropsweep.system.terminal import show
+from dropsweep.trainers.interface import Refusal
 from dropsweep.verdict.analysis import Analysis, analyse
 from dropsweep.verdict.verdict_file import save_verdict
 
@@ -46,8 +50,27 @@ def sweep(spec: SweepSpec, folder: Folder, executor: Executor) -> None:
     run = _sized(run, executor.slots)
 
     with at_work(folder.path) as presence:
-        analyses = _train_and_judge(run, executor, deadline, presence)
+        try:
+            analyses = _train_and_judge(run, executor, deadline, presence)
+        except Refusal:
+            _release_if_empty(run)
+            raise
         present(folder.path, analyses)
+
+
+def _release_if_empty(run: Run) -> None:
+    """After a refused first trial, the user has to change something, and may keep the folder."""
+    folder = run.folder
+    manifest = load_manifest(folder.path)
+    # Any rows that only the study had were copied to the table before the first trial.
+    # But a shared study may be in use elsewhere.
+    if manifest is None or folder.records() or run.spec.options.storage:
+        return
+    storage = open_storage(None, folder.path)
+    for setup in run.setups:
+        _study_of(run, setup, storage).delete()
+    (folder.path / layout.SOURCES_FILE).unlink(missing_ok=True)
+    replace(manifest, identity={}, planned_trials=0).save(folder.path)
 
 
 def _train_and_judge(
@@ -84,16 +107,21 @@ def _open_schedules(run: Run, deadline: float, stack: ExitStack) -> list[SweepSc
     """One for each condition, with a study of its own. `stack` closes those."""
     spec = run.spec
     storage = open_storage(spec.options.storage, run.folder.path)
-    base_name = spec.options.study_name or run.manifest.name
     schedules = []
     for setup in run.setups:
-        name = " ".join([base_name, *as_overrides(spec.composer.as_typed(setup.condition))])
-        study = StoredStudy(storage, name, spec.space, setup.rule.objective)
+        study = _study_of(run, setup, storage)
         study.require_identity(run.identity)
         schedule = SweepSchedule(run, setup, study, deadline)
         stack.callback(schedule.claims.close)
         schedules.append(schedule)
     return schedules
+
+
+def _study_of(run: Run, setup: Setup, storage: RDBStorage) -> StoredStudy:
+    spec = run.spec
+    base_name = spec.options.study_name or run.manifest.name
+    name = " ".join([base_name, *as_overrides(spec.composer.as_typed(setup.condition))])
+    return StoredStudy(storage, name, spec.space, setup.rule.objective)
 
 
 def _announce(run: Run, workers: int) -> None:

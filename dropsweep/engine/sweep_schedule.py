@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import replace
 
+from dropsweep.config.command_keys import CommandOptions
 from dropsweep.config.schema import Config
 from dropsweep.core.trial import Phase, Record, StopRule, Trial
 from dropsweep.engine.claims import Claims, SharedClaims
@@ -36,8 +37,9 @@ class SweepSchedule(Schedule):
         self.history = History(spec.space, setup.rule, run.manifest.current)
         self.models = ModelKeeper(run.folder, setup, self.history, _condition_number(run, setup))
         self.claims = _claims_for(run, setup, study, self.history)
+        plan = _plan_for(run, setup)
         self._dispatcher = Dispatcher(
-            _plan_for(run, setup),
+            plan,
             self.history,
             make_search=self._make_search,
             setting_at=setup.setting_at,
@@ -46,7 +48,9 @@ class SweepSchedule(Schedule):
         self._pruning = make_pruning(
             setup.config.pruner.name, setup.rule.tolerance, n_seeds=len(spec.space.seeds)
         )
-        self._repeats = None if owns_loop else RepeatWatch(list(setup.config.sites))
+        self._repeats = (
+            None if owns_loop else RepeatWatch(list(setup.config.sites), plan.passes_seeds)
+        )
         self._folder = run.folder
         self._deadline = deadline
         self._round_size = math.inf
@@ -129,6 +133,8 @@ def _plan_for(run: Run, setup: Setup) -> Plan:
     spec = run.spec
     baselines = [setup.reference_at(point) for point in reference_points(spec.space, spec.base)]
     seeds = setup.config.confirm.seeds
+    is_command = setup.config.command is not None
+    passes_seeds = not is_command or CommandOptions.of(setup.config.trainer).seed_key is not None
     return Plan(
         n_points=spec.n_points,
         search_seeds=spec.space.seeds,
@@ -137,6 +143,9 @@ def _plan_for(run: Run, setup: Setup) -> Plan:
         saves_models=setup.trainer.owns_loop,
         tries_early_stop=setup.trainer.owns_loop and setup.config.checkpoint == "last",
         is_frugal=seeds == "auto" and not setup.trainer.owns_loop,
+        passes_seeds=passes_seeds,
+        # We seed a function's generators ourselves, and can only ask a command to.
+        checks_seeding=is_command and passes_seeds and seeds != 0,
     )
 
 

@@ -10,10 +10,9 @@ from multiprocessing import forkserver
 import psutil
 
 from dropsweep.system import forking
-from dropsweep.system.environment import with_variables
+from dropsweep.system.environment import ONE_THREAD, with_variables
 from dropsweep.system.sockets import make_room_for_sockets
 
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 # What a new Python for workers must have from its start. Without a safe path, a user's own
 # random.py in the working folder would be imported in place of Python's.
 START_VARIABLES = ONE_THREAD | {"PYTHONSAFEPATH": "1"}

@@ -22,11 +22,11 @@ from typing import Any
 import cloudpickle
 
 from dropsweep.executors.background import in_background
-from dropsweep.executors.forkserver import ONE_THREAD, START_VARIABLES, start_server
+from dropsweep.executors.forkserver import START_VARIABLES, start_server
 from dropsweep.executors.interface import Executor, HydraJob, WorkerLost
 from dropsweep.executors.launcher import HydraJobs
 from dropsweep.system import forking
-from dropsweep.system.environment import with_variables
+from dropsweep.system.environment import ONE_THREAD, with_variables
 from dropsweep.system.processes import describe_exit, exit_with, kill_tree
 
 

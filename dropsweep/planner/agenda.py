@@ -30,7 +30,7 @@ def next_trials(plan: Plan, history: History) -> Agenda:
     is_search_over = n_new_points == 0 and not history.unfinished_points
 
     references = _reference_trials(plan, history, is_search_over)
-    trials = references + _search_trials(plan, history)
+    trials = references + _repeats(plan, history) + _search_trials(plan, history)
 
     # Nothing is confirmed while the reference can still change, or a point has yet to start.
     can_confirm = not trials and n_new_points == 0 and not history.running_in(Phase.REFERENCE)
@@ -64,6 +64,12 @@ def _reference_trials(plan: Plan, history: History, is_search_over: bool) -> lis
     best = reference.setting if reference else settings[0]
     further_seeds = further_reference_seeds(plan.search_seeds)
     return screening + _lacking(history, _trials_of(Phase.REFERENCE, [best], further_seeds))
+
+
+def _repeats(plan: Plan, history: History) -> list[Trial]:
+    if not plan.checks_seeding:
+        return []
+    return _lacking(history, [Trial(Phase.REPEAT, plan.baselines[0], plan.search_seeds[0])])
 
 
 def _settings_to_screen(plan: Plan, decision: Decision, is_search_over: bool) -> list[Setting]:

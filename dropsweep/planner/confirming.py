@@ -48,6 +48,8 @@ def _settled_roles(plan: Plan, history: History, is_search_over: bool) -> dict[R
     decision = history.decision
     if decision.reference is None:
         return {}  # there is nothing to compare with
+    if not plan.passes_seeds and decision.seeds_are_alike:
+        return {}
     if is_search_over:
         settings = {role: summary.setting for role, summary in decision.roles.items()}
         if history.current is not None:

@@ -147,8 +147,7 @@ def _settles_its_trial(record: Record, rule: WinnerRule) -> bool:
     if record.phase == Phase.SEARCH:
         # Even a failed point is a result, and the search has others.
         return True
-    is_of_our_trainer = rule.score is not None
-    if record.phase == Phase.CONFIRM and record.is_complete and is_of_our_trainer:
+    if record.phase == Phase.CONFIRM and record.is_complete and not rule.is_of_users_training:
         # Before format 3 no model was finished, and a verdict needs that.
         return record.is_finished
     return record.state != State.FAILED

@@ -29,6 +29,10 @@ class Plan:
     tries_early_stop: bool = False  # whether the reference is also scored at its best epoch
     # Whether confirmation may take no more trainings than the search, beyond the least it needs.
     is_frugal: bool = False
+    # False for a command that gets no seed. If its runs are all alike, more of them prove nothing.
+    passes_seeds: bool = True
+    # Whether the reference's first run is repeated, to see that the seed fixes its result.
+    checks_seeding: bool = False
 
     @property
     def confirm_seeds(self) -> list[int]:

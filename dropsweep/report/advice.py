@@ -4,7 +4,16 @@ import shlex
 from dataclasses import dataclass
 from typing import assert_never
 
+from dropsweep.config.app_command import AppCommand
+from dropsweep.config.command import split_at_command
 from dropsweep.config.overrides import key_of
+from dropsweep.core.setting import is_app_key, own_name
+from dropsweep.report.of_commands import (
+    command_of,
+    lines_for_more_numbers,
+    lone_number_note,
+    takes_no_seed,
+)
 from dropsweep.report.units import score_unit
 from dropsweep.storage.columns import column_of
 from dropsweep.storage.manifest import Kind
@@ -26,6 +35,12 @@ _MIN_EPOCHS = 10
 class Advice:
     message: str
     command: str | None  # None if no key of ours would help
+    code: tuple[str, ...] = ()  # lines for the user's own program
+
+    @property
+    def lines(self) -> list[str]:
+        """What is shown under the message, to be copied."""
+        return [self.command] if self.command else list(self.code)
 
 
 def advise(finding: Finding, concern: checks.Concern) -> Advice:
@@ -49,9 +64,16 @@ def advise(finding: Finding, concern: checks.Concern) -> Advice:
     assert_never(concern)
 
 
-def continuation(finding: Finding) -> str | None:
-    """The command that confirms further, once given the folder. None if it would settle nothing."""
+def on_lone_number(finding: Finding) -> list[Advice]:
+    note = lone_number_note(finding)
+    return [Advice(note, command=None, code=lines_for_more_numbers(finding))] if note else []
+
+
+def continuation(finding: Finding) -> list[str] | None:
+    """The arguments that confirm further, less the folder. None if that would settle nothing."""
     if finding.manifest is None or finding.manifest.kind != Kind.SWEEP:
+        return None
+    if takes_no_seed(finding) and finding.decision.seeds_are_alike:
         return None
     arguments = finding.manifest.command
     recommendation = finding.recommendation
@@ -62,7 +84,7 @@ def continuation(finding: Finding) -> str | None:
         arguments = _with_override(arguments, _SEEDS_KEY, str(LOOKS[1]))
     elif recommendation.doubt not in (Doubt.NOT_FINISHED, Doubt.NOT_STORED):
         return None
-    return shlex.join(["dropsweep", *arguments])
+    return arguments
 
 
 def _on_divergence(finding: Finding, concern: checks.ManyDiverged) -> Advice:
@@ -83,10 +105,8 @@ def _on_learning_nothing(finding: Finding, concern: checks.LearnedNothing) -> Ad
 
 
 def _on_edge(finding: Finding, concern: checks.AtEdge) -> Advice:
-    message = (
-        f"The best {column_of(concern.key)}, {concern.value:g}, is at the edge of the range "
-        "searched. Widen it."
-    )
+    name = own_name(column_of(concern.key))
+    message = f"The best {name}, {concern.value:g}, is at the edge of the range searched. Widen it."
     if finding.configured("sweep.name") == "grid":
         tried = known_values_of(concern.key, finding.decision.searched)
         values = sorted({concern.wider_low, concern.wider_high, *tried})
@@ -97,7 +117,7 @@ def _on_edge(finding: Finding, concern: checks.AtEdge) -> Advice:
 
 
 def _on_short_training(finding: Finding, concern: checks.TooShort) -> Advice:
-    epoch = "step" if _is_of_function(finding) else "epoch"
+    epoch = "step" if finding.decision.rule.is_of_users_training else "epoch"
     message = (
         "Training looks too short: the reference's test loss had not settled by "
         f"{epoch} {concern.last_epoch}."
@@ -123,7 +143,8 @@ def _on_noisy_seeds(finding: Finding, concern: checks.NoisySeeds) -> Advice:
         f"Seeds alone move {unit.label} by {unit.amount(concern.deviation)} (sd), against a "
         f"tolerance of {tolerance}, so luck decides who clears the floor. Average over more seeds."
     )
-    seeds = f"range(0,{_MORE * concern.n_seeds})"
+    first = 1 if command_of(finding) else 0  # as in conf/trainer/command.yaml
+    seeds = f"range({first},{first + _MORE * concern.n_seeds})"
     return Advice(message, _command_with(finding, "seed", seeds))
 
 
@@ -144,13 +165,9 @@ def _on_score_direction() -> Advice:
     return Advice(message, command=None)
 
 
-def _is_of_function(finding: Finding) -> bool:
-    """A training function has neither our learning rate nor our epochs to change."""
-    return finding.decision.rule.score is None
-
-
 def _with_lower_lr(finding: Finding) -> str | None:
-    if _is_of_function(finding):
+    """A user's own training has neither our learning rate nor our epochs to change."""
+    if finding.decision.rule.is_of_users_training:
         return None
     lr = finding.configured(_LR_KEY)
     lower_lr = _LOW_LR
@@ -160,20 +177,28 @@ def _with_lower_lr(finding: Finding) -> str | None:
 
 
 def _with_epochs(finding: Finding, n_epochs: int) -> str | None:
-    if _is_of_function(finding):
+    if finding.decision.rule.is_of_users_training:
         return None
     return _command_with(finding, "epochs", str(n_epochs))
 
 
-def _command_with(finding: Finding, key: str, value: str) -> str:
+def _command_with(finding: Finding, key: str, value: str) -> str | None:
     """The sweep's own command with one override replaced. It starts a study of its own."""
-    kept = [each for each in _arguments(finding) if key_of(each) != _STUDY_NAME_KEY]
-    return shlex.join(["dropsweep", *_with_override(kept, key, value)])
+    ours, rest = split_at_command(_arguments(finding))
+    ours = [each for each in ours if key_of(each) != _STUDY_NAME_KEY]
+    if not is_app_key(key):
+        return shlex.join(["dropsweep", *_with_override([*ours, *rest], key, value)])
+    if not rest:
+        return None  # the app's command is in a config file
+    separator, *words = rest
+    app_command = AppCommand.of(words).with_values({own_name(key): value})
+    return shlex.join(["dropsweep", *ours, separator, *app_command.words])
 
 
 def _with_override(arguments: list[str], key: str, value: str) -> list[str]:
-    kept = [argument for argument in arguments if key_of(argument) != key]
-    return [*kept, f"{key}={value}"]
+    ours, rest = split_at_command(arguments)
+    kept = [argument for argument in ours if key_of(argument) != key]
+    return [*kept, f"{key}={value}", *rest]
 
 
 def _arguments(finding: Finding) -> list[str]:

@@ -2,6 +2,7 @@
 
 from dropsweep.core.decision import Decision
 from dropsweep.core.trial import Role
+from dropsweep.report.of_commands import how_to_pass_a_seed, takes_no_seed
 from dropsweep.report.units import gain_text, interval_text, score_unit, unit_of_aspect
 from dropsweep.verdict.finding import Finding
 from dropsweep.verdict.judgement import Judgement
@@ -38,6 +39,11 @@ def doubt_text(finding: Finding) -> str:
         return _about_candidate(decision, doubt, judgement)
     if decision.best_loss is None:
         return "no trial with dropout has completed"
+    if takes_no_seed(finding) and decision.seeds_are_alike:
+        return (
+            "the command takes no seed, and gives the same result in every run, so luck cannot be "
+            f"ruled out. To pass one, {how_to_pass_a_seed(finding)}"
+        )
     return "the search's leaders have not been confirmed on two or more fresh seeds (confirm.seeds)"
 
 

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from dropsweep.core.decision import Decision
 from dropsweep.core.measures import TEST_SCORE
+from dropsweep.core.setting import own_name
 from dropsweep.core.trial import Role
 from dropsweep.report.doubts import how_often_broken
+from dropsweep.report.of_commands import on_seeds
 from dropsweep.report.units import gain_text, interval_text, score_unit, unit_of, unit_of_aspect
 from dropsweep.report.wording import ROLE_NAMES, describe_setting, name_of_roles
 from dropsweep.verdict.analysis import Analysis
@@ -28,13 +30,14 @@ def remarks(finding: Finding) -> list[str]:
         *_on_unconfirmed_winner(finding),
         *_on_broken_runs(finding),
         *_on_holdout_looks(finding),
+        *on_seeds(finding),
     ]
 
 
 def _on_leeways(finding: Finding) -> Iterator[str]:
     ranges = []
     for key, leeway in finding.leeways.items():
-        ranges.append(f"{key} {leeway.low:g} to {leeway.high:g}")
+        ranges.append(f"{own_name(key)} {leeway.low:g} to {leeway.high:g}")
     listed = ", ".join(ranges)
     if len(ranges) > 1:
         yield f"About as good, changing one at a time: {listed}."
@@ -109,7 +112,9 @@ def standings_note(finding: Finding) -> str:
         compared = (
             "Each model is finished: taken at its best epoch and, if it classifies, rescaled."
         )
-    counts = sorted({each.changes[Aspect.LOSS].n_seeds for each in finding.comparisons})
+    counts = sorted(
+        {each.changes[finding.confirmation.main_aspect].n_seeds for each in finding.comparisons}
+    )
     n_seeds = " or ".join(map(str, counts))
     return (
         f"{compared} {n_seeds} paired fresh seeds, scored on {_split_scored(finding)}. "
@@ -120,7 +125,7 @@ def standings_note(finding: Finding) -> str:
 def _split_scored(finding: Finding) -> str:
     comparison = finding.comparisons[0]
     on_test_split = comparison.changes.keys() - comparison.on_holdout
-    if Aspect.LOSS in on_test_split:
+    if finding.confirmation.main_aspect in on_test_split:
         return (
             "the test split that chose the candidates, as there is no holdout; this flatters them"
         )

@@ -132,7 +132,7 @@ def _count_lines(snapshot: Snapshot) -> list[str]:
     """Such as "Trials: 3 reference, 12 of 30 search; 1 failed"."""
     n_planned = snapshot.n_planned
     counts = []
-    for phase in (Phase.REFERENCE, Phase.SEARCH, Phase.CONFIRM):
+    for phase in (Phase.REFERENCE, Phase.REPEAT, Phase.SEARCH, Phase.CONFIRM):
         count = snapshot.count(phase)
         if phase == Phase.SEARCH and n_planned > count:
             counts.append(f"{count} of {n_planned} {phase}")

@@ -22,7 +22,9 @@ def experiment_yaml(config: Config) -> str:
 
 def experiment_of(config: Config) -> dict[str, Any]:
     """The part of a config that decides what is trained, as an option of the experiment group."""
-    if config.trainer:
+    if config.command:
+        options = {"trainer": "command"}
+    elif config.trainer:
         options = {"trainer": "function"}
     else:
         options = {
@@ -34,7 +36,7 @@ def experiment_of(config: Config) -> dict[str, Any]:
     experiment: dict[str, Any] = {"defaults": defaults}
 
     values = as_dict(config)
-    for key in (*options, "epochs", "checkpoint", "seed"):
+    for key in (*options, "app", "epochs", "checkpoint", "seed"):
         if key in values:
             experiment[key] = values[key]
     if config.objective.score:

@@ -6,6 +6,7 @@ from typing import Any
 
 from optuna.distributions import CategoricalDistribution
 
+from dropsweep.config.command_keys import APP_DIGEST_NAME
 from dropsweep.config.data_schema import READING_KEYS
 from dropsweep.config.factory import CHANNEL_COUNTS
 from dropsweep.config.schema import Config, flatten
@@ -29,6 +30,7 @@ _FREE_TO_CHANGE = {
     "sweep.n_points",
     "timeout.trial",
     "timeout.sweep",
+    f"trainer.{APP_DIGEST_NAME}",  # each of the app's keys has an entry of its own
     # The searched ranges stand for these two.
     "sweep.rates",
     "sweep.sites",

@@ -156,6 +156,11 @@ class StoredStudy:
     def set_sign_of_life(self, owner: str, sign: dict[str, Any] | None) -> None:
         self.study.set_user_attr(f"alive {owner}", sign)
 
+    def delete(self) -> None:
+        """Any other study in the same database stays."""
+        self.storage.delete_study(self._study_id)
+        self.close()
+
     def close(self) -> None:
         """SQLite then folds its log into study.db, which can be copied alone."""
         self.storage.remove_session()

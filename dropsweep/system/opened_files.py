@@ -12,7 +12,7 @@ import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -75,8 +75,14 @@ def noting_files(recent_from: float | None = None) -> Iterator[OpenedFiles]:
         with suppress(ValueError):  # a fork within the block has no watches
             _watches.remove(watch)
         for path in list(watch.opened.digests):
-            if path.endswith(_CHECKPOINT_SUFFIXES) and _has_changed_since(path, recent_from):
+            if path.endswith(_CHECKPOINT_SUFFIXES) and has_changed_since(path, recent_from):
                 watch.opened.written.add(path)
+
+
+def users_files(paths: Iterable[str]) -> list[str]:
+    """Those of the paths that a watch would note: no library's, no cache's, and none hidden."""
+    watch = _FileWatch(recent_from=time.time())
+    return list(filter(watch.is_users_file, map(os.path.abspath, paths)))
 
 
 def file_digest(path: str) -> str:
@@ -117,13 +123,13 @@ class _FileWatch:
         if self._n_read[suffix] >= _MOST_READ_OF_A_SUFFIX or len(digests) >= _MOST_READ:
             return
         path = os.path.abspath(name)
-        if path in digests or not self._is_users_file(path):
+        if path in digests or not self.is_users_file(path):
             return
 
         self._n_read[suffix] += 1
         digests[path] = NO_FILE  # taking the digest opens the file, and so leads here again
         digests[path] = file_digest(path)
-        if _has_changed_since(path, self._recent_from):
+        if has_changed_since(path, self._recent_from):
             self.opened.recent.add(path)
 
     def note_write(self, name: str) -> None:
@@ -132,7 +138,7 @@ class _FileWatch:
         if has_room or path in self.opened.digests:
             self.opened.written.add(path)
 
-    def _is_users_file(self, path: str) -> bool:
+    def is_users_file(self, path: str) -> bool:
         folder, _, name = path.rpartition(os.sep)
         return self._is_users_folder(folder) and not name.startswith(".")
 
@@ -159,7 +165,7 @@ def _foreign_folders() -> set[str]:
     return folders
 
 
-def _has_changed_since(path: str, moment: float) -> bool:
+def has_changed_since(path: str, moment: float) -> bool:
     """This goes by the change time, as a download or an archive sets the modification time back."""
     try:
         return os.stat(path).st_ctime >= moment

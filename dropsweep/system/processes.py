@@ -56,9 +56,15 @@ def kill_group(leader: int) -> None:
 def describe_exit(process: BaseProcess) -> str:
     """Wait for the process to end, and say how it did, in words that follow "the process"."""
     process.join()
-    status = process.exitcode or 0
+    return describe_status(process.exitcode or 0)
+
+
+def describe_status(status: int) -> str:
+    """A negative status is the number of the signal that killed the process."""
     if status >= 0:
         return f"ended with exit status {status}"
+    if -status not in list(signal.Signals):
+        return f"was killed by signal {-status}"
     cause = signal.Signals(-status)
     if cause == signal.SIGKILL:
         return "was killed by SIGKILL; it may have run out of memory"

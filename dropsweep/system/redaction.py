@@ -1,4 +1,4 @@
-"""Keeping database passwords out of everything that is printed or saved."""
+"""Keeping passwords out of everything that is printed or saved."""
 
 import logging
 import os
@@ -48,6 +48,14 @@ def redact(text: str) -> str:
     for pattern in _PASSWORDS_IN_SENTENCE:
         text = pattern.sub(_MASK, text)
     return text
+
+
+def has_masked_password(text: str) -> bool:
+    """Whether `redact` has taken a password out of it."""
+    for pattern in _PASSWORDS_IN_SENTENCE:
+        if any(found.group() == found.expand(_MASK) for found in pattern.finditer(text)):
+            return True
+    return False
 
 
 def describe_error(error: BaseException) -> str:

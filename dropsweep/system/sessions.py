@@ -14,7 +14,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from multiprocessing.process import BaseProcess
+from typing import Protocol
 
 import psutil
 
@@ -34,6 +34,19 @@ kill -s KILL -- "-$1"
 """
 
 
+class Leader(Protocol):
+    """A process that has yet to start, such as one of `multiprocessing`."""
+
+    @property
+    def pid(self) -> int | None: ...
+
+    def start(self) -> None: ...
+
+    def is_alive(self) -> bool: ...
+
+    def join(self) -> None: ...
+
+
 def lead_session() -> None:
     """What a process must do before anything else, if `supervised` started it."""
     os.setsid()
@@ -41,7 +54,7 @@ def lead_session() -> None:
 
 
 @contextmanager
-def supervised(leader: BaseProcess) -> Iterator[None]:
+def supervised(leader: Leader) -> Iterator[None]:
     """Start the process. When the block ends, kill it and everything that it has started.
 
     A process must supervise only one leader at a time, as it cannot tell whose orphans it has.
@@ -83,7 +96,7 @@ def _start_guard(leader: int) -> subprocess.Popen[bytes]:
     )
 
 
-def _end_session(leader: BaseProcess) -> None:
+def _end_session(leader: Leader) -> None:
     assert leader.pid is not None
     if leader.is_alive():
         kill_tree(leader.pid)

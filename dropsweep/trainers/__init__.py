@@ -1,1 +1,1 @@
-"""How a config is trained: by the built-in loop, or by a function of the user's."""
+"""How a config is trained: by the built-in loop, or by a function or a command of the user's."""

@@ -204,6 +204,7 @@ def test_every_config_option_composes_and_validates():
         "dataset": ["data.train=a"],
         "custom": ["model._target_=a.B"],
         "function": ["trainer._target_=a.b"],
+        "command": ["trainer._command_=a"],
     }
     options = [path for path in (ROOT / "conf").glob("*/*.yaml") if path.parent.name != "hydra"]
     configs = {}

@@ -98,6 +98,23 @@ def test_a_sweep_through_slurm_is_interrupted_and_resumed(cli, url):
     assert reference_metrics(cli, "local") == reference_metrics(cli, "out")
 
 
+def test_a_command_runs_under_slurm(cli):
+    program = [
+        "awk",
+        "BEGIN { srand({seed}); print ARGV[1]; print ENVIRON[ARGV[2]];"
+        ' print "loss", 1 - {dropout} + rand() / 100 }',
+        'it\'s ${odd}, "text"',
+        "SLURM_JOB_ID",
+    ]
+    sweep = ["-m", "sweep.n_points=2", "confirm.seeds=0", "hydra.sweep.dir=out", "device=cpu"]
+    done = cli.spawn(*sweep, *THROUGH_SLURM, "trainer.test_loss=loss", "--", *program)
+    assert "Verdict: Use" in done.stdout
+    assert cli.results()["state"].tolist() == ["complete"] * 5
+    outputs = [path.read_text().splitlines() for path in cli.out.glob("trials/*/output.txt")]
+    assert {text for text, _job, _loss in outputs} == {program[2]}
+    assert len({int(job) for _text, job, _loss in outputs}) == 5
+
+
 def test_two_controllers_share_a_study_and_one_takes_over_from_the_other(cli, url):
     arguments = [*stored(url, "shared", n_trials=20), "+model.pause=0.02"]
     ours = cli.start(*arguments)

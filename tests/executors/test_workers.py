@@ -16,7 +16,7 @@ start_server()
 """
 LISTEN_IN_A_TRIAL = """
 from multiprocessing.connection import Listener
-from dropsweep.trainers.function.process import in_child
+from dropsweep.system.child_call import in_child
 in_child(lambda ask: Listener().close(), spawn=False)  # as a DataLoader's workers do
 """
 

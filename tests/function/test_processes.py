@@ -17,9 +17,9 @@ from joblib.externals.loky import get_reusable_executor
 from support import wait_until
 
 from dropsweep.system import sessions
+from dropsweep.system.child_call import in_child
 from dropsweep.system.forking import close_pools
 from dropsweep.system.processes import exit_with, kill_tree
-from dropsweep.trainers.function.process import in_child
 
 
 def is_gone(process):

@@ -14,8 +14,8 @@ from dropsweep.core.measures import Metrics
 from dropsweep.core.setting import is_condition, is_setting
 from dropsweep.core.trial import EpochRecord
 from dropsweep.storage.columns import RESULTS
-from dropsweep.trainers.function.results import read_report, read_result
 from dropsweep.trainers.interface import Refusal
+from dropsweep.trainers.users.results import read_report, read_result
 
 CONFIG = Config(trainer={"_target_": "my.train"})
 

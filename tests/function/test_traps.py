@@ -10,7 +10,7 @@ from support import ROOT
 
 import dropsweep
 from dropsweep.report.conclusion import write_page
-from dropsweep.trainers.function import hardware
+from dropsweep.trainers.users import hardware
 
 
 def test_a_running_train_loss_is_never_taken_for_the_gap(cli, grid):

@@ -19,6 +19,8 @@ template: |
   dropsweep -m data=csv data.path=FILE data.target=COLUMN
   dropsweep -m --allow my.py trainer=function trainer._target_=my.train
   dropsweep status outputs/mine                   is it running, what leads, how long is left
+  dropsweep -m -- python src/train.py             your own Hydra app, unchanged
+  dropsweep -m 'trainer.test_loss=valid loss' -- python main.py --dropout {dropout} --seed {seed}
   dropsweep predict outputs/mine new.csv -o predictions.csv
   dropsweep report outputs/mine                   rebuild the report from the tables
 

@@ -17,8 +17,9 @@ from dropsweep.storage.layout import OUTPUT_FILE
 from dropsweep.system.opened_files import OpenedFiles, noting_files
 from dropsweep.system.redaction import describe_error
 from dropsweep.system.seeding import seed_everything
-from dropsweep.trainers.function.results import pruned_result, read_report, read_result
 from dropsweep.trainers.interface import Refusal
+from dropsweep.trainers.users.hardware import showing_only
+from dropsweep.trainers.users.results import pruned_result, read_report, read_result
 
 _STDOUT = 1
 _STDERR = 2
@@ -80,7 +81,7 @@ class FunctionCall:
 
     def _set_up_process(self) -> None:
         _print_to(self.folder / OUTPUT_FILE)
-        _show_only(self.gpu)
+        os.environ.update(showing_only(self.gpu))
         # Our command's arguments are not for the function's own parser.
         del sys.argv[1:]
 
@@ -159,15 +160,3 @@ def _print_to(path: Path) -> None:
     line_by_line = os.fdopen(_STDOUT, "w", buffering=1, errors="backslashreplace", closefd=False)
     sys.stdout = line_by_line
     sys.stderr = line_by_line
-
-
-def _show_only(gpu: int | None) -> None:
-    """Hide every other GPU, as libraries such as Hugging Face's Trainer take all that they see."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if gpu is None:
-        shown = ""
-    elif visible:
-        shown = visible.split(",")[gpu]
-    else:
-        shown = str(gpu)
-    os.environ["CUDA_VISIBLE_DEVICES"] = shown

@@ -1,52 +1,42 @@
 """A training function of the user's. Each trial calls it in a process of its own."""
 
 import importlib
+import os
 import sys
-from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
 
 from hydra.core.hydra_config import HydraConfig
 
+from dropsweep.config import usercode
 from dropsweep.config.code_digests import function_digest, imports_digest
 from dropsweep.config.schema import Config
 from dropsweep.config.usercode import targets_in
-from dropsweep.core.rule import DEFAULT_TOLERANCE
 from dropsweep.core.trial import State, TrialResult
 from dropsweep.core.values import as_text
-from dropsweep.errors import DropsweepError
-from dropsweep.storage.layout import MANIFEST_FILE, OUTPUT_FILE
-from dropsweep.storage.manifest import DataFacts
+from dropsweep.storage.layout import OUTPUT_FILE
 from dropsweep.system import forking
+from dropsweep.system.child_call import in_child
 from dropsweep.system.environment import are_as_on_import
 from dropsweep.system.imports import importing
-from dropsweep.trainers.function import hardware
-from dropsweep.trainers.function.call import FunctionCall, import_code
-from dropsweep.trainers.function.process import in_child
-from dropsweep.trainers.function.sources import SourceFiles
-from dropsweep.trainers.interface import Checked, Request, gpu_lost
+from dropsweep.trainers.function.call import FunctionCall, import_code, opened_by_imports
+from dropsweep.trainers.interface import Checked, Request
+from dropsweep.trainers.users import hardware
+from dropsweep.trainers.users.sources import SourceFiles
+from dropsweep.trainers.users.trainer import UsersTrainer, sweep_start
 
 
 @dataclass(frozen=True)
-class FunctionTrainer:
-    """The `Trainer` for `trainer=function`. The function brings its own data, model and loop."""
+class FunctionTrainer(UsersTrainer):
+    """The `Trainer` for `trainer=function`."""
 
-    sources: SourceFiles = field(default_factory=SourceFiles)
-    owns_loop: ClassVar[bool] = False
-
-    def settle(self, config: Config) -> Config:
-        if config.objective.score not in ("auto", None):
-            raise DropsweepError(
-                "objective.score does not apply to a training function: "
-                "its score is its test_score."
-            )
-        tolerance = config.objective.tolerance
-        if tolerance is None:
-            tolerance = DEFAULT_TOLERANCE
-        objective = replace(config.objective, score=None, tolerance=tolerance)
-        return replace(config, epochs=None, objective=objective)
-
-    def facts(self, config: Config) -> DataFacts:
-        return DataFacts()
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        """To be called in the command's own process."""
+        opened = opened_by_imports(config)
+        made_on_import = frozenset(opened.written | opened.recent)
+        return cls(SourceFiles(_home_of(config.target), made_on_import))
 
     def describe(self, config: Config) -> list[str]:
         sites = config.sites
@@ -57,14 +47,8 @@ class FunctionTrainer:
         call = f"{config.target}({', '.join(arguments)})"
         return [f"Training: {call}; what it prints goes to trials/N/{OUTPUT_FILE}"]
 
-    def inputs(self) -> None:
-        return None
-
     def check(self, config: Config, searched: list[str], on_device: bool) -> Checked:
-        if on_device:
-            found = hardware.probe(config.device)
-        else:
-            found = hardware.Hardware(f"{config.device}, on the launcher's nodes", n_gpus=0)
+        found = hardware.found_for(config, on_device)
         import_code(config)
         return Checked(
             device=found.description,
@@ -97,7 +81,7 @@ class FunctionTrainer:
 
 
 def _call_for(config: Config, request: Request) -> FunctionCall:
-    gpu = _gpu_for(config, request)
+    gpu = hardware.gpu_of_trial(config, request)
     if gpu is not None:
         device = "cuda"
     elif config.device == "mps":
@@ -110,26 +94,19 @@ def _call_for(config: Config, request: Request) -> FunctionCall:
         scores_holdout=request.scores_holdout,
         device=device,
         gpu=gpu,
-        sweep_start=_sweep_start(request),
+        sweep_start=sweep_start(request),
     )
 
 
-def _sweep_start(request: Request) -> float | None:
-    """Each command saves the manifest just before its first trial."""
-    if request.sweep_folder is None:
-        return None
-    manifest = request.sweep_folder.path / MANIFEST_FILE
-    return manifest.stat().st_mtime
-
-
-def _gpu_for(config: Config, request: Request) -> int | None:
-    """Under `device=auto`, a trial keeps to the kind of device that its run opened on."""
-    if config.device == "auto" and request.opened_on.startswith("cpu"):
-        return None
-    gpu = hardware.gpu_for(config.device, request.slot)
-    if gpu is None and request.opened_on.startswith("cuda"):
-        raise gpu_lost(request.opened_on, "PyTorch can use no GPU.")
-    return gpu
+def _home_of(target: str) -> Path:
+    """A function from a notebook or an installed module has only the working folder."""
+    if usercode.stated_digest(target):
+        return Path.cwd()
+    file_or_package, _, _ = target.partition(".")
+    for entry in map(Path, usercode.allowed()):
+        if entry.is_absolute() and entry.stem == file_or_package:
+            return Path(os.path.normpath(entry.parent))
+    return Path.cwd()
 
 
 def _can_fork(call: FunctionCall) -> bool:

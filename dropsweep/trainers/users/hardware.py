@@ -1,17 +1,49 @@
-"""Finding out which device a function's trials get, without touching a GPU in this process."""
+"""Finding out which device a user's own training gets, without touching a GPU in this process."""
 
+import os
 from dataclasses import dataclass
 from functools import cache, partial
 
+from dropsweep.config.schema import Config
 from dropsweep.errors import DropsweepError
+from dropsweep.system.child_call import Ask, in_child
 from dropsweep.system.imports import importing
-from dropsweep.trainers.function.process import Ask, in_child
+from dropsweep.trainers.interface import Request, gpu_lost
 
 
 @dataclass(frozen=True)
 class Hardware:
     description: str
     n_gpus: int  # how many the trials take turns over
+
+
+def found_for(config: Config, on_device: bool) -> Hardware:
+    """`on_device` says whether this process runs where the trials do."""
+    if on_device:
+        return probe(config.device)
+    return Hardware(f"{config.device}, on the launcher's nodes", n_gpus=0)
+
+
+def gpu_of_trial(config: Config, request: Request) -> int | None:
+    """Under `device=auto`, a trial keeps to the kind of device that its run opened on."""
+    if config.device == "auto" and request.opened_on.startswith("cpu"):
+        return None
+    gpu = gpu_for(config.device, request.slot)
+    if gpu is None and request.opened_on.startswith("cuda"):
+        raise gpu_lost(request.opened_on, "PyTorch can use no GPU.")
+    return gpu
+
+
+def showing_only(gpu: int | None) -> dict[str, str]:
+    """The variable that hides every other GPU, as libraries may take all that they see."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if gpu is None:
+        shown = ""
+    elif visible:
+        shown = visible.split(",")[gpu]
+    else:
+        shown = str(gpu)
+    return {"CUDA_VISIBLE_DEVICES": shown}
 
 
 def gpu_for(device: str, slot: int) -> int | None:

@@ -1,4 +1,4 @@
-"""Reading what a training function reports and returns."""
+"""Reading what a user's own training reports and returns."""
 
 import math
 import reprlib
@@ -11,12 +11,12 @@ import numpy as np
 from dropsweep.config.schema import Config
 from dropsweep.core import measures
 from dropsweep.core.measures import Measure, Metrics
-from dropsweep.core.objectives import OBJECTIVES
+from dropsweep.core.objectives import HIGHEST_SCORE, OBJECTIVES
 from dropsweep.core.setting import is_condition, is_setting
 from dropsweep.core.trial import EpochRecord, Examples, State, TrialResult
 from dropsweep.storage import columns
-from dropsweep.trainers.function.score_scale import require_fitting_scale, require_higher_is_better
 from dropsweep.trainers.interface import Refusal
+from dropsweep.trainers.users.score_scale import require_fitting_scale, require_higher_is_better
 
 _RIGHT_RESULT = (
     "A right one is:\n"
@@ -54,6 +54,23 @@ _MUST_BE_FINITE = (
     measures.HOLDOUT_LOSS,
     measures.HOLDOUT_SCORE,
 )
+
+
+@dataclass(frozen=True)
+class Wording:
+    """How an error speaks of a result."""
+
+    what: str  # such as "my.train returned"
+    advice: str  # shows a right one
+
+
+class NoResult(Refusal):
+    """The one number that a sweep cannot do without is missing."""
+
+    @property
+    def cause(self) -> str:
+        cause, _, _advice = str(self).partition("\n")
+        return cause
 
 
 @dataclass
@@ -96,17 +113,21 @@ def pruned_result(reported: Metrics) -> TrialResult:
     return TrialResult(State.PRUNED, metrics)
 
 
-def read_result(returned: Any, config: Config, scores_holdout: bool) -> TrialResult:
-    what = f"{config.target} returned"
-    given = _given_values(returned, config, what)
+def read_result(
+    returned: Any, config: Config, scores_holdout: bool, wording: Wording | None = None
+) -> TrialResult:
+    """The wording is that for a function, unless one is given."""
+    wording = wording or Wording(f"{config.target} returned", _RIGHT_RESULT)
+    what = wording.what
+    given = _given_values(returned, config, wording)
 
     numbers = _Numbers(columns.RESULTS, ours={}, own={})
     holdout = {}
     for name, value in given.items():
         if name.startswith(_HOLDOUT_PREFIX):
-            holdout[name] = _holdout_array(name, value, what)
+            holdout[name] = _holdout_array(name, value, wording)
         else:
-            numbers.add(name, _one_number(name, value, what, _RIGHT_RESULT), _RETURNED)
+            numbers.add(name, _one_number(name, value, what, wording.advice), _RETURNED)
     examples = _examples(holdout, what)
     if examples:
         require_higher_is_better(examples, what)
@@ -124,22 +145,28 @@ def read_result(returned: Any, config: Config, scores_holdout: bool) -> TrialRes
             return TrialResult(State.DIVERGED, error=f"{measure.name} was not finite")
     if measures.TEST_SCORE in ours:
         require_fitting_scale(ours[measures.TEST_SCORE], config.objective.tolerance, what)
-    if measures.TRAIN_LOSS in ours:
+    if measures.TRAIN_LOSS in ours and measures.TEST_LOSS in ours:
         ours[measures.GAP] = ours[measures.TEST_LOSS] - ours[measures.TRAIN_LOSS]
     return TrialResult(State.COMPLETE, numbers.as_metrics(), examples=examples)
 
 
-def _given_values(returned: Any, config: Config, what: str) -> dict[str, Any]:
+def _given_values(returned: Any, config: Config, wording: Wording) -> dict[str, Any]:
     """Those that are not None. Raises if one that the sweep needs is missing."""
-    if not isinstance(returned, Mapping) or returned.get(measures.TEST_LOSS.name) is None:
-        raise Refusal(
-            f"{what} {reprlib.repr(returned)}, not a dict with a test_loss. {_RIGHT_RESULT}"
-        )
-    given = {str(name): value for name, value in returned.items() if value is not None}
+    given = {}
+    if isinstance(returned, Mapping):
+        given = {str(name): value for name, value in returned.items() if value is not None}
     objective = OBJECTIVES[config.objective.name]
-    if measures.TEST_SCORE in objective.measures and measures.TEST_SCORE.name not in given:
-        raise Refusal(
-            f"{what} no test_score, which objective={objective.name} needs. {_RIGHT_RESULT}"
+    has_score = measures.TEST_SCORE.name in given
+    score_is_enough = has_score and objective == HIGHEST_SCORE
+    if measures.TEST_LOSS.name not in given and not score_is_enough:
+        raise NoResult(
+            f"{wording.what} {reprlib.repr(returned)}, not a dict with a test_loss.\n"
+            f"{wording.advice}"
+        )
+    if measures.TEST_SCORE in objective.measures and not has_score:
+        raise NoResult(
+            f"{wording.what} no test_score, which objective={objective.name} needs.\n"
+            f"{wording.advice}"
         )
     return given
 
@@ -171,12 +198,12 @@ def _one_number(name: str, value: Any, what: str, advice: str) -> float:
     return array.item()
 
 
-def _holdout_array(name: str, value: Any, what: str) -> np.ndarray:
+def _holdout_array(name: str, value: Any, wording: Wording) -> np.ndarray:
     array = _as_array(value)
     if array is None or np.squeeze(array).ndim > 1:
         raise Refusal(
-            f"{what} {name!r} as neither a number nor an array with a value an example. "
-            f"{_RIGHT_RESULT}"
+            f"{wording.what} {name!r} as neither a number nor an array with a value an example. "
+            f"{wording.advice}"
         )
     return array.ravel()
 

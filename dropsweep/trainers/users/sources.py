@@ -1,18 +1,14 @@
-"""sources.json: the files that a sweep's function has read, which must stay as they were."""
+"""sources.json: the files that a user's own training has read, which must stay as they were."""
 
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
 
-from dropsweep.config import usercode
-from dropsweep.config.schema import Config
 from dropsweep.errors import DropsweepError
 from dropsweep.storage import layout
 from dropsweep.storage.folder import Folder
 from dropsweep.system.files import read_json, shorter, write_json
 from dropsweep.system.opened_files import NO_FILE, OpenedFiles, file_digest
-from dropsweep.trainers.function.call import opened_by_imports
 from dropsweep.trainers.interface import Refusal
 
 _MOST_ENTRIES = 1000
@@ -25,16 +21,10 @@ _Entries = dict[str, str | None]
 class SourceFiles:
     """Keeps the sources.json of a sweep, from its command and from any of its workers."""
 
-    # The folder of the function's file. It shows where a project that was moved has gone.
+    # Where the function's file is, or the command runs. It shows where a moved project has gone.
     home: Path = field(default_factory=Path.cwd)
     # The command imports the file first. To a worker, a cache that this made is just an old file.
     made_on_import: frozenset[str] = frozenset()
-
-    @classmethod
-    def of(cls, config: Config) -> Self:
-        """To be called in the command's own process."""
-        opened = opened_by_imports(config)
-        return cls(_home_of(config.target), frozenset(opened.written | opened.recent))
 
     def require_unchanged(self, folder: Folder) -> None:
         """Refuse to resume a sweep whose trials would now read something else."""
@@ -99,17 +89,6 @@ class SourceFiles:
             return path
         moved = os.path.normpath(self.home / os.path.relpath(path, earlier_home))
         return path if file_digest(moved) == NO_FILE else moved
-
-
-def _home_of(target: str) -> Path:
-    """A function from a notebook or an installed module has only the working folder."""
-    if usercode.stated_digest(target):
-        return Path.cwd()
-    file_or_package, _, _ = target.partition(".")
-    for entry in map(Path, usercode.allowed()):
-        if entry.is_absolute() and entry.stem == file_or_package:
-            return Path(os.path.normpath(entry.parent))
-    return Path.cwd()
 
 
 def _require_same(path: str, stored: str | None, found: str, folder: Folder) -> None:

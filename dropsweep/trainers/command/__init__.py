@@ -1,0 +1,1 @@
+"""A command of the user's: a Hydra app, or any other program."""
