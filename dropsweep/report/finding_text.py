@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from dropsweep.report import notes, tables
-from dropsweep.report.advice import Advice, advise, continuation
+from dropsweep.report.advice import Advice, advise, continuation, on_lone_number
 from dropsweep.report.first_line import first_line
+from dropsweep.report.resuming import command_in
 from dropsweep.report.tables import TextTable
 from dropsweep.report.wording import describe
 from dropsweep.verdict.analysis import Analysis
@@ -26,7 +27,11 @@ class FindingText:
     contenders_note: str
     advice: list[Advice]
     command: str | None  # that trains the model to use
-    continuation: str | None  # the command that goes on confirming, less its folder
+    continuation: list[str] | None  # the arguments that go on confirming, less the folder
+
+    def continuation_in(self, folder: str) -> str:
+        assert self.continuation is not None
+        return command_in(self.continuation, folder)
 
 
 def text_of(finding: Finding, analysis: Analysis) -> FindingText:
@@ -42,7 +47,7 @@ def text_of(finding: Finding, analysis: Analysis) -> FindingText:
         replicates=tables.replicates(finding),
         contenders=tables.contenders(finding),
         contenders_note=notes.contenders_note(finding.decision),
-        advice=[advise(finding, concern) for concern in concerns],
+        advice=[*on_lone_number(finding), *(advise(finding, concern) for concern in concerns)],
         command=finding.model_command,
         continuation=continuation(finding),
     )

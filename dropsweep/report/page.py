@@ -88,7 +88,8 @@ def _plots(finding: Finding, history: pd.DataFrame) -> Iterator[_NamedPlot]:
     decision = finding.decision
     naming = Naming(finding.reference_name, finding.model_role)
     yield from _surface_plots(finding, naming)
-    if any(summary.metrics.has(TEST_SCORE) for summary in decision.searched):
+    has_scores = any(summary.metrics.has(TEST_SCORE) for summary in decision.searched)
+    if has_scores and not decision.has_only_scores:
         yield _NamedPlot("tradeoff", tradeoff(decision, naming))
     if decision.answer and history[TEST_LOSS.name].notna().any():
         yield _NamedPlot("learning_curves", learning_curves(decision, history, naming))

@@ -1,10 +1,8 @@
 """An analysis laid out for the terminal."""
 
-import shlex
 import textwrap
 from pathlib import Path
 
-from dropsweep.config.overrides import quoted
 from dropsweep.report.finding_text import FindingText, text_of
 from dropsweep.report.first_line import single_run_line
 from dropsweep.report.notes import commonest_errors, unfinished_note
@@ -59,11 +57,9 @@ def _next_step_lines(text: FindingText, folder: Path) -> list[str]:
     lines = []
     for advice in text.advice:
         lines.append(_paragraph(f"Check: {advice.message}"))
-        if advice.command:
-            lines.append(f"  {advice.command}")
+        lines += [f"  {line}" for line in advice.lines]
     if text.continuation:
-        place = shlex.quote(f"hydra.sweep.dir={quoted(shorter(folder))}")
-        lines.append(f"To confirm further: {text.continuation} {place}")
+        lines.append(f"To confirm further: {text.continuation_in(shorter(folder))}")
     if text.command:
         lines.append(f"Train it: {text.command}")
     return lines

@@ -41,7 +41,7 @@ def standings(finding: Finding) -> TextTable | None:
     if not judgements:
         return None
     decision = finding.decision
-    aspects = [Aspect.LOSS]
+    aspects = [] if decision.has_only_scores else [Aspect.LOSS]
     if judgements[0].score:
         aspects.append(Aspect.SCORE)
     units = {aspect: unit_of_aspect(decision, aspect) for aspect in aspects}

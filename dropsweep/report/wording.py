@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from dropsweep.core.setting import Setting
+from dropsweep.core.setting import Setting, is_app_key, own_name
 from dropsweep.core.trial import Role
 from dropsweep.core.values import as_text
 from dropsweep.verdict.finding import Finding
@@ -19,10 +19,15 @@ ROLE_NAMES = {
 
 def name_of_roles(finding: Finding, roles: Iterable[Role]) -> str:
     """Such as "no dropout, your config"."""
-    return ", ".join(ROLE_NAMES.get(role, finding.reference_name) for role in roles)
+    names = ROLE_NAMES
+    if finding.decision.has_only_scores:
+        names = names | {Role.BEST_LOSS: "best score"}
+    return ", ".join(names.get(role, finding.reference_name) for role in roles)
 
 
 def short_name(key: str) -> str:
+    if is_app_key(key):
+        return own_name(key)
     return key.removeprefix("model.").removeprefix("trainer.")
 
 
@@ -35,7 +40,7 @@ def value_text(value: Any) -> str:
 
 def describe(values: Mapping[str, Any]) -> str:
     """Such as "model.dropout1=0.2 optimizer=adam"."""
-    return " ".join(f"{key}={value_text(value)}" for key, value in values.items())
+    return " ".join(f"{own_name(key)}={value_text(value)}" for key, value in values.items())
 
 
 def describe_setting(finding: Finding, setting: Setting) -> str:

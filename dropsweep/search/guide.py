@@ -47,7 +47,7 @@ class Guide:
         anywhere = random_rates(self._space, self._random, _DRAWS_ANYWHERE)
 
         measure = state.decision.objective.ranking
-        if state.n_tried % _LOSS_EVERY == 0:
+        if state.n_tried % _LOSS_EVERY == 0 and not state.decision.has_only_scores:
             loss = state.decision.judged(TEST_LOSS)
             promise = self._promise(evidence, _goal_for(loss, evidence), anywhere)
             if promise.max() > _WORTH_A_TRIAL:

@@ -45,7 +45,7 @@ def model_to_use(folder: Folder, condition_number: int | None) -> ModelToUse:
     config = read_config(config_files[0]) if config_files else {}
     if config.get("trainer"):
         raise DropsweepError(
-            f"{folder.path} was trained by a function, whose model only that function knows."
+            f"{folder.path} was trained by a function or a command, which alone knows its model."
         )
 
     weights_file = home / layout.WEIGHTS_FILE

@@ -64,6 +64,11 @@ class Confirmation:
     decision: Decision
     examples: Mapping[int, Examples]  # by a trial's number; a trial may have none
 
+    @property
+    def main_aspect(self) -> Aspect:
+        """What every complete run has measured."""
+        return Aspect.SCORE if self.decision.has_only_scores else Aspect.LOSS
+
     @cached_property
     def comparisons(self) -> list[Comparison]:
         return self.against(Role.REFERENCE)
@@ -75,7 +80,7 @@ class Confirmation:
         comparisons = []
         for roles in self.roles_by_runs:
             runs = None if base in roles else self._paired(base, roles[0])
-            if runs and np.isfinite(runs.runs_in(Aspect.LOSS).by_seed).all():
+            if runs and np.isfinite(runs.runs_in(self.main_aspect).by_seed).all():
                 comparisons.append(Comparison(roles, runs))
         return comparisons
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from dropsweep.core.decision import Decision
 from dropsweep.core.measures import Measure
-from dropsweep.core.setting import Condition, Setting
+from dropsweep.core.setting import Condition, Setting, own_name
 from dropsweep.core.summary import Summary
 from dropsweep.core.trial import Role
 from dropsweep.storage.manifest import NO_DROPOUT, Manifest
@@ -103,7 +103,7 @@ class Finding:
     @property
     def model_overrides(self) -> dict[str, Any]:
         """The overrides that give the model to use."""
-        overrides = self.model_values
+        overrides = {own_name(key): value for key, value in self.model_values.items()}
         if self.model_is_finished or self.model_role == Role.EARLY_STOP:
             overrides["checkpoint"] = "best"
         return overrides
