@@ -1,0 +1,2 @@
+run:
+  dir: ${paths.log_dir}/${now:%Y-%m-%d_%H-%M-%S}

@@ -1,0 +1,2 @@
+log_dir: logs
+output_dir: ${hydra:runtime.output_dir}
