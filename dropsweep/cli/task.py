@@ -1,5 +1,6 @@
 """Hydra's task function, for single runs and the stock sweepers. Our sweeper does not call it."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,6 +11,9 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, read_write
 
 from dropsweep.system.imports import importing
+
+# What the command holds until it has written its report. `run_app` lets go of it.
+HELD = ExitStack()
 
 
 class PastHydra(BaseException):
@@ -28,8 +32,22 @@ class StockSweep(Callback):
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         StockSweep.folder = Path(config.hydra.sweep.dir).absolute()
+        _show_presence(StockSweep.folder, is_single=False)
         if config.hydra.runtime.choices["hydra/sweeper"] == "optuna":
             _add_sites_to_search(config)
+
+
+def _show_presence(path: Path, is_single: bool) -> None:
+    """So that `dropsweep status` sees the command while it loads, and between its jobs."""
+    from dropsweep.storage.folder import Folder
+    from dropsweep.storage.manifest import Kind
+    from dropsweep.storage.presence import CommandNote, at_work
+
+    try:
+        Folder(path).open(Kind.SINGLE if is_single else Kind.STOCK)
+        HELD.enter_context(at_work(path, CommandNote()))
+    except Exception as error:
+        raise PastHydra from error
 
 
 def _add_sites_to_search(config: DictConfig) -> None:
@@ -58,6 +76,7 @@ def task(composed: DictConfig) -> Any:
         return stock_job(composed, hydra_config, Folder(sweep_path))
 
     StockSweep.folder = Path(hydra_config.runtime.output_dir)
+    _show_presence(StockSweep.folder, is_single=True)
     try:
         return single_run(composed, hydra_config, Folder(StockSweep.folder))
     except Exception as error:

@@ -166,6 +166,18 @@ def test_a_single_run(cli, fake, seen, monkeypatch):
     assert shlex.split(status_lines(cli.out)[-1])[1:] == ["epochs=4", f"hydra.run.dir={cli.out}"]
 
 
+@pytest.mark.parametrize("arguments", [SINGLE, STOCK])
+def test_other_commands_are_running_while_they_load_and_between_jobs(
+    cli, fake, monkeypatch, arguments
+):
+    loading = []
+    facts = fake.facts
+    monkeypatch.setattr(fake, "facts", lambda config: loading.append(status(cli)) or facts(config))
+    cli.run(*arguments)
+    assert {text.split()[0] for text in loading} == {"Running"}
+    assert status(cli).startswith("Finished.")
+
+
 def test_a_stock_sweep(cli, fake, seen):
     cli.run(*STOCK)
     assert seen[1].startswith("Running") and "Trials: 1 search\nTraining: trial 1" in seen[1]
