@@ -14,6 +14,7 @@ from dropsweep.config.invocation import new_run_name
 from dropsweep.config.overrides import key_of, quoted
 from dropsweep.errors import DropsweepError
 from dropsweep.storage.layout import GIVEN
+from dropsweep.system.files import users_path
 
 # `-P` keeps the current folder off the import path, as it is for the installed command.
 _PYTHON_ARGUMENTS = ("-P", "-m", "dropsweep")
@@ -75,7 +76,7 @@ def run_sweep(
         overrides = [*overrides, SEPARATOR, *map(str, command)]
     overrides, users_command = split_at_command(list(overrides))
 
-    path = Path(folder or _folder_from(overrides)).expanduser()
+    path = users_path(folder or _folder_from(overrides))
     arguments = ["-m"]
     if data is not None:
         arguments += data_arguments(data, path / GIVEN)

@@ -13,6 +13,7 @@ from dropsweep.errors import DropsweepError
 from dropsweep.storage import layout
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.reading import load_history, load_results
+from dropsweep.system.files import users_path
 
 
 class Sweep:
@@ -94,7 +95,7 @@ def load(folder: str | os.PathLike[str], allow: Sequence[str] = ()) -> Sweep:
         >>> sweep = dropsweep.load("outputs/mine", allow=["my_model.py"])
         >>> sweep.results.head()
     """
-    path = Path(folder).expanduser()
+    path = users_path(folder)
     has_table = (path / layout.RESULTS_FILE).exists()
     has_model = (path / layout.WEIGHTS_FILE).exists()
     if not has_table and not has_model:

@@ -11,12 +11,12 @@ import os
 import signal
 import sys
 from importlib.metadata import version
-from pathlib import Path
 
 from dropsweep.cli.flags import asks_for_sweep, chooses_sweeper_or_launcher
 from dropsweep.config.command import split_at_command
 from dropsweep.errors import DropsweepError
 from dropsweep.system import interrupts
+from dropsweep.system.files import users_path
 from dropsweep.system.imports import collect_rarely, importing
 from dropsweep.system.terminal import show
 
@@ -95,7 +95,7 @@ def _report(arguments: list[str]) -> None:
     parser.add_argument(
         "folders",
         nargs="+",
-        type=_path,
+        type=users_path,
         metavar="DIR",
         help="a sweep's folder; several are compared",
     )
@@ -105,7 +105,7 @@ def _report(arguments: list[str]) -> None:
     parser.add_argument(
         "--objective", help="and with this objective: gap, test_loss, accuracy or pareto"
     )
-    parser.add_argument("-o", "--output", type=_path, help="the HTML file to write")
+    parser.add_argument("-o", "--output", type=users_path, help="the HTML file to write")
     options = parser.parse_intermixed_args(arguments)
 
     with importing():
@@ -125,7 +125,7 @@ def _status(arguments: list[str]) -> None:
         description="Say whether a sweep is running, stopped or finished, and how far it has come.",
     )
     parser.add_argument(
-        "folder", type=_path, metavar="DIR", help="the folder of a sweep or of a single run"
+        "folder", type=users_path, metavar="DIR", help="the folder of a sweep or of a single run"
     )
     options = parser.parse_args(arguments)
 
@@ -133,14 +133,6 @@ def _status(arguments: list[str]) -> None:
         from dropsweep.report.status import status_lines
 
     show(*status_lines(options.folder.absolute()))
-
-
-def _path(text: str) -> Path:
-    """As in a shell, `~name` is an ordinary name if there is no such user."""
-    try:
-        return Path(text).expanduser()
-    except RuntimeError:
-        return Path(text).absolute()
 
 
 def _run(arguments: list[str]) -> None:

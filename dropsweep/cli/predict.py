@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dropsweep.errors import DropsweepError
-from dropsweep.system.files import inert, is_standard_output, is_stream, shorter, writing_output
+from dropsweep.system.files import (
+    inert,
+    is_standard_output,
+    is_stream,
+    shorter,
+    users_path,
+    writing_output,
+)
 from dropsweep.system.imports import importing
 from dropsweep.system.terminal import printable, show
 
@@ -33,10 +40,10 @@ def predict(arguments: list[str]) -> None:
         from dropsweep.api.sweep import load
 
     sweep = load(options.folder, options.allow)
-    source = options.source.expanduser()
+    source = users_path(options.source)
     output = options.output
     if output is not None:
-        output = output.expanduser()
+        output = users_path(output)
         _check_output(output, source)
 
     table = sweep.predict(

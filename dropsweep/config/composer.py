@@ -19,7 +19,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from dropsweep.config.command import COMMAND_NAME
 from dropsweep.config.command_keys import fit_to_command
-from dropsweep.config.data_schema import PATH_KEYS
+from dropsweep.config.data_schema import PATH_KEYS, SHARE_KEYS, OwnDataConfig
 from dropsweep.config.messages import explain_config_error
 from dropsweep.config.overrides import (
     as_overrides,
@@ -34,6 +34,7 @@ from dropsweep.config.signatures import fit_to_signature
 from dropsweep.config.validate import require_values, validate
 from dropsweep.core.sites import entries_of
 from dropsweep.errors import DropsweepError
+from dropsweep.system.files import users_path
 
 # The overrides that choose an option of a group, such as ("model=cnn", "optimizer=adam").
 _GroupChoices = tuple[str, ...]
@@ -100,6 +101,7 @@ class Composer:
             self.implied |= fit_to_signature(composed, typed_keys, self._stated_keys(values))
         config = validate(composed)
         _refuse_keys_without_effect(typed_keys, config, composed)
+        config = _with_typed_split(config, typed_keys)
         return self._with_absolute_paths(config)
 
     def unresolved(self, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -173,10 +175,19 @@ class Composer:
         for key in PATH_KEYS:
             path = getattr(config.data, key, None)
             if path:
-                paths[key] = os.path.normpath(start / Path(path).expanduser())
+                paths[key] = os.path.normpath(start / users_path(path))
         if not paths:
             return config
         return replace(config, data=replace(config.data, **paths))
+
+
+def _with_typed_split(config: Config, typed_keys: set[str]) -> Config:
+    """A command that names a share of one split wants that split, even at the usual share."""
+    data = config.data
+    names_a_share = not typed_keys.isdisjoint(SHARE_KEYS)
+    if names_a_share and isinstance(data, OwnDataConfig) and data.folds == "auto":
+        return replace(config, data=replace(data, folds=0))
+    return config
 
 
 def _set_value(composed: DictConfig, key: str, value: Any) -> None:

@@ -121,6 +121,7 @@ DATA_RULES: dict[str, Rule] = {
     "data.clip": POSITIVE,
 }
 
+SHARE_KEYS = ("data.test_share", "data.holdout")
 PATH_KEYS = ("root", "path", "test_path")
 
 # The whole effect of these keys shows in the data's fingerprint. So a sweep that resumes compares

@@ -5,13 +5,13 @@ left. So we quote the values of such keys again before Hydra sees them.
 """
 
 import re
-from pathlib import Path
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException
 
 from dropsweep.config.overrides import quoted
+from dropsweep.system.files import users_path
 
 _PATH_KEYS = ("data.path", "data.test_path", "data.root", "hydra.sweep.dir", "hydra.run.dir")
 _NAME_KEYS = ("data.target", "data.features", "data.group", "data.time")
@@ -40,11 +40,11 @@ def with_text_quoted(override: str, is_sweep: bool) -> str:
 
     if marked_key.startswith("hydra.") and value.startswith("~/"):
         # Hydra would make a folder named `~`.
-        expanded = str(Path(value).expanduser())
+        expanded = str(users_path(value))
         return f"{marked_key}={quoted(expanded)}"
 
     # The name of a file that exists is meant as it is, whatever characters it holds.
-    is_existing_path = key in _PATH_KEYS and Path(value).expanduser().exists()
+    is_existing_path = key in _PATH_KEYS and users_path(value).exists()
     if is_existing_path:
         return f"{marked_key}={quoted(value)}"
 

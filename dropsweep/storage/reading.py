@@ -14,6 +14,7 @@ from dropsweep.storage.layout import HISTORY_FILE, RESULTS_FILE
 from dropsweep.storage.migrations import current_frame
 from dropsweep.storage.parsing import read_table
 from dropsweep.storage.rows import record_of_row
+from dropsweep.system.files import users_path
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -64,7 +65,7 @@ def find_tables(paths: Paths) -> list[Path]:
         paths = [paths]
     found: dict[Path, Path] = {}
     for pattern in paths:
-        tables = _tables_matching(Path(pattern).expanduser())
+        tables = _tables_matching(users_path(pattern))
         if not tables:
             raise DropsweepError(
                 f"No {RESULTS_FILE} at {pattern}. A sweep writes it when its first trial ends."

@@ -129,6 +129,12 @@ def inert(text: str) -> str:
     return text
 
 
+def users_path(text: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. As in a shell, `~name` is an ordinary name if there is no such user."""
+    # Path.expanduser would raise there.
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
 def shorter(path: Path | str) -> str:
     """A path as the user would type it from here."""
     here = Path.cwd()

@@ -196,7 +196,7 @@ def _lower_end(low: float, is_site: bool) -> float:
 
 def _score_rises_with_loss(decision: Decision) -> ScoreRisesWithLoss | None:
     scored = [each.metrics for each in decision.searched if each.metrics.has(TEST_SCORE)]
-    if decision.rule.score is not None or len(scored) < FEWEST_TO_CORRELATE:
+    if not decision.rule.is_of_users_training or len(scored) < FEWEST_TO_CORRELATE:
         return None
     losses = pd.Series([metrics.test_loss for metrics in scored]).rank()
     scores = pd.Series([metrics.test_score for metrics in scored]).rank()
@@ -214,7 +214,7 @@ def _reference_curve(decision: Decision, reference: Summary, history: pd.DataFra
 def _lower_earlier(
     decision: Decision, reference: Summary, history: pd.DataFrame
 ) -> LowerEarlier | None:
-    if decision.rule.score is not None:
+    if not decision.rule.is_of_users_training:
         return None
     losses = _reference_curve(decision, reference, history)
     last_loss = reference.metrics.test_loss
@@ -239,7 +239,7 @@ def _is_falling(decision: Decision, losses: list[float]) -> bool:
         return False
     if len(losses) == 1:
         # One epoch of our own trainer is short. A function's one step may be all of its training.
-        return decision.rule.score is not None
+        return not decision.rule.is_of_users_training
     last_fifth = math.ceil(len(losses) / 5)
     earlier_loss = losses[-1 - last_fifth]
     return losses[-1] < (1 - STILL_FALLING) * earlier_loss
@@ -248,7 +248,7 @@ def _is_falling(decision: Decision, losses: list[float]) -> bool:
 def _hardly_overfits(decision: Decision, reference: Summary) -> HardlyOverfits | None:
     metrics = reference.metrics
     small_gap = SMALL_GAP
-    if decision.rule.score is None:
+    if decision.rule.is_of_users_training:
         small_gap *= abs(metrics.test_loss)  # a function's loss may have any scale
 
     score_gap = metrics.train_score - metrics.test_score

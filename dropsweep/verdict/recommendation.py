@@ -119,7 +119,7 @@ class Jury:
         if any(each.is_ragged for each in runs):
             return Recommendation(guess, Doubt.RAGGED)
         # Our own trainer finishes its models and stores results by example. A function need not.
-        if decision.rule.score is not None:
+        if not decision.rule.is_of_users_training:
             if not all(each.is_finished for each in runs):
                 return Recommendation(guess, Doubt.NOT_FINISHED)
             if not all(judgement.change.covers_examples for judgement in self.candidates):

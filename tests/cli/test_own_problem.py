@@ -156,3 +156,8 @@ def test_a_file_that_a_model_leaves_open_is_flushed_when_a_single_run_ends(cli):
     )
     cli.spawn("--allow", "logged.py", "model=custom", "model._target_=logged.make", *SMALL)
     assert (cli.folder / "log.txt").read_text().startswith("built")
+
+
+def test_a_tilde_that_names_no_user_is_an_ordinary_path(cli):
+    message = cli.refusal("data=csv", "data.path=~nobody-at-all/x.csv", "data.target=y")
+    assert "there is no file at" in message

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from dropsweep.data.encoders.shaping import Shaping
 from dropsweep.data.encoders.table import TableEncoder
 from dropsweep.data.encoders.target import TargetEncoder
 from dropsweep.errors import DropsweepError
+from dropsweep.system.files import users_path
 
 FeatureEncoder = TableEncoder | ArrayEncoder | PixelEncoder
 
@@ -91,7 +91,7 @@ class Encoder:
         `encoding` and `header` for a table, `features` for an .npz file, and `max_gib`.
         """
         if isinstance(source, str | os.PathLike):
-            source = Path(source).expanduser()
+            source = users_path(source)
             if not source.exists():
                 raise DropsweepError(f"There is no file or folder at {source}.")
         stated = {key: value for key, value in options.items() if value is not None}
