@@ -5,6 +5,7 @@ import shlex
 from contextlib import chdir
 
 import pandas as pd
+import pytest
 from support import ROOT
 
 from dropsweep.api import running
@@ -55,11 +56,18 @@ def test_from_a_file_to_predictions(cli):
     _option, python_code = arguments_of(make_table)
     with chdir(cli.folder):
         exec(python_code, {})
-    cli.run(*arguments_of(sweep), "sweep.n_points=4", "confirm.seeds=2")
+    cli.run(*arguments_of(sweep), "sweep.n_points=2", "confirm.seeds=2", "epochs=5")
     cli.run(*arguments_of(predict))
     predictions = pd.read_csv(cli.folder / "predictions.csv")
     assert list(predictions) == ["prediction", "probability_benign", "probability_malignant"]
     assert predictions["prediction"].tolist() == ["malignant"] * 4 + ["benign"]
+
+    _from_a_frame, in_plain_pytorch = blocks("own-data.md", "python")
+    names = {}
+    with chdir(cli.folder):
+        exec(in_plain_pytorch, names)
+    probabilities = names["probabilities"].detach().numpy()
+    assert probabilities == pytest.approx(predictions.iloc[:, 1:].to_numpy(), abs=1e-5)
 
 
 def test_the_tutorials_plot(cli, fake, monkeypatch):

@@ -16,7 +16,7 @@ _CONDITION_ROOT = "data"
 APP_PREFIX = "app."
 
 BATCH_SIZE_KEY = "data.batch_size"
-# A row has this entry, with the value "setting", if its sweep chose among batch sizes. In a table
+# A row has this entry, with the value "setting", if its sweep set or searched that key. In a table
 # without it, each batch size is a condition, as any other data.* value is.
 BATCH_SIZE_ROLE_KEY = "sweep.batch_size"
 BATCH_SIZE_AS_SETTING = {BATCH_SIZE_ROLE_KEY: "setting"}

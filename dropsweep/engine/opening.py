@@ -251,9 +251,8 @@ def _new_manifest(
         labels=_labels(spec.composer.fixed, config),
         identity=identity.values,
     )
-    # A stock sweeper's job cannot tell which of its overrides are swept.
-    may_vary = manifest.labels if kind == Kind.STOCK else spec.space.distributions
-    if BATCH_SIZE_KEY in may_vary:
+    # A stock sweeper's job cannot tell which of its overrides are swept, so any override counts.
+    if kind != Kind.SINGLE and BATCH_SIZE_KEY in (*manifest.labels, *spec.space.distributions):
         manifest.labels |= BATCH_SIZE_AS_SETTING
     if kind == Kind.STOCK:
         # Each job knows only its own config. What they have in common is their command.

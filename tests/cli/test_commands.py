@@ -53,7 +53,7 @@ BAD_INPUT = [
     ("model.dropuot1=0.1", "Did you mean model.dropout1?"),
     ("dropout1=0.1", "Did you mean model.dropout1?"),
     ("+dropout1=0.1", "Did you mean model.dropout1?"),
-    ("optimizer=adm", "Choose from: adam, adamw, sgd"),
+    ("optimizer=adm", "Choose from: adam, adamw, auto, sgd"),
     ("optimizer.name=adam", "Choose with optimizer=NAME"),
     ("data=csv", "Add data.path=... data.target=..."),
     ("data=npz data.path=absent.npz", "there is no file at"),
@@ -214,7 +214,8 @@ def test_every_config_option_composes_and_validates():
             configs[path] = validate(compose("config", overrides))
     for path, config in configs.items():
         if path.parent.name not in ("model", "trainer", "experiment"):
-            assert getattr(config, path.parent.name).name == path.stem
+            name = "adam" if path.stem == "auto" else path.stem
+            assert getattr(config, path.parent.name).name == name
     textbook = configs[ROOT / "conf/experiment/textbook.yaml"]
     assert (textbook.optimizer.schedule, textbook.data.holdout) == ("constant", 0)
 

@@ -74,7 +74,10 @@ def test_what_is_in_doubt_is_refused(output, text, cause):
 
 
 def test_any_float_is_read_back_exactly(output):
-    @given(st.floats(allow_nan=False), st.sampled_from(["{!r}", "{:.17e}", "{:+.17G}"]))
+    # A trial in this process may have told the CPU to flush subnormal numbers to 0.
+    floats = st.floats(allow_nan=False, allow_subnormal=False)
+
+    @given(floats, st.sampled_from(["{!r}", "{:.17e}", "{:+.17G}"]))
     def check(number, form):
         assert number_after("a (b)+", output(f"a (b)+ {form.format(number)}, next")) == number
 

@@ -68,7 +68,7 @@ def test_the_data_is_prepared_once_and_the_defaults_follow_each_batch_size(cli, 
     x = np.random.default_rng(0).normal(size=(400, 2))
     np.savez(cli.folder / "data.npz", x=x, y=x[:, 0] > 0)
     data = ["data=npz", "data.path=data.npz", "model.hidden=[4]", "data.batch_size=2,8"]
-    cli.run(*QUICK, *data, "sweep=grid")
+    cli.run(*QUICK, *data, "sweep=grid", "data.folds=0", "data.bins=0")
     searched = cli.results("search")
     assert dict(zip(searched["data.batch_size"], searched["epochs_run"], strict=True)) == {
         2: 11,
