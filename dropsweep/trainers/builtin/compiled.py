@@ -39,11 +39,15 @@ _NO_OUTPUTS = np.empty((0, 0), np.float32)
 
 
 class CompiledChain:
-    """A model and a split, run by the kernel on the memory of the model's own parameters."""
+    """A model and a split, run by the kernel on the memory of the model's own parameters.
+
+    It keeps its scratch memory from one call to the next.
+    """
 
     def __init__(self, links: list[Link], split: Split) -> None:
         self.links = links
         self.split = split
+        self._workspace: ChainWorkspace | None = None
 
     @classmethod
     def of(cls, model: nn.Module, split: Split) -> Self | None:
@@ -81,9 +85,9 @@ class CompiledChain:
     ) -> Means:
         """Go through the rows in `order`. Train if there is an optimizer, else fill `outputs`."""
         sizes = self.split.batch_sizes(batch_size)
-        workspace = ChainWorkspace(self.links, self.split, max(sizes), optimizer)
+        workspace = self._workspace_for(max(sizes), optimizer)
         rows = order.contiguous().numpy()
-        targets = self.split.labels[order].float().numpy()
+        targets = self.split.labels.numpy()[rows].astype(np.float32)
         all_bounds = np.cumsum([0, *sizes], dtype=np.int64)
         batches_a_call = self._batches_a_call(sizes[0])
         loss = 0.0
@@ -107,6 +111,11 @@ class CompiledChain:
             loss += call_loss
             hits += call_hits
         return Means.of_sums(loss, hits, len(rows), self.split.is_regression)
+
+    def _workspace_for(self, batch_size: int, optimizer: Optimizer | None) -> ChainWorkspace:
+        if self._workspace is None or not self._workspace.serves(batch_size, optimizer):
+            self._workspace = ChainWorkspace(self.links, self.split, batch_size, optimizer)
+        return self._workspace
 
     def _batches_a_call(self, batch_size: int) -> int:
         weights = sum(link.weight.numel() + _WEIGHTS_A_LAYER for link in self.links)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from dropsweep.config.schema import OptimizerConfig
+from dropsweep.models.hooks import are_altered
 from dropsweep.trainers.builtin.batches import Split, Splits
 from dropsweep.trainers.builtin.compiled import CompiledChain
 from dropsweep.trainers.builtin.losses import (
@@ -70,7 +71,10 @@ def train_epochs(
     batch_size: int,
     seed: int,
 ) -> Iterator[Epoch]:
-    """Train `model` in place. Whenever an epoch is yielded, it holds that epoch's weights."""
+    """Train `model` in place. Whenever an epoch is yielded, it holds that epoch's weights.
+
+    Between epochs the caller may load weights or add hooks, but must leave the layers as they are.
+    """
     split = splits.train
     steps_an_epoch = len(split.batch_sizes(batch_size))
     optimizer = Optimizer(model.parameters(), optimizer_config, total_steps=epochs * steps_an_epoch)
@@ -80,16 +84,22 @@ def train_epochs(
     # The order of batches has its own random stream, so that trials on one seed share it whatever
     # their rates.
     shuffler = torch.Generator().manual_seed(seed ^ _SHUFFLING_STREAM)
+    # A small table's epoch takes milliseconds, so whatever can be is found out only once.
+    training_chain = CompiledChain.of(model, split)
+    test_chain = CompiledChain.of(model, splits.test)
+    modules = list(model.modules())
+    weights = list(model.parameters())
+    model.eval()  # the kernels heed no mode, and an epoch ends in this one
     for number in range(1, epochs + 1):
-        model.train()
-        # This is asked anew each epoch, as the caller may have altered the model meanwhile.
-        if chain := CompiledChain.of(model, split):
-            running = chain.train(optimizer, batch_size, shuffler)
+        if training_chain and test_chain and not are_altered(modules, weights):
+            running = training_chain.train(optimizer, batch_size, shuffler)
+            test = _evaluation(test_chain.score(), splits.test)
         else:
+            model.train()
             running = _train_step_by_step(step, optimizer, split, batch_size, shuffler)
-        test = evaluate(model, splits.test)
+            test = evaluate(model, splits.test)
         # The sparse kernels skip 0 * inf, so a broken weight need not show in the loss.
-        is_finite = math.isfinite(running.loss + test.loss + _sum_of_weights(model))
+        is_finite = math.isfinite(running.loss + test.loss + _sum_of(weights))
         yield Epoch(
             number=number,
             running_loss=running.loss,
@@ -104,6 +114,10 @@ def evaluate(model: nn.Module, split: Split) -> Evaluation:
     model.eval()
     chain = CompiledChain.of(model, split)
     scored = chain.score() if chain else _score_batch_by_batch(model, split)
+    return _evaluation(scored, split)
+
+
+def _evaluation(scored: ScoredOutputs, split: Split) -> Evaluation:
     return Evaluation(
         loss=scored.means.loss,
         accuracy=scored.means.accuracy,
@@ -159,5 +173,5 @@ def _score_batch_by_batch(model: nn.Module, split: Split) -> ScoredOutputs:
     return ScoredOutputs(tally.means(), torch.cat(parts).cpu().float())
 
 
-def _sum_of_weights(model: nn.Module) -> float:
-    return sum(float(parameter.detach().sum()) for parameter in model.parameters())
+def _sum_of(weights: list[nn.Parameter]) -> float:
+    return sum(float(weight.detach().sum()) for weight in weights)

@@ -39,6 +39,9 @@ class ChainWorkspace:
         self.layers = self._layer_records()
         self.jobs = np.array([self._job_record(split)], JOB)
 
+    def serves(self, batch_size: int, optimizer: Optimizer | None) -> bool:
+        return batch_size == self._batch_size and optimizer is self._optimizer
+
     def _layer_records(self) -> np.ndarray:
         # A layer needs only its own slopes and the next layer's, so two buffers take turns.
         slopes = [self._allocate(self._most_values) for _ in range(2)]
