@@ -1,5 +1,7 @@
 """The real planner and a real search on made-up outcomes, with no engine, files or training."""
 
+from dataclasses import replace
+
 from known_truths import record_of
 from optuna.distributions import FloatDistribution
 
@@ -17,7 +19,7 @@ def space_of(n_sites, high=0.9):
     return Space(dict.fromkeys(keys, FloatDistribution(0, high)), site_keys=keys, seeds=[0])
 
 
-def run_search(search, space, n_points, train, workers=1, rule=None):
+def run_search(search, space, n_points, train, workers=1, rule=None, may_stop_early=False):
     """The history at the end. `train` is given a list of rates.
 
     Trials end in batches, of which the first is the reference's.
@@ -25,6 +27,7 @@ def run_search(search, space, n_points, train, workers=1, rule=None):
     history = History(space, rule or WinnerRule())
     reference = Setting(dict.fromkeys(space.site_keys, 0.0))
     plan = Plan(n_points, space.seeds, looks=(), baselines=[reference], saves_models=False)
+    plan = replace(plan, may_stop_early=may_stop_early)
     dispatcher = Dispatcher(plan, history, make_search=lambda _: search, setting_at=Setting)
 
     def finish(batch):

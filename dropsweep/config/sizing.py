@@ -52,17 +52,29 @@ def default_points(workers: int) -> int:
     return min(MOST_POINTS, USUAL_POINTS + further_workers)
 
 
-def sized_for(spec: SweepSpec, workers: int, planned_trials: int | None) -> SweepSpec:
-    """The spec with its final number of points. A sweep that is resumed has `planned_trials`."""
-    space = spec.space
-    if planned_trials:
-        n_points = _size_on_resuming(spec, planned_points=planned_trials // space.trials_a_point)
-    elif _has_stated_size(spec) or spec.options.storage or not spec.is_guided_by_results:
-        # The machines that share a study must agree on its size, whatever their workers.
-        n_points = spec.n_points
-    else:
-        n_points = default_points(workers // space.trials_a_point)
-    return replace(spec, n_points=int(min(n_points, space.n_points())))
+def sized_for(spec: SweepSpec, workers: int, fewest_points: float) -> SweepSpec:
+    """A new sweep's spec, with its final number of points.
+
+    `fewest_points` is where its search could first stop, if the answer had settled by then.
+    """
+    if not _has_open_size(spec) or not spec.is_guided_by_results:
+        return spec
+    n_points = default_points(workers // spec.space.trials_a_point)
+    sized = _with_points(spec, n_points)
+    return replace(sized, may_stop_early=fewest_points < sized.n_points)
+
+
+def sized_on_resuming(spec: SweepSpec, planned_trials: int, most_points: int) -> SweepSpec:
+    """The spec with the size that a stored sweep goes on to. The numbers are its manifest's."""
+    if most_points and _has_open_size(spec):
+        # Its rows will stop it where they did before.
+        return replace(_with_points(spec, most_points), may_stop_early=True)
+    planned_points = planned_trials // spec.space.trials_a_point
+    return _with_points(spec, _size_on_resuming(spec, planned_points))
+
+
+def _with_points(spec: SweepSpec, n_points: int) -> SweepSpec:
+    return replace(spec, n_points=int(min(n_points, spec.space.n_points())))
 
 
 def _size_on_resuming(spec: SweepSpec, planned_points: int) -> int:
@@ -72,6 +84,11 @@ def _size_on_resuming(spec: SweepSpec, planned_points: int) -> int:
     if _has_stated_size(spec):
         return max(spec.n_points, planned_points)
     return planned_points
+
+
+def _has_open_size(spec: SweepSpec) -> bool:
+    """The machines that share a study must agree on its size, whatever their workers and rows."""
+    return not _has_stated_size(spec) and not spec.options.storage
 
 
 def _has_stated_size(spec: SweepSpec) -> bool:

@@ -30,6 +30,7 @@ class SweepSpec:
     own: Point = field(default_factory=Point)  # and that value itself
     options: SweeperOptions = field(default_factory=SweeperOptions)
     n_points: int = 0  # for each condition
+    may_stop_early: bool = False  # short of `n_points`, once the answer has settled
     notes: list[str] = field(default_factory=list)  # for the user, when the sweep starts
     # Plans the same command with these keys as conditions. None unless it is our own sweep.
     plan_again: Callable[[Collection[str]], "SweepSpec"] | None = None

@@ -9,6 +9,7 @@ from dropsweep.planner.agenda import Agenda, next_trials
 from dropsweep.planner.confirming import TRAINED_ROLES
 from dropsweep.planner.history import History
 from dropsweep.planner.plan import Plan
+from dropsweep.planner.stopping import frugal_budget
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def _confirmations_by_look(plan: Plan, history: History, agenda: Agenda) -> list
         counts.append(n_known + n_unknown * len(seeds))
         n_earlier_seeds = n_seeds
     if plan.is_frugal:
-        return _within_budget(counts, history, agenda)
+        return _within_budget(counts, plan, history, agenda)
     return counts
 
 
@@ -77,13 +78,12 @@ def _leading_settings(history: History) -> set[Setting]:
     return settings
 
 
-def _within_budget(counts: list[int], history: History, agenda: Agenda) -> list[int]:
-    """Further looks may bring confirmation up to as many trainings as the search has."""
-    n_points = history.n_points + agenda.n_new_points
+def _within_budget(counts: list[int], plan: Plan, history: History, agenda: Agenda) -> list[int]:
+    """Further looks may bring confirmation up to as many trainings as the search may have."""
     ended = [record.trial for record in history.records]
     begun = [*ended, *history.running.values(), *agenda.trials]
     n_begun = sum(trial.phase == Phase.CONFIRM for trial in begun)
-    budget = n_points * len(history.space.seeds) - n_begun
+    budget = frugal_budget(plan, history) - n_begun
 
     affordable = counts[:1]
     for count in counts[1:]:

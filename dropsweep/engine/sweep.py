@@ -8,7 +8,7 @@ from dataclasses import replace
 from optuna.storages import RDBStorage
 
 from dropsweep.config.overrides import as_overrides
-from dropsweep.config.sizing import sized_for
+from dropsweep.config.sizing import sized_for, sized_on_resuming
 from dropsweep.config.spec import SweepSpec
 from dropsweep.core.sites import without_root
 from dropsweep.engine.loop import Engine
@@ -23,6 +23,7 @@ from dropsweep.errors import DropsweepError
 from dropsweep.executors.interface import Executor
 from dropsweep.report.conclusion import present, write_report
 from dropsweep.report.resuming import resume_command
+from dropsweep.search.choice import earliest_stop
 from dropsweep.storage import layout
 from dropsweep.storage.database import (
     STORAGE_ERRORS,
@@ -102,8 +103,13 @@ def _train_and_judge(
 def _sized(run: Run, workers: int) -> Run:
     """Only now is it known how many workers there are."""
     earlier = load_manifest(run.folder.path)
-    spec = sized_for(run.spec, workers, earlier.planned_trials if earlier else None)
-    return replace(run, spec=spec, manifest=replace(run.manifest, planned_trials=spec.n_trials))
+    if earlier and earlier.planned_trials:
+        spec = sized_on_resuming(run.spec, earlier.planned_trials, earlier.most_points)
+    else:
+        spec = sized_for(run.spec, workers, earliest_stop(run.spec))
+    most_points = spec.n_points if spec.may_stop_early else 0
+    manifest = replace(run.manifest, planned_trials=spec.n_trials, most_points=most_points)
+    return replace(run, spec=spec, manifest=manifest)
 
 
 def _open_schedules(run: Run, deadline: float, stack: ExitStack) -> list[SweepSchedule]:
@@ -137,8 +143,9 @@ def _announce(run: Run, workers: int) -> None:
             others.append(f"{without_root(key)}={rate:g}")
     if others:
         sites_line += f"; not searched: {', '.join(others)}"
+    size = f"up to {spec.n_trials}" if spec.may_stop_early else spec.n_trials
     size_line = (
-        f"Sweep: {spec.n_trials} search trials, {workers} at a time on {run.manifest.device}, "
+        f"Sweep: {size} search trials, {workers} at a time on {run.manifest.device}, "
         f"in {shorter(run.folder.path)}"
     )
     show(sites_line, *spec.notes, size_line)

@@ -17,12 +17,15 @@ from dropsweep.engine.setup import Setup
 from dropsweep.planner.dispatcher import Dispatcher
 from dropsweep.planner.history import History
 from dropsweep.planner.plan import Plan
+from dropsweep.planner.stopping import stops_early
+from dropsweep.report.wording import describe
 from dropsweep.search.choice import search_for
 from dropsweep.search.designs import reference_points
 from dropsweep.search.interface import Search
 from dropsweep.search.pruning import make_pruning
 from dropsweep.search.rounds import Rounds
 from dropsweep.storage.folder import Folder
+from dropsweep.storage.manifest import load_manifest
 from dropsweep.storage.study import StoredStudy
 from dropsweep.system.terminal import show
 from dropsweep.verdict.gain import LOOKS
@@ -54,6 +57,7 @@ class SweepSchedule(Schedule):
         self._folder = run.folder
         self._deadline = deadline
         self._round_size = math.inf
+        self._has_stopped_early = False
 
     def _make_search(self, n_tried: int) -> Search:
         spec = self.setup.spec
@@ -84,6 +88,7 @@ class SweepSchedule(Schedule):
 
     def start_next(self) -> Trial | None:
         self._end_search_if_time_is_up()
+        self._note_early_stop()
         return self._dispatcher.start_next()
 
     def end(self, trial: Trial) -> None:
@@ -123,10 +128,37 @@ class SweepSchedule(Schedule):
         """However short the time, one point is finished, so that there is an answer."""
         if time.monotonic() <= self._deadline or not self.history.outcomes:
             return
-        n_points = self.history.n_points
-        if n_points < self.plan.n_points:
+        if self._dispatcher.agenda().n_new_points:
+            n_points = self.history.n_points
             show(f"The time is up (timeout.sweep), so the search ends at {n_points} points.")
             self._dispatcher.end_search()
+
+    def _note_early_stop(self) -> None:
+        """Tell the user and the manifest, once no result can make the search go on."""
+        if self._has_stopped_early or not stops_early(self.plan, self.history):
+            return
+        awaited = [*self.history.running.values(), *self._dispatcher.agenda().trials]
+        if self.history.open_points or any(trial.phase == Phase.REFERENCE for trial in awaited):
+            return
+        self._has_stopped_early = True
+        n_points = self.history.n_points
+        n_spared_points = self.plan.n_points - n_points
+        _plan_fewer_trials(self._folder, n_spared_points * len(self.plan.search_seeds))
+
+        condition = self.setup.condition
+        search = f"The search for {describe(condition)}" if condition else "The search"
+        show(
+            f"{search} stops at {n_points} points, as more are unlikely to change the answer. "
+            f"For more, add sweep.n_points={self.plan.n_points}."
+        )
+
+
+def _plan_fewer_trials(folder: Folder, n_spared: int) -> None:
+    with folder.lock():
+        manifest = load_manifest(folder.path)
+        if manifest is not None:
+            manifest.planned_trials -= n_spared
+            manifest.save(folder.path)
 
 
 def _plan_for(run: Run, setup: Setup) -> Plan:
@@ -146,6 +178,7 @@ def _plan_for(run: Run, setup: Setup) -> Plan:
         passes_seeds=passes_seeds,
         # We seed a function's generators ourselves, and can only ask a command to.
         checks_seeding=is_command and passes_seeds and seeds != 0,
+        may_stop_early=spec.may_stop_early,
     )
 
 

@@ -14,6 +14,7 @@ from dropsweep.core.trial import Phase, Record, Trial, TrialKey
 from dropsweep.planner.confirming import TRAINED_ROLES, confirmation_trials
 from dropsweep.planner.history import History
 from dropsweep.planner.plan import Plan, further_reference_seeds
+from dropsweep.planner.stopping import points_to_choose
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Agenda:
 
 def next_trials(plan: Plan, history: History) -> Agenda:
     """What to train next. An empty agenda may fill again when a running trial has ended."""
-    n_new_points = max(0, plan.n_points - history.n_points)
+    n_new_points = points_to_choose(plan, history)
     is_search_over = n_new_points == 0 and not history.unfinished_points
 
     references = _reference_trials(plan, history, is_search_over)

@@ -6,6 +6,7 @@ from dropsweep.core.setting import Setting
 from dropsweep.core.trial import Phase, Role, Trial
 from dropsweep.planner.history import History
 from dropsweep.planner.plan import Plan
+from dropsweep.planner.stopping import frugal_budget
 
 # A setting with several roles is trained in the first. Stopping early comes with the reference's.
 TRAINED_ROLES = (Role.REFERENCE, Role.WINNER, Role.BEST_LOSS, Role.CURRENT)
@@ -22,7 +23,7 @@ def confirmation_trials(plan: Plan, history: History, is_search_over: bool) -> l
     for n_seeds in plan.looks:
         new_seeds = plan.confirm_seeds[n_earlier_seeds:n_seeds]
         if plan.is_frugal and is_search_over:
-            n_left = len(history.decision.records_in(Phase.SEARCH)) - n_trainings
+            n_left = frugal_budget(plan, history) - n_trainings
             n_affordable = n_left // len(new_seeds)
             if n_earlier_seeds and n_affordable < _FEWEST_SETTINGS:
                 break

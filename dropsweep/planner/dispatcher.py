@@ -8,7 +8,7 @@ from dropsweep.core.trial import Trial
 from dropsweep.planner.agenda import Agenda, next_trials
 from dropsweep.planner.history import History
 from dropsweep.planner.plan import Plan
-from dropsweep.search.interface import Search, SearchState
+from dropsweep.search.interface import Search
 from dropsweep.search.rounds import Rounds
 
 
@@ -62,7 +62,6 @@ class Dispatcher:
             self._search = self._make_search(history.n_points)
         if self._search.learns and self._rounds.must_wait(len(history.open_points)):
             return
-        state = SearchState(history.decision, history.outcomes, history.unfinished_points)
-        point = self._search.propose(state)
+        point = self._search.propose(history.search_state)
         if self._claim(point):
             history.open_point(self._setting_at(point))

@@ -10,6 +10,8 @@ from dropsweep.core.space import Space
 from dropsweep.core.summary import Summary
 from dropsweep.core.trial import Examples, Phase, Record, Role, State, Trial, TrialKey
 from dropsweep.core.winner import decide
+from dropsweep.search.interface import SearchState
+from dropsweep.search.settling import has_settled
 from dropsweep.verdict.confirmation import Confirmation
 from dropsweep.verdict.recommendation import Jury
 
@@ -51,6 +53,7 @@ class History:
         self._done: set[TrialKey] = set()
         self._search_records: dict[Point, dict[int, Record]] = {}  # by point and seed
         self._decision: Decision | None = None
+        self._has_settled: bool | None = None
         self._roles_in_doubt: dict[_Evidence, set[Role]] = {}
 
     # Events.
@@ -59,6 +62,8 @@ class History:
         """A row is in the table, from a trial that has just ended or from an earlier command."""
         self.records.append(record)
         self._decision = None
+        if record.phase != Phase.CONFIRM:
+            self._has_settled = None
         if _settles_its_trial(record, self.rule):
             self._done.add(record.trial.key)
         if record.phase == Phase.SEARCH:
@@ -115,6 +120,18 @@ class History:
     def n_points(self) -> int:
         """How many points have been begun, by any command."""
         return len(self.outcomes) + len(self.unfinished_points)
+
+    @property
+    def search_state(self) -> SearchState:
+        return SearchState(self.decision, self.outcomes, self.unfinished_points)
+
+    @property
+    def has_settled(self) -> bool:
+        """Whether more points are unlikely to change the answer, by the points that have ended."""
+        if self._has_settled is None:
+            ended = replace(self.search_state, running=set())
+            self._has_settled = has_settled(ended, self.space)
+        return self._has_settled
 
     def records_at(self, point: Point) -> list[Record]:
         """The search's rows so far at a point."""

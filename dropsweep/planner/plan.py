@@ -27,12 +27,14 @@ class Plan:
     baselines: list[Setting]
     saves_models: bool  # false for a user's own training, whose weights we never see
     tries_early_stop: bool = False  # whether the reference is also scored at its best epoch
-    # Whether confirmation may take no more trainings than the search, beyond the least it needs.
+    # Whether confirmation may take no more trainings than the search may, beyond the least needed.
     is_frugal: bool = False
     # False for a command that gets no seed. If its runs are all alike, more of them prove nothing.
     passes_seeds: bool = True
     # Whether the reference's first run is repeated, to see that the seed fixes its result.
     checks_seeding: bool = False
+    # Whether the search ends short of `n_points` once its answer has settled.
+    may_stop_early: bool = False
 
     @property
     def confirm_seeds(self) -> list[int]:

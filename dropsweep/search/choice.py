@@ -1,5 +1,7 @@
 """The search that a spec asks for."""
 
+import math
+
 from optuna.samplers import BaseSampler
 
 from dropsweep.config.spec import SweepSpec
@@ -11,6 +13,7 @@ from dropsweep.search.guided import GuidedSearch, can_guide
 from dropsweep.search.interface import GridSearch, Search
 from dropsweep.search.sampled import SampledSearch
 from dropsweep.search.samplers import GPThenTPE, make_sampler
+from dropsweep.search.settling import fewest_points
 
 _OPENING_POINTS = 5  # that Optuna's Gaussian process gets before it takes over
 
@@ -23,6 +26,14 @@ def sampler_for(spec: SweepSpec, n_earlier: int = 0) -> BaseSampler:
         default_seed=spec.space.seeds[0],
         seed_offset=n_earlier,
     )
+
+
+def earliest_stop(spec: SweepSpec) -> float:
+    """In points. Infinite without our own guide, as no other search can tell when to stop."""
+    objective = OBJECTIVES[spec.config.objective.name]
+    if can_guide(spec.space, objective) and isinstance(sampler_for(spec), GPThenTPE):
+        return fewest_points(spec.space)
+    return math.inf
 
 
 def search_for(spec: SweepSpec, n_earlier: int, probes_sites: bool) -> Search:

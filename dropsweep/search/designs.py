@@ -21,6 +21,7 @@ _SMALLEST_PROBE = 0.05  # a rate that moves by less may well show no effect
 _ALL_COMBINATIONS_UP_TO = 8
 _SPREAD_POINTS = 6
 _BLIND_DRAWS = 1000
+_LIGHTEST = 0.05  # as a share of the highest rate searched
 
 
 def opening_design(space: Space) -> list[Point]:
@@ -121,6 +122,11 @@ def random_rates(space: Space, random: np.random.Generator, count: int) -> np.nd
 
 def point_at(space: Space, rates: np.ndarray) -> Point:
     return Point(zip(space.site_keys, rates.tolist(), strict=True))
+
+
+def has_dropout(space: Space, point: Point) -> bool:
+    """Next to none is the reference's to try. It could differ from that only by luck."""
+    return any(point[site.key] >= _LIGHTEST * site.high for site in space.sites)
 
 
 def spread_points(space: Space, seed: int) -> Iterator[Point]:

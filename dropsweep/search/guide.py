@@ -14,7 +14,7 @@ from dropsweep.core.measures import GAP, TEST_LOSS, TEST_SCORE, Measure
 from dropsweep.core.setting import Point
 from dropsweep.core.space import Space
 from dropsweep.search.belief import Belief, Forecast
-from dropsweep.search.designs import point_at, random_rates
+from dropsweep.search.designs import has_dropout, point_at, random_rates
 from dropsweep.search.evidence import Evidence
 from dropsweep.search.interface import SearchState
 
@@ -58,6 +58,13 @@ class Guide:
         finalists = np.vstack([leaders, self._rates_near(leaders)])
         for rates in self._best_first(evidence, goal, finalists):
             yield point_at(self._space, rates)
+
+    def greatest_promise(self, evidence: Evidence, measure: Measure) -> float:
+        """What one more point can be expected to improve in a measure, on its squashed scale."""
+        anywhere = random_rates(self._space, self._random, _DRAWS_ANYWHERE)
+        may_be_tried = [has_dropout(self._space, point_at(self._space, row)) for row in anywhere]
+        promise = self._promise(evidence, _goal_for(measure, evidence), anywhere[may_be_tried])
+        return float(promise.max())
 
     def _rates_near(self, leaders: np.ndarray) -> np.ndarray:
         lows = np.array([site.low for site in self._space.sites])

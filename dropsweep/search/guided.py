@@ -9,14 +9,11 @@ from dropsweep.core.distributions import is_plain_interval
 from dropsweep.core.objectives import Objective
 from dropsweep.core.setting import Point
 from dropsweep.core.space import Space
-from dropsweep.core.trial import State
-from dropsweep.search.designs import each_site_heavy, spread_points
+from dropsweep.search.designs import each_site_heavy, has_dropout, spread_points
 from dropsweep.search.guide import Guide
 from dropsweep.search.interface import SearchState
 from dropsweep.search.sampled import SampledSearch, rounded
 from dropsweep.search.samplers import GPThenTPE
-
-LIGHTEST = 0.05  # as a share of the highest rate searched
 
 
 def can_guide(space: Space, objective: Objective) -> bool:
@@ -60,15 +57,11 @@ class GuidedSearch:
             return
         points = self._guide.ranked(state) if self._is_informed(state) else self._blind_points
         for point in points:
-            if self._has_dropout(point):
+            if has_dropout(self._space, point):
                 yield rounded(point, self._space)
 
     def _is_informed(self, state: SearchState) -> bool:
-        n_results = sum(outcome.state != State.FAILED for outcome in state.outcomes.values())
+        n_results = len(state.outcomes) - state.n_failed
         if state.decision.reference is not None:
             n_results += 1
         return n_results >= max(1, self._sampler.n_startup_trials)
-
-    def _has_dropout(self, point: Point) -> bool:
-        """Next to none is the reference's to try. It could differ from that only by luck."""
-        return any(point[site.key] >= LIGHTEST * site.high for site in self._space.sites)

@@ -7,6 +7,7 @@ from typing import Protocol
 from dropsweep.core.decision import Decision
 from dropsweep.core.setting import Point
 from dropsweep.core.summary import Summary
+from dropsweep.core.trial import State
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,11 @@ class SearchState:
     @property
     def n_tried(self) -> int:
         return len(self.outcomes) + len(self.running)
+
+    @property
+    def n_failed(self) -> int:
+        """Such points say nothing of their rates, unlike those that have diverged."""
+        return sum(outcome.state == State.FAILED for outcome in self.outcomes.values())
 
     def has_tried(self, point: Point) -> bool:
         return point in self.outcomes or point in self.running

@@ -77,6 +77,8 @@ class Manifest:
     # The whole setting that the config has, if it can be trained. It is confirmed as `current`.
     current_setting: dict[str, Any] = field(default_factory=dict)
     planned_trials: int = 0  # search rows of the finished sweep; 0 if not known
+    # The most points of a search that may stop early, under each condition. 0 if it may not.
+    most_points: int = 0
     # The first trial since the sweep last ran to its end. None if it has not been run since.
     unfinished_since: int | None = None
     # What every row says of the keys that are overridden but not swept.
