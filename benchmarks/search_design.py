@@ -84,7 +84,7 @@ def default_search(seed, space, own):
 @dataclass(frozen=True)
 class Contender:
     make_search: Callable
-    n_points: int | None  # None: as many as the workers call for
+    n_points: int | None  # None: until the answer settles, or as many as the workers call for
     pruner: str = "floor"
 
 
@@ -124,6 +124,7 @@ class Replay:
             looks=(),
             baselines=[Setting(dict.fromkeys(keys, 0.0))],
             saves_models=False,
+            may_stop_early=contender.n_points is None,
         )
         self.history = History(space, table.rule)
         self.dispatcher = Dispatcher(plan, self.history, lambda _: search, setting_at=Setting)
@@ -194,7 +195,7 @@ class Replay:
             "gap": 1000 * answer.gap,
             "score": 100 * answer.test_score,
             "floor": 100 * floor.level,
-            "best_loss": 1000 * lowest_loss.test_loss,
+            "best_loss": 1000 * lowest_loss.finished_test_loss,
             "below": np.mean([floor.excludes(record.metrics.test_score) for record in searched]),
             "time": self.clock,
             "epochs": mean_epochs / len(self.table.curves[0]),

@@ -11,18 +11,26 @@ from scipy.stats import qmc
 from sklearn import datasets
 
 import dropsweep
-from dropsweep.core.measures import GAP, TEST_LOSS, TEST_SCORE, Metrics
+from dropsweep.core.measures import (
+    FINISHED_TEST_LOSS,
+    GAP,
+    TEST_LOSS,
+    TEST_SCORE,
+    Metrics,
+)
 from dropsweep.core.rule import WinnerRule
 from dropsweep.storage.folder import Folder
 
 HOME = Path("outputs/benchmarks/tables")
 TOP = 0.9  # the highest rate
-MEASURES = [GAP, TEST_LOSS, TEST_SCORE]
+MEASURES = [GAP, TEST_LOSS, TEST_SCORE, FINISHED_TEST_LOSS]
 SCORE_COLUMN = MEASURES.index(TEST_SCORE)
 ALIKE = 20  # runs with the nearest scores, whose noise a replayed trial may take
 SAMPLE = ["experiment=quickstart"]
 DEEP = [*SAMPLE, "model.hidden=[200,100,50]", "data.train_size=2000"]
 CSV = ["data=csv", "data.target=y"]
+NARROW = "model.hidden=[64,64]"
+ONE_SPLIT = "data.folds=0"
 
 
 class Design(NamedTuple):
@@ -43,15 +51,41 @@ TABLES = {
 }
 
 
+def _small_table(name, epochs):
+    return [*CSV, f"data.path={HOME}/{name}.csv", NARROW, f"epochs={epochs}"]
+
+
+# These train in a minute each. The rule for stopping a search was chosen on the first four.
+STOP_TUNED_ON = {
+    "short": Design([*SAMPLE, "epochs=8", "model.hidden=[128,128]"], [1, 2], 48),
+    "few_images": Design([*SAMPLE, NARROW, "data.train_size=1000", "seed=5"], [0, 1, 2], 72),
+    "cancer": Design(_small_table("cancer", epochs=40), [1, 2], 48),
+    "small_regression": Design([*_small_table("regression", epochs=40), ONE_SPLIT], [1, 2], 48),
+}
+# These were listed before any result was seen.
+STOP_JUDGED_ON = {
+    "small_adam": Design(
+        [*SAMPLE, NARROW, "optimizer=adam", "data.train_size=2000", "epochs=30"], [1, 2], 48
+    ),
+    "diabetes": Design(_small_table("diabetes", epochs=60), [1, 2], 48),
+    "digits": Design([*_small_table("digits", epochs=40), ONE_SPLIT], [1, 2], 48),
+    "small_uneven": Design([*_small_table("uneven", epochs=25), ONE_SPLIT], [0, 1, 2], 72),
+}
+TABLES |= STOP_TUNED_ON | STOP_JUDGED_ON
+
+
 def write_files():
     HOME.mkdir(parents=True, exist_ok=True)
-    made_up = {
+    sources = {
         "regression": datasets.make_friedman1(2000, 20, noise=1.0, random_state=0),
         "uneven": datasets.make_classification(
             3000, 30, n_informative=10, weights=[0.88], flip_y=0.04, random_state=0
         ),
+        "cancer": datasets.load_breast_cancer(return_X_y=True),
+        "diabetes": datasets.load_diabetes(return_X_y=True),
+        "digits": datasets.load_digits(return_X_y=True),
     }
-    for name, (inputs, targets) in made_up.items():
+    for name, (inputs, targets) in sources.items():
         table = pd.DataFrame(inputs.round(4)).add_prefix("x").assign(y=targets)
         table.to_csv(HOME / f"{name}.csv", index=False)
 
@@ -122,7 +156,8 @@ class Table:
         best = max(records, key=lambda record: record.metrics.test_score).metrics
         gaps = [record.metrics.gap for record in records]
         self.centre = np.array(_values_of(best))
-        self.unit = np.array([10 * np.ptp(gaps), 0.2 * best.test_loss, 4 * self.rule.tolerance])
+        loss_unit = 0.2 * best.test_loss
+        self.unit = np.array([10 * np.ptp(gaps), loss_unit, 4 * self.rule.tolerance, loss_unit])
         squashed = np.arcsinh((values - self.centre) / self.unit)
         weights = 1 / (1 + squashed[:, [SCORE_COLUMN]] ** 2)
 
@@ -136,8 +171,15 @@ class Table:
     def truth(self, rates, noise=0):
         (terms,) = _terms(rates, self.polynomial.degree)
         squashed = terms @ self.polynomial.coefficients + noise
-        gap, test_loss, test_score = (self.centre + self.unit * np.sinh(squashed)).tolist()
-        return Metrics(gap=gap, test_loss=test_loss, test_score=test_score)
+        values = self.centre + self.unit * np.sinh(squashed)
+        gap, test_loss, test_score, finished_loss = values.tolist()
+        return Metrics(
+            gap=gap,
+            test_loss=test_loss,
+            test_score=test_score,
+            finished_test_loss=finished_loss,
+            finished_test_score=test_score,
+        )
 
     def train(self, rates, random):
         distances = np.abs(self.true_scores - self.truth(rates).test_score)
