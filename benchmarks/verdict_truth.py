@@ -59,7 +59,7 @@ def run_sweep(trainer: MadeUpTrainer, seed: int) -> Finding:
     """A default sweep, with one worker."""
     space = Space(dict.fromkeys(SITES, FloatDistribution(0, HIGHEST_RATE)), SITES, seeds=[0])
     no_dropout = Setting(dict.fromkeys(SITES, 0.0))
-    plan = Plan(N_POINTS, space.seeds, LOOKS, baselines=[no_dropout], saves_models=False)
+    plan = Plan(N_POINTS, space.seeds, LOOKS, [no_dropout], saves_models=False, may_stop_early=True)
     history = History(space, RULE, current=Setting(OWN_RATES))
     search = search_with(GPThenTPE(seed), space, SMALLEST_GAP, opening=[OWN_RATES])
     dispatcher = Dispatcher(plan, history, lambda _: search, setting_at=Setting)
