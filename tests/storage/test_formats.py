@@ -120,3 +120,17 @@ def test_a_sweep_without_finished_models_says_so_and_gets_them_when_resumed(cli)
     assert verdict["gain"] is not None
     assert verdict["beats_guessing"]  # however few seeds there are
     assert json.loads((cli.out / "recommended/inputs.json").read_text())["temperature"] > 0
+
+
+def test_a_cross_validated_table_predicts_the_same_and_extends(cli):
+    shutil.copytree(ROOT / "tests" / "format_4_table", cli.folder, dirs_exist_ok=True)
+    sweep = dropsweep.load(cli.out)
+    assert sweep.verdict["for_scale"]["linear"]["score"] == 0.775
+    predicted = sweep.predict(cli.folder / "table.csv")
+    pd.testing.assert_frame_equal(predicted, pd.read_csv(cli.folder / "predictions.csv"), rtol=1e-5)
+
+    before = cells(cli.out / "results.csv")
+    command = json.loads((cli.out / "sweep.json").read_text())["command"]
+    cli.run(*command, "hydra.sweeper.n_trials=3", "hydra.sweep.dir=out")
+    assert cells(cli.out / "results.csv").loc[before.index, before.columns].equals(before)
+    assert len(cli.results("search")) == 3
