@@ -40,9 +40,8 @@ class SweepSchedule(Schedule):
         self.history = History(spec.space, setup.rule, run.manifest.current)
         self.models = ModelKeeper(run.folder, setup, self.history, _condition_number(run, setup))
         self.claims = _claims_for(run, setup, study, self.history)
-        self.plan = _plan_for(run, setup)
         self._dispatcher = Dispatcher(
-            self.plan,
+            _plan_for(run, setup),
             self.history,
             make_search=self._make_search,
             setting_at=setup.setting_at,
@@ -58,6 +57,11 @@ class SweepSchedule(Schedule):
         self._deadline = deadline
         self._round_size = math.inf
         self._has_stopped_early = False
+
+    @property
+    def plan(self) -> Plan:
+        """It has no more points once the time is up."""
+        return self._dispatcher.plan
 
     def _make_search(self, n_tried: int) -> Search:
         spec = self.setup.spec
