@@ -31,6 +31,7 @@ from dropsweep.data.screening import Screening
 from dropsweep.data.splits import Division
 from dropsweep.data.table_rows import LabelledRows, labelled_rows, with_exact_names
 from dropsweep.data.targets import TargetValues, read_target
+from dropsweep.data.totals import ends_with_totals
 from dropsweep.errors import DropsweepError
 
 
@@ -87,7 +88,7 @@ def decode_table(files: list[Path], config: TableConfig) -> Decoded:
     # Text takes much memory, so each form of the table is let go as soon as the next is made.
     rows = labelled_rows(table.cells, files, request, config, notes)
     del table
-    parsed = _parse(rows, config, typed_as_categories, notes)
+    parsed = _parse_without_totals(rows, config, typed_as_categories, notes)
     del rows
 
     screening = _start_screening(parsed, config)
@@ -101,6 +102,24 @@ def decode_table(files: list[Path], config: TableConfig) -> Decoded:
     features = encoder.transform(values)
     notes = encoder.describe() + notes
     return assemble(encoder, features, parsed.target, division, config, notes, ids)
+
+
+def _parse_without_totals(
+    rows: LabelledRows, config: TableConfig, typed_as_categories: set[str], notes: list[str]
+) -> _ParsedTable:
+    """Only once the cells are read as numbers can it show that the last row sums them."""
+    its_notes: list[str] = []
+    parsed = _parse(rows, config, typed_as_categories, its_notes)
+    numbers = [column.to_numpy() for _, column in parsed.values.items() if not is_text(column)]
+    if not parsed.target.labels:
+        numbers.append(parsed.target.values)
+    if rows.given_test is not None or not ends_with_totals(numbers):
+        notes.extend(its_notes)
+        return parsed
+
+    notes.append("skipped the last row, which holds the totals of the others")
+    above = LabelledRows(rows.cells.iloc[:-1], given_test=None)
+    return _parse(above, config, typed_as_categories, notes)
 
 
 def _parse(

@@ -276,3 +276,15 @@ def test_text_dates_are_left_out_whether_or_not_they_repeat(read, frame, form, d
     assert data.fingerprint == read(frame).fingerprint
     assert "when: left out, as it holds dates" in data.notes[-1]
     assert "when" in read(dated, keep=["when"]).inputs()["encoding"]
+
+
+@pytest.mark.parametrize("target", ["kind", "price"])
+def test_a_last_row_of_totals_is_no_example(read, frame, target):
+    totals = {"price": frame["price"].sum().round(), "age": frame["age"].sum()}
+    with_totals = pd.concat([frame, pd.DataFrame([totals | {"city": "Total", "kind": "no"}])])
+    data = read(with_totals, target=target)
+    assert "skipped the last row, which holds the totals of the others" in data.notes
+    assert data.fingerprint == read(frame, target=target).fingerprint
+
+    merely_large = with_totals.assign(age=[*frame["age"], 30])
+    assert len(read(merely_large, target=target).arrays().labels) == 61
