@@ -174,7 +174,7 @@ def _plan_for(run: Run, setup: Setup) -> Plan:
     return Plan(
         n_points=spec.n_points,
         search_seeds=spec.space.seeds,
-        looks=_looks_for(seeds),
+        looks=_looks_for(seeds, has_folds=bool(setup.trainer.facts(setup.config).n_folds)),
         baselines=baselines,
         saves_models=setup.trainer.owns_loop,
         tries_early_stop=setup.trainer.owns_loop and setup.config.checkpoint == "last",
@@ -186,9 +186,10 @@ def _plan_for(run: Run, setup: Setup) -> Plan:
     )
 
 
-def _looks_for(seeds: int | str) -> tuple[int, ...]:
+def _looks_for(seeds: int | str, has_folds: bool) -> tuple[int, ...]:
     if isinstance(seeds, str):
-        return LOOKS
+        # With a model for each fold, the last look would make a sweep half as long again.
+        return LOOKS[:-1] if has_folds else LOOKS
     return (seeds,) if seeds else ()
 
 
