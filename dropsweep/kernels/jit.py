@@ -11,10 +11,11 @@ _SOURCES = hashlib.sha256(
     b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
 ).hexdigest()[:12]
 
-ENTRIES: list[tuple[Any, tuple[Any, ...]]] = []  # each entry point, with the types of its arguments
+Entries = list[tuple[Any, tuple[Any, ...]]]  # entry points, each with the types of its arguments
+ENTRIES: Entries = []  # those that any model may need
 
 
-def entry(*signature: Any) -> Callable[[Callable[..., Any]], Any]:
+def entry(*signature: Any, listed_in: Entries = ENTRIES) -> Callable[[Callable[..., Any]], Any]:
     """A kernel that Python calls.
 
     It is compiled on first use, together with every kernel that it calls.
@@ -29,7 +30,7 @@ def entry(*signature: Any) -> Callable[[Callable[..., Any]], Any]:
             kernel = njit(function, cache=True, **options)
         except RuntimeError:  # neither the package's folder nor the user's cache can be written
             kernel = njit(function, **options)
-        ENTRIES.append((kernel, signature))
+        listed_in.append((kernel, signature))
         return kernel
 
     return decorate

@@ -13,7 +13,15 @@ from dropsweep.kernels.blocks import PANEL, density, transpose
 from dropsweep.kernels.cpu import HAS_AVX2, SPARSE_BELOW, WIDE_REGISTERS
 from dropsweep.kernels.jit import entry, inlined, inner
 from dropsweep.kernels.memory import address_of, floats, shift
-from dropsweep.kernels.noise import GAUSSIAN, NO_NOISE, activate, draw, drop_pixels, pass_back
+from dropsweep.kernels.noise import (
+    GAUSSIAN,
+    NO_NOISE,
+    NOISE_FIELDS,
+    activate,
+    draw,
+    drop_pixels,
+    pass_back,
+)
 from dropsweep.kernels.product import COLUMNS, PIXELS, ROWS, Matrix, multiply
 from dropsweep.kernels.rows import PIXEL_SCALE, fetch
 from dropsweep.kernels.selective import DEPTH, multiply_where
@@ -29,10 +37,7 @@ LAYER = np.dtype(
         ("fan_in", "i8"),
         ("fan_out", "i8"),
         ("relu", "?"),
-        ("noise", "i8"),
-        ("threshold", "i2"),  # the lowest draw that keeps an input
-        ("scale", "f4"),  # of the inputs that are kept, or the standard deviation of Gaussian noise
-        ("quantiles", "i8"),  # the address of a normal value for each draw
+        *NOISE_FIELDS,
         ("weight", PARAMETER),
         ("bias", PARAMETER),  # at address 0 if there is none
         # The addresses of a batch's inputs, its outputs, and the outputs' gradient.
@@ -48,6 +53,7 @@ JOB = np.dtype(
         ("features", "i8"),
         ("has_pixels", "?"),
         ("is_regression", "?"),
+        ("input_slopes", "i8"),  # for the gradient of a batch's inputs, or 0 if none is wanted
         ("draws", "i8"),
         ("gradient", "i8"),
         ("workspace", "i8"),
@@ -234,15 +240,9 @@ def run_batches(
         if trains:
             for depth in range(len(layers) - 1, -1, -1):
                 layer, is_turned, step = layers[depth], False, steps_taken + batch + 1
-                if depth:
+                below = layers[depth - 1].slopes if depth else job.input_slopes
+                if below:
                     is_selective, is_turned = _by_the_inputs(layer, size)
-                    _backward(
-                        job,
-                        layer,
-                        size,
-                        seeds[batch, depth],
-                        layers[depth - 1].slopes,
-                        is_selective,
-                    )
+                    _backward(job, layer, size, seeds[batch, depth], below, is_selective)
                 _learn(job, layer, size, lrs[batch], step, 0.0 if depth else pixel_scale, is_turned)
     return loss, hits

@@ -10,8 +10,15 @@ from dropsweep.kernels.memory import address_of, floats, int16s, uint8s, uint64s
 
 NO_NOISE, BERNOULLI, GAUSSIAN = range(3)
 
-# Below, a `layer` is a record of `network.LAYER`, and `draws` is the address of an int16 for
-# each value.
+NOISE_FIELDS = [
+    ("noise", "i8"),
+    ("threshold", "i2"),  # the lowest draw that keeps an input
+    ("scale", "f4"),  # of the inputs that are kept, or the standard deviation of Gaussian noise
+    ("quantiles", "i8"),  # the address of a normal value for each draw
+]
+
+# Below, a `layer` is a record of `network.LAYER`, though `activate` reads only the fields above.
+# `draws` is the address of an int16 for each value.
 
 
 @inner

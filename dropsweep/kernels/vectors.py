@@ -58,6 +58,14 @@ def zeros(_: Any, width: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
+def filled(_: Any, value: Any, width: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return spread(builder, values[0], width.literal_value)
+
+    return Vector(width.literal_value)(types.float32, width), emit
+
+
+@intrinsic(prefer_literal=True)
 def load(_: Any, pointer: Any, offset: Any, width: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(vector_at(builder, values[0], values[1], width.literal_value), align=4)
@@ -71,6 +79,28 @@ def store(_: Any, pointer: Any, offset: Any, vector: Any) -> Any:
         builder.store(values[2], vector_at(builder, values[0], values[1], vector.width), align=4)
 
     return types.void(pointer, types.int64, vector), emit
+
+
+@intrinsic
+def store_bytes(_: Any, pointer: Any, offset: Any, vector: Any) -> Any:
+    """Store each lane, a small whole number, as one byte."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        kind = ir.VectorType(ir.IntType(8), vector.width)
+        target = builder.bitcast(builder.gep(values[0], [values[1]]), kind.as_pointer())
+        builder.store(builder.fptosi(values[2], kind), target, align=1)
+
+    return types.void(pointer, types.int64, vector), emit
+
+
+@intrinsic
+def where_greater(_: Any, left: Any, right: Any, chosen: Any, otherwise: Any) -> Any:
+    """In each lane, `chosen` if left > right, and else `otherwise`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *values[:2]), *values[2:])
+
+    return left(left, right, chosen, otherwise), emit
 
 
 @intrinsic

@@ -1,9 +1,11 @@
 """Recognising a model that is nothing but a chain of linear layers, ReLU and dropout."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from dropsweep.models.dropout import Dropout
@@ -48,15 +50,18 @@ def as_chain(model: nn.Module, shape: tuple[int, ...]) -> list[Link] | None:
     links = _links(_steps(model), shape)
     if not links or is_altered(model):
         return None
-    tensors = [link.weight for link in links]
-    tensors += [link.bias for link in links if link.bias is not None]
-    if not is_plain(*tensors):
-        return None
-    if not all(map(_can_be_trained_in_place, tensors)):
-        return None
-    if _share_memory(tensors):
+    if not are_trainable_in_place(links):
         return None
     return links
+
+
+def are_trainable_in_place(layers: Sequence[Any]) -> bool:
+    """Whether the kernels may update the `weight` and any `bias` of each, as flat memory."""
+    tensors = [layer.weight for layer in layers]
+    tensors += [layer.bias for layer in layers if layer.bias is not None]
+    if not is_plain(*tensors):
+        return False
+    return all(map(_can_be_trained_in_place, tensors)) and not _share_memory(tensors)
 
 
 def _steps(module: nn.Module) -> list[nn.Module]:
@@ -129,7 +134,9 @@ def _can_be_trained_in_place(tensor: Tensor) -> bool:
         return False
     if tensor.grad is not None:  # autograd would add to this gradient
         return False
-    return tensor.is_contiguous() and tensor.numel() > 0
+    is_filters = tensor.ndim == 4
+    layout = torch.channels_last if is_filters else torch.contiguous_format
+    return tensor.is_contiguous(memory_format=layout) and tensor.numel() > 0
 
 
 def _share_memory(tensors: list[Tensor]) -> bool:

@@ -14,6 +14,12 @@ from dropsweep.models.layers import initialise
 from dropsweep.models.mlp import MLP, site_rates
 
 
+def block_of_layers(inputs: int, outputs: int, device: str | None = None) -> list[nn.Module]:
+    convolution = nn.Conv2d(inputs, outputs, kernel_size=3, padding=1, device=device)
+    # Pooling before ReLU gives the same values as after it, and leaves ReLU a quarter of the work.
+    return [convolution, nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()]
+
+
 class CNN(nn.Module):
     """Blocks of convolution, pooling and ReLU, followed by a multilayer perceptron.
 
@@ -53,11 +59,7 @@ class CNN(nn.Module):
         self.input_dropout = Dropout(dropout0, noise)
         self.blocks = nn.Sequential()
         for inputs, outputs in pairwise([colours, *channels]):
-            self.blocks.append(nn.Conv2d(inputs, outputs, kernel_size=3, padding=1))
-            # Pooling before ReLU gives the same values as after it, and leaves ReLU a quarter of
-            # the work.
-            self.blocks.append(nn.MaxPool2d(2, ceil_mode=True))
-            self.blocks.append(nn.ReLU())
+            self.blocks.extend(block_of_layers(inputs, outputs))
             height = math.ceil(height / 2)
             width = math.ceil(width / 2)
         self.dropout = Dropout(dropout1, noise)

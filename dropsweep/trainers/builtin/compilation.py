@@ -9,7 +9,7 @@ from filelock import FileLock
 from numba.core import event
 
 import dropsweep.trainers.builtin.loop  # noqa: F401  # defines every kernel
-from dropsweep.kernels.jit import ENTRIES
+from dropsweep.kernels.jit import ENTRIES, Entries
 
 
 class _NotCachedError(Exception):
@@ -29,9 +29,9 @@ class _BeforeCompiling(event.Listener):
         pass
 
 
-def _load_kernels(before_compiling: Callable[[], None]) -> None:
+def _load_kernels(entries: Entries, before_compiling: Callable[[], None]) -> None:
     with event.install_listener("numba:compile", _BeforeCompiling(before_compiling)):
-        for kernel, signature in ENTRIES:
+        for kernel, signature in entries:
             kernel.compile(signature)
 
 
@@ -39,30 +39,30 @@ def _refuse() -> None:
     raise _NotCachedError
 
 
-def load_cached_kernels() -> bool:
+def load_cached_kernels(entries: Entries = ENTRIES) -> bool:
     """Load the kernels from disk. Returns False if any has yet to be compiled.
 
     This takes no lock, so that processes load side by side.
     """
     try:
-        _load_kernels(before_compiling=_refuse)
+        _load_kernels(entries, before_compiling=_refuse)
     except _NotCachedError:
         return False
     return True
 
 
-def compile_kernels(announce: Callable[[], None]) -> None:
+def compile_kernels(announce: Callable[[], None], entries: Entries = ENTRIES) -> None:
     """Load the kernels from disk, or wait for the process that is compiling them.
 
     Failing both, call `announce` and compile them here.
     """
-    if load_cached_kernels():
+    if load_cached_kernels(entries):
         return
     announce_once = cache(announce)
-    any_kernel, _ = ENTRIES[0]
+    any_kernel, _ = entries[0]
     cache_folder = any_kernel.stats.cache_path
     if not cache_folder:  # there is nowhere to write, so no other process can share the result
-        _load_kernels(before_compiling=announce_once)
+        _load_kernels(entries, before_compiling=announce_once)
         return
     with FileLock(Path(cache_folder, "kernels.lock")):
-        _load_kernels(before_compiling=announce_once)
+        _load_kernels(entries, before_compiling=announce_once)

@@ -1,22 +1,21 @@
-"""Training and scoring a chain of layers on the compiled network.
+"""Training and scoring on the kernels, with no autograd: a chain of layers, or the built-in CNN."""
 
-No Python and no autograd runs within a step.
-"""
-
-from typing import NamedTuple, Self
+import math
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dropsweep.kernels.network import run_batches
 from dropsweep.kernels.product import BAND
 from dropsweep.models.chain import Link, as_chain
 from dropsweep.models.dropout import SEED_LIMIT
+from dropsweep.models.stem import Stem, as_stem_and_chain
 from dropsweep.trainers.builtin.batches import Split
+from dropsweep.trainers.builtin.cnn_workspace import CNNWorkspace
 from dropsweep.trainers.builtin.losses import Means, ScoredOutputs, as_outputs
 from dropsweep.trainers.builtin.optimizer import Optimizer
-from dropsweep.trainers.builtin.workspace import ChainWorkspace
+from dropsweep.trainers.builtin.workspace import NO_UPDATES, Batches, ChainWorkspace, Updates
 
 # Python sees Ctrl-C only between calls. This many weights times examples take well under a second.
 WORK_A_CALL = 2 * 10**9
@@ -25,16 +24,6 @@ WORK_A_CALL = 2 * 10**9
 _EXAMPLES_AN_UPDATE = 32
 _WEIGHTS_A_LAYER = 2000
 
-
-class _Updates(NamedTuple):
-    """What the kernel needs in order to train on some batches."""
-
-    seeds: np.ndarray  # of the noise, for each batch and layer
-    lrs: np.ndarray  # for each batch
-    steps_taken: int  # before the first of them
-
-
-_NO_UPDATES = _Updates(seeds=np.empty((0, 0), np.int64), lrs=np.empty(0), steps_taken=0)
 _NO_OUTPUTS = np.empty((0, 0), np.float32)
 
 
@@ -44,10 +33,11 @@ class CompiledChain:
     It keeps its scratch memory from one call to the next.
     """
 
-    def __init__(self, links: list[Link], split: Split) -> None:
+    def __init__(self, stem: Stem | None, links: list[Link], split: Split) -> None:
+        self.stem = stem
         self.links = links
         self.split = split
-        self._workspace: ChainWorkspace | None = None
+        self._workspaces: dict[tuple[int, Optimizer | None], ChainWorkspace | CNNWorkspace] = {}
 
     @classmethod
     def of(cls, model: nn.Module, split: Split) -> Self | None:
@@ -57,14 +47,14 @@ class CompiledChain:
             return None
         if features.dtype not in (torch.uint8, torch.float32):
             return None
-        links = as_chain(model, split.shape)
-        if links is None:
+        if features.shape[1:] != (math.prod(split.shape),):
             return None
-        if features.shape[1:] != (links[0].fan_in,):
+        stem, links = as_stem_and_chain(model, split.shape) or (None, as_chain(model, split.shape))
+        if links is None:
             return None
         if not _suits_the_targets(links[-1].fan_out, split):
             return None
-        return cls(links, split)
+        return cls(stem, links, split)
 
     def train(self, optimizer: Optimizer, batch_size: int, shuffler: torch.Generator) -> Means:
         """One epoch, with the batches and the masks that autograd would get."""
@@ -94,28 +84,24 @@ class CompiledChain:
         hits = 0
         for start in range(0, len(sizes), batches_a_call):
             bounds = all_bounds[start : start + batches_a_call + 1]
-            updates = _NO_UPDATES
+            updates = NO_UPDATES
             if optimizer:
-                updates = _next_updates(optimizer, workspace.layers, n_batches=len(bounds) - 1)
-            call_loss, call_hits = run_batches(
-                jobs=workspace.jobs,
-                layers=workspace.layers,
-                rows=rows,
-                targets=targets,
-                bounds=bounds,
-                seeds=updates.seeds,
-                lrs=updates.lrs,
-                steps_taken=updates.steps_taken,
-                outputs=outputs,
-            )
+                updates = _next_updates(optimizer, workspace.noises, n_batches=len(bounds) - 1)
+            call_loss, call_hits = workspace.run(Batches(rows, targets, outputs, bounds), updates)
             loss += call_loss
             hits += call_hits
         return Means.of_sums(loss, hits, len(rows), self.split.is_regression)
 
-    def _workspace_for(self, batch_size: int, optimizer: Optimizer | None) -> ChainWorkspace:
-        if self._workspace is None or not self._workspace.serves(batch_size, optimizer):
-            self._workspace = ChainWorkspace(self.links, self.split, batch_size, optimizer)
-        return self._workspace
+    def _workspace_for(
+        self, batch_size: int, optimizer: Optimizer | None
+    ) -> ChainWorkspace | CNNWorkspace:
+        key = (batch_size, optimizer)
+        if key not in self._workspaces:
+            if self.stem:
+                self._workspaces[key] = CNNWorkspace(self.stem, self.links, self.split, *key)
+            else:
+                self._workspaces[key] = ChainWorkspace(self.links, self.split, *key)
+        return self._workspaces[key]
 
     def _batches_a_call(self, batch_size: int) -> int:
         weights = sum(link.weight.numel() + _WEIGHTS_A_LAYER for link in self.links)
@@ -130,12 +116,12 @@ def _suits_the_targets(n_outputs: int, split: Split) -> bool:
     return split.highest_label < n_classes
 
 
-def _next_updates(optimizer: Optimizer, layers: np.ndarray, n_batches: int) -> _Updates:
+def _next_updates(optimizer: Optimizer, noises: np.ndarray, n_batches: int) -> Updates:
     # Under autograd only the layers with noise draw a seed, and the masks here must be the same.
-    noisy_layers = np.flatnonzero(layers["noise"])
+    noisy_layers = np.flatnonzero(noises)
     drawn = torch.randint(SEED_LIMIT, (n_batches, len(noisy_layers)))
-    seeds = np.zeros((n_batches, len(layers)), np.int64)
+    seeds = np.zeros((n_batches, len(noises)), np.int64)
     seeds[:, noisy_layers] = drawn.numpy()
     steps_taken = optimizer.steps
     lrs = np.array(optimizer.take_steps(n_batches), np.float64)
-    return _Updates(seeds, lrs, steps_taken)
+    return Updates(seeds, lrs, steps_taken)
