@@ -12,8 +12,8 @@ from dropsweep.kernels.cpu import LANES
 from dropsweep.kernels.jit import inlined, inner, variant
 from dropsweep.kernels.maps import NO_WINNER, SIDE, slot
 from dropsweep.kernels.memory import floats, int32s, shift, uint8s
+from dropsweep.kernels.patches import load_patch, multiply_add_patch, store_patch
 from dropsweep.kernels.updates import update
-from dropsweep.kernels.vectors import load, multiply_add, store
 
 # A run of a patch is taken in chunks. The narrow ones hold a whole run of grey or colour pixels.
 _GREY_CHUNK = 4
@@ -108,20 +108,13 @@ def _channel_kernel(chunk: int) -> Any:
             # A filter's gradient is the sum of its patches, each times its slope.
             values = shift(floats(slot(block.inputs.values, image)), first)
             gradient = shift(floats(block.gradient), in_filters)
-            top = load(gradient, 0, chunk)
-            middle = load(gradient, padded_run, chunk)
-            bottom = load(gradient, 2 * padded_run, chunk)
+            sums = load_patch(gradient, padded_run, chunk)
             total = np.float32(0)
             for index in range(count):
-                slope = slopes[index]
-                patch = shift(values, places[index])
-                top = multiply_add(slope, load(patch, 0, chunk), top)
-                middle = multiply_add(slope, load(patch, line, chunk), middle)
-                bottom = multiply_add(slope, load(patch, 2 * line, chunk), bottom)
-                total += slope
-            store(gradient, 0, top)
-            store(gradient, padded_run, middle)
-            store(gradient, 2 * padded_run, bottom)
+                patch = load_patch(shift(values, places[index]), line, chunk)
+                sums = multiply_add_patch(slopes[index], patch, sums)
+                total += slopes[index]
+            store_patch(gradient, padded_run, sums)
             if first == 0:
                 floats(block.bias_gradient)[channel] += total
             if not block.inputs.slopes.address:
@@ -129,16 +122,11 @@ def _channel_kernel(chunk: int) -> Any:
 
             # A patch's gradient gains the filter, times the slope.
             below = shift(floats(slot(block.inputs.slopes, image)), first)
-            weights = shift(floats(block.filters), in_filters)
-            top = load(weights, 0, chunk)
-            middle = load(weights, padded_run, chunk)
-            bottom = load(weights, 2 * padded_run, chunk)
+            weights = load_patch(shift(floats(block.filters), in_filters), padded_run, chunk)
             for index in range(count):
-                slope = slopes[index]
-                patch = shift(below, places[index])
-                store(patch, 0, multiply_add(slope, top, load(patch, 0, chunk)))
-                store(patch, line, multiply_add(slope, middle, load(patch, line, chunk)))
-                store(patch, 2 * line, multiply_add(slope, bottom, load(patch, 2 * line, chunk)))
+                place = shift(below, places[index])
+                sums = multiply_add_patch(slopes[index], weights, load_patch(place, line, chunk))
+                store_patch(place, line, sums)
 
     return pass_channel_back
 
