@@ -18,7 +18,8 @@ NO_WINNER = 4
 # Memory for each image of a batch. With a stride of 0 bytes, the images take turns in one place.
 SLOTS = np.dtype([("address", "i8"), ("stride", "i8")], align=True)
 
-# A batch of images or of feature maps. Those that a convolution reads have a border of zeros.
+# A batch of images or of feature maps. Those that a convolution reads have a border of zeros,
+# which is thicker after an odd number of rows or columns, so that every window is whole.
 MAPS = np.dtype(
     [
         ("height", "i8"),
@@ -43,7 +44,10 @@ BLOCK = np.dtype(
         ("bias", PARAMETER),
         # The addresses of scratch memory, which starts as zeros.
         ("offsets", "i8"),  # of each element of a patch from its first, as int32s
-        ("panels", "i8"),  # the filters and biases, as the forward pass reads them
+        ("panels", "i8"),  # the filters, as the forward pass reads them
+        ("biases", "i8"),  # padded to whole groups
+        ("terms", "i8"),  # Winograd's, of one image
+        ("term_sums", "i8"),  # of one tile
         ("filters", "i8"),  # the filters, with each run padded to whole chunks
         ("gradient", "i8"),  # of those padded filters
         ("bias_gradient", "i8"),

@@ -104,6 +104,16 @@ def where_greater(_: Any, left: Any, right: Any, chosen: Any, otherwise: Any) ->
 
 
 @intrinsic
+def add(_: Any, left: Any, right: Any) -> Any:
+    return left(left, right), lambda context, builder, signature, values: builder.fadd(*values)
+
+
+@intrinsic
+def subtract(_: Any, left: Any, right: Any) -> Any:
+    return left(left, right), lambda context, builder, signature, values: builder.fsub(*values)
+
+
+@intrinsic
 def multiply(_: Any, left: Any, right: Any) -> Any:
     return left(left, right), lambda context, builder, signature, values: builder.fmul(*values)
 

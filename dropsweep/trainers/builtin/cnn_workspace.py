@@ -7,10 +7,11 @@ import numpy as np
 import torch
 
 from dropsweep.kernels.blocks import PANEL
-from dropsweep.kernels.convolution import GROUP
+from dropsweep.kernels.convolution import GROUP, TILE
 from dropsweep.kernels.maps import BLOCK, MAPS, SIDE, SLOTS
 from dropsweep.kernels.stem import STEM, stem_backward, stem_forward
 from dropsweep.kernels.unpooling import CHUNK
+from dropsweep.kernels.winograd import TERMS
 from dropsweep.models.chain import Link
 from dropsweep.models.stem import Block, MapShape, Stem
 from dropsweep.trainers.builtin.batches import Split
@@ -106,7 +107,8 @@ class CNNWorkspace:
         records = np.empty(len(blocks), BLOCK)
         for depth, block in enumerate(blocks):
             n_filters, height, width = block.outputs
-            run = SIDE * block.inputs.channels
+            channels = block.inputs.channels
+            run = SIDE * channels
             padded_filters = n_filters * SIDE * (run + CHUNK)
             records[depth] = record(
                 BLOCK,
@@ -115,7 +117,10 @@ class CNNWorkspace:
                 weight=parameter_record(block.weight, self._optimizer),
                 bias=parameter_record(block.bias, self._optimizer),
                 offsets=self._scratch.zeros(SIDE * run, torch.int32),
-                panels=self._scratch.zeros((n_filters + GROUP) * (SIDE * run + 1)),
+                panels=self._scratch.zeros((n_filters + GROUP) * TERMS * channels),
+                biases=self._scratch.zeros(n_filters + GROUP),
+                terms=self._scratch.zeros((height * width + TILE) * TERMS * (channels + GROUP)),
+                term_sums=self._scratch.zeros(TILE * TERMS * GROUP),
                 filters=self._scratch.zeros(padded_filters),
                 gradient=self._scratch.zeros(padded_filters),
                 bias_gradient=self._scratch.zeros(n_filters),
@@ -125,8 +130,8 @@ class CNNWorkspace:
         return records
 
     def _bordered_maps(self, shape: MapShape, is_data: bool) -> Record:
-        line = (shape.width + 2) * shape.channels
-        size = (shape.height + 2) * line
+        line = (shape.width + 2 + shape.width % 2) * shape.channels
+        size = (shape.height + 2 + shape.height % 2) * line
         needs_slopes = self._optimizer is not None and not is_data
         # The backward pass reads each image's values again. Scoring is done with them at once.
         values = self._slots(size, torch.float32) if self._optimizer else self._one_slot(size)
