@@ -10,13 +10,16 @@ from torch import nn
 from dropsweep.config import usercode
 from dropsweep.config.dropout_layers import LAYERS_ENTRY, set_layer_rates
 from dropsweep.config.factory import Factory
+from dropsweep.config.schema import BUILT_IN_MODELS
 from dropsweep.data.prepared import PreparedData
+from dropsweep.kernels.stem import STEM_ENTRIES
 from dropsweep.models.substitution import substitute_layers
 from dropsweep.system.seeding import seed_everything
 from dropsweep.system.terminal import show
 from dropsweep.trainers.builtin.compilation import compile_kernels
 
 _COMPILING = "Compiling the kernels for this CPU. This happens once, and takes about 15 seconds."
+_COMPILING_STEM = "Compiling the convolutions for this CPU. This too happens only once."
 _NOT_AN_ID = -1.5  # a standardised input could have this value, but no token's ID
 
 
@@ -26,8 +29,11 @@ class ModelAndData(NamedTuple):
 
 
 @cache
-def load_kernels() -> None:
+def load_kernels(target: str) -> None:
+    """Those that the model of this dotted name will need."""
     compile_kernels(announce=lambda: show(_COMPILING))
+    if BUILT_IN_MODELS.get(target) == "cnn":
+        compile_kernels(announce=lambda: show(_COMPILING_STEM), entries=STEM_ENTRIES)
 
 
 def model_and_data(node: dict[str, Any], data: PreparedData, seed: int) -> ModelAndData:

@@ -49,7 +49,7 @@ def check_model(
     if on_device and config.device == "auto":
         announce_fallback(slot=0)
     if device.type == "cpu":
-        load_kernels()
+        load_kernels(config.target)
     most_at_once = trials_in_memory(config, data, device) if on_device else None
     without_dropout = _with_rates(config.model, dict.fromkeys(config.sites, 0.0))
     try:

@@ -24,7 +24,7 @@ def train_model(config: Config, data: PreparedData, request: Request) -> TrialRe
     configure_torch()
     device = select_device(config.device, request.slot)
     if device.type == "cpu":
-        load_kernels()
+        load_kernels(config.target)
     committee = Committee.of(config, data, device)
     model = committee.module
     # All is read before training, as the cache may be cleared meanwhile. What is open stays so.
