@@ -31,7 +31,7 @@ WINOGRAD_FROM = 8  # input channels. With fewer, its transforms cost more than t
 
 @inlined
 def _panel(block: Any, first: int) -> Any:
-    """Of the group that begins with this filter: a row for each element of a patch, or each term."""
+    """Of the group that begins with this filter. Its rows follow a patch, or the terms."""
     return shift(floats(block.panels), first * TERMS * block.inputs.channels)
 
 

@@ -51,6 +51,7 @@ BLOCK = np.dtype(
         ("filters", "i8"),  # the filters, with each run padded to whole chunks
         ("gradient", "i8"),  # of those padded filters
         ("bias_gradient", "i8"),
+        ("corners", "i8"),  # of each winner's patch from its window's first, as int32s
         ("slopes", "i8"),  # a list of one channel's slopes that are not 0
         ("places", "i8"),  # and of where the patch of each begins, as int32s
     ],

@@ -55,6 +55,9 @@ def begin_batch(block: Any) -> None:
     _copy_runs(block, block.weight.values, SIDE * block.inputs.channels, block.filters, padded_run)
     _clear(block.gradient, block.outputs.channels * SIDE * padded_run)
     _clear(block.bias_gradient, block.outputs.channels)
+    for winner in range(NO_WINNER):
+        down, across = divmod(winner, 2)
+        int32s(block.corners)[winner] = down * block.inputs.line + across * block.inputs.channels
 
 
 @inner
@@ -76,6 +79,7 @@ def _list_slopes(block: Any, image: int, channel: int) -> int:
     winners = shift(uint8s(slot(outputs.winners, image)), start)
     slopes = int32s(block.slopes)
     places = int32s(block.places)
+    corners = int32s(block.corners)
     down = block.inputs.line
     across = block.inputs.channels
     channels = outputs.channels
@@ -85,10 +89,10 @@ def _list_slopes(block: Any, image: int, channel: int) -> int:
         window = 2 * y * down
         for _ in range(outputs.width):
             bits = all_slopes[at]
-            winner = np.int64(winners[at])
+            winner = winners[at]
             # Every slope is written and only some are counted, as a branch would be mispredicted.
             slopes[count] = bits
-            places[count] = window + (winner >> 1) * down + (winner & 1) * across
+            places[count] = window + corners[winner]
             count += (winner != NO_WINNER) & (bits & 0x7FFFFFFF != 0)
             at += channels
             window += 2 * across

@@ -8,7 +8,7 @@ import torch
 
 from dropsweep.kernels.blocks import PANEL
 from dropsweep.kernels.convolution import GROUP, TILE
-from dropsweep.kernels.maps import BLOCK, MAPS, SIDE, SLOTS
+from dropsweep.kernels.maps import BLOCK, MAPS, NO_WINNER, SIDE, SLOTS
 from dropsweep.kernels.stem import STEM, stem_backward, stem_forward
 from dropsweep.kernels.unpooling import CHUNK
 from dropsweep.kernels.winograd import TERMS
@@ -124,6 +124,7 @@ class CNNWorkspace:
                 filters=self._scratch.zeros(padded_filters),
                 gradient=self._scratch.zeros(padded_filters),
                 bias_gradient=self._scratch.zeros(n_filters),
+                corners=self._scratch.zeros(NO_WINNER + 1, torch.int32),
                 slopes=self._scratch.zeros(height * width),
                 places=self._scratch.zeros(height * width, torch.int32),
             )
