@@ -11,16 +11,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+# A user's own models. dropsweep can see through the first alone.
+OWN_MODELS = ("sequential", "module", "residual", "convolutional")
+
 
 @dataclass(frozen=True)
 class Case:
     """One trial. The defaults are dropsweep's."""
 
-    peers: tuple[str, ...] = ("release",)
-    # "all" of Fashion-MNIST, a "fifth" or a "twentieth" of it, or a "table of N" rows.
+    peer: str = "stock"  # or "jax"
+    # "all" of Fashion-MNIST, a "fifth" or a "twentieth" of it, or its "first 12000" training images
+    # with every test image. Or N images, "colour N", or a "table of N" rows.
     data: str = "all"
-    # "mlp", "cnn", or a user's own: "sequential", or "module", which dropsweep cannot see through.
+    # "mlp", "cnn", or one of OWN_MODELS.
     model: str = "mlp"
+    channels: tuple[int, ...] = ()
     hidden: tuple[int, ...] = (256, 256)
     dropout0: float = 0.0
     dropout1: float = 0.2
@@ -30,10 +35,13 @@ class Case:
     batch: int = 256
     epochs: int = 10
     avx2: bool = False
+    # How stock PyTorch runs it: "plain", or "tuned" with a fused optimizer and the channels last.
+    # "bfloat16" adds autocast to that, and "compiled" adds torch.compile.
+    form: str = "plain"
 
     @property
     def has_own_model(self):
-        return self.model in ("sequential", "module")
+        return self.model in OWN_MODELS
 
 
 def _cases_of_every_size():
@@ -49,22 +57,27 @@ def _cases_of_every_size():
     for width, work in work_by_width.items():
         for batch in (16, 32, 256, 1000):
             lr = 0.1 if batch < 256 else 0.5
-            case = replace(work, peers=("jax",), hidden=(width, width), lr=lr, batch=batch)
+            case = replace(work, peer="jax", hidden=(width, width), lr=lr, batch=batch)
             cases[f"hidden {width} batch {batch}"] = case
     return cases
 
 
 _ADAM = Case(optimizer="adam", lr=0.001)
+_CNN = replace(_ADAM, model="cnn", channels=(16, 32), hidden=(128,), epochs=2)
 CASES = {
-    "default": Case(peers=("jax", "release")),
+    "default": Case(peer="jax"),
     **_cases_of_every_size(),
     "adam": replace(_ADAM, epochs=2),
     "three sites": Case(dropout0=0.2, epochs=2),
     # The two tables have the batch size and the epochs that dropsweep chooses for them.
     "table of 1000": replace(_ADAM, data="table of 1000", batch=32, epochs=68),
     "table of 100000": replace(_ADAM, data="table of 100000"),
-    "avx2": Case(peers=("jax",), epochs=2, avx2=True),
-    "cnn": replace(_ADAM, model="cnn", hidden=(128,), data="twentieth", epochs=2),
+    "avx2": Case(peer="jax", epochs=2, avx2=True),
+    "cnn": replace(_CNN, data="first 12000"),
+    "cnn in colour": replace(_CNN, data="colour 8000"),
+    "cnn of 32, 64, 128": replace(_CNN, data="colour 2000", channels=(32, 64, 128)),
+    "own residual": replace(_ADAM, model="residual", data="fifth", epochs=2),
+    "own cnn": replace(_CNN, model="convolutional", data="twentieth"),
     "own sequential": Case(model="sequential", data="fifth", epochs=3),
     "own module": Case(model="module", data="fifth", epochs=3),
 }

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 from stock import split_arrays
 
-from dropsweep.config.data_schema import TableConfig, VisionConfig
+from dropsweep.config.data_schema import NpzConfig, TableConfig, VisionConfig
 
 HERE = Path(__file__).parent
 TABLE_PREFIX = "table of "
+COLOUR_PREFIX = "colour "
+FIRST_PREFIX = "first "
 FASHION_TRAIN_SIZE = 60_000
 FASHION_DIVISORS = {"all": 1, "fifth": 5, "twentieth": 20}
 
@@ -36,14 +38,34 @@ def random_table(n_rows):
     return table
 
 
+def colour_images(count):
+    """Fashion-MNIST's clothes in random colours on noise, of 32 by 32 pixels, and their labels."""
+    grey, labels, *_ = split_arrays(VisionConfig("fashion_mnist", train_size=count))
+    padded = np.pad(grey, [(0, 0), (0, 0), (2, 2), (2, 2)])
+    random = np.random.default_rng(0)
+    tints = random.uniform(0.25, 0.75, size=(count, 3, 1, 1))
+    noise = random.integers(64, size=(count, 3, 32, 32))
+    return (padded * tints + noise).astype(np.uint8), labels
+
+
 def write_data(name, folder):
     """Store in `folder` the data that a case names."""
     if name.startswith(TABLE_PREFIX):
         n_rows = int(name.removeprefix(TABLE_PREFIX))
         path = folder / f"{n_rows}.csv"
         random_table(n_rows).to_csv(path, index=False)
-        keys = {"path": str(path), "target": "y", "holdout": 0}
+        keys = {"path": str(path), "target": "y", "holdout": 0, "folds": 0}
         config = TableConfig("csv", **keys)
+    elif name.startswith(COLOUR_PREFIX):
+        count = int(name.removeprefix(COLOUR_PREFIX))
+        path = folder / f"{count}.npz"
+        images, labels = colour_images(count)
+        np.savez(path, x=images, y=labels)
+        keys = {"path": str(path), "holdout": 0, "folds": 0}
+        config = NpzConfig("npz", **keys)
+    elif name.startswith(FIRST_PREFIX):
+        keys = {"train_size": int(name.removeprefix(FIRST_PREFIX)), "holdout": 0}
+        config = VisionConfig("fashion_mnist", **keys)
     else:
         # The holdout is never scored, so a larger one shrinks the test split in proportion.
         divisor = FASHION_DIVISORS[name]
@@ -75,6 +97,8 @@ def sweep_command(cases, data, n_seeds, folder):
     command = [sys.executable, "-m", "dropsweep", "-m"]
     command += _model_choice(case)
     command += data.overrides
+    if case.channels:
+        command.append(f"++model.channels={list(case.channels)}")
     command += [
         f"++model.hidden={list(case.hidden)}",
         f"++model.dropout0={case.dropout0}",

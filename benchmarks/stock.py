@@ -5,7 +5,6 @@ end. As a script, this is a peer for throughput.py.
 """
 
 import functools
-import itertools
 import math
 from typing import NamedTuple
 
@@ -15,8 +14,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 OPTIMIZERS = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}
-CNN_CHANNELS = (16, 32)
-CNN_FEATURES = 32 * 7 * 7  # What the convolutions leave of an image of 28 by 28 pixels.
 SCORING_BATCH = 2048
 
 
@@ -45,44 +42,87 @@ class OwnModule(nn.Sequential):
     """A subclass may have any forward pass, so dropsweep runs it under autograd."""
 
 
-def _convolutions():
-    layers = []
-    for inputs, outputs in itertools.pairwise([1, *CNN_CHANNELS]):
-        convolution = nn.Conv2d(inputs, outputs, kernel_size=3, padding=1)
-        layers += [convolution, nn.MaxPool2d(2), nn.ReLU()]
-    return layers
+class ResidualMLP(nn.Module):
+    """Blocks with layer normalisation, one for each entry of `hidden`, which are all equal."""
+
+    def __init__(self, case, shape, classes):
+        super().__init__()
+        width = case.hidden[0]
+        self.first = nn.Linear(math.prod(shape), width)
+        self.blocks = nn.ModuleList()
+        for _ in case.hidden:
+            block = nn.Sequential(
+                nn.LayerNorm(width),
+                nn.Linear(width, width),
+                nn.ReLU(),
+                nn.Dropout(case.dropout1),
+                nn.Linear(width, width),
+                nn.Dropout(case.dropout2),
+            )
+            self.blocks.append(block)
+        self.norm = nn.LayerNorm(width)
+        self.last = nn.Linear(width, classes)
+
+    def forward(self, x):
+        x = self.first(x.flatten(1))
+        for block in self.blocks:
+            x = x + block(x)
+        return self.last(self.norm(x))
 
 
 def network(case, shape, classes):
     """dropout1 follows the convolutions, or an MLP's first layer. dropout2 follows all others."""
+    if case.model == "residual":
+        return ResidualMLP(case, shape, classes)
+
     layers = []
     if case.dropout0:
         layers.append(nn.Dropout(case.dropout0))
+    for outputs in case.channels:
+        inputs, height, width = shape
+        convolution = nn.Conv2d(inputs, outputs, kernel_size=3, padding=1)
+        layers += [convolution, nn.MaxPool2d(2), nn.ReLU()]
+        shape = (outputs, height // 2, width // 2)
+    layers.append(nn.Flatten())
 
     hidden_rates = [case.dropout2] * len(case.hidden)
-    if case.model == "cnn":
-        layers += _convolutions()
+    if case.channels:
         layers.append(nn.Dropout(case.dropout1))
-        inputs = CNN_FEATURES
     else:
         hidden_rates[0] = case.dropout1
-        inputs = math.prod(shape)
-
-    layers.append(nn.Flatten())
+    inputs = math.prod(shape)
     for width, rate in zip(case.hidden, hidden_rates, strict=True):
         layers += [nn.Linear(inputs, width), nn.ReLU(), nn.Dropout(rate)]
         inputs = width
     layers.append(nn.Linear(inputs, classes))
 
-    if case.model == "module":
+    if case.model in ("module", "convolutional"):
         return OwnModule(*layers)
     return nn.Sequential(*layers)
 
 
-def own_model(kind, hidden, dropout0, dropout1, dropout2, input_shape, n_classes):
+def own_model(kind, hidden, dropout0, dropout1, dropout2, input_shape, n_classes, channels=()):
     """The stock network, for dropsweep to run as a user's own model."""
-    case = Case(model=kind, hidden=hidden, dropout0=dropout0, dropout1=dropout1, dropout2=dropout2)
+    rates = {"dropout0": dropout0, "dropout1": dropout1, "dropout2": dropout2}
+    case = Case(model=kind, channels=channels, hidden=hidden, **rates)
     return network(case, input_shape, n_classes)
+
+
+class Autocast(nn.Sequential):
+    def forward(self, x):
+        with torch.autocast("cpu", torch.bfloat16):
+            return super().forward(x).float()
+
+
+def in_form(net, form):
+    """See `Case.form`."""
+    if form != "plain":
+        net.to(memory_format=torch.channels_last)
+    if form == "bfloat16":
+        return Autocast(net)
+    if form == "compiled":
+        return torch.compile(net)
+    return net
 
 
 def _as_split(features, labels):
@@ -114,10 +154,11 @@ def run(data, case, seed=0):
     torch.manual_seed(seed)
     inputs, labels = data.train
     net = network(case, shape=inputs.shape[1:], classes=int(labels.max()) + 1)
-    net.to(inputs.device)
-    optimizer = OPTIMIZERS[case.optimizer](net.parameters(), lr=case.lr)
+    net = in_form(net.to(inputs.device), case.form)
+    fused = None if case.form == "plain" else True  # None leaves the choice to torch
+    optimizer = OPTIMIZERS[case.optimizer](net.parameters(), lr=case.lr, fused=fused)
     (settings,) = optimizer.param_groups
-    scoring_batch = case.batch if case.model == "cnn" else SCORING_BATCH
+    scoring_batch = case.batch if case.channels else SCORING_BATCH
 
     steps = case.epochs * math.ceil(len(labels) / case.batch)
     step = 0
@@ -138,7 +179,7 @@ def run(data, case, seed=0):
 
 def split_arrays(config):
     """What `load` takes, from dropsweep's own reading of the data."""
-    # dropsweep is not imported at the top, because release_peer.py imports this file under 0.2.0.
+    # dropsweep is not imported at the top, so that a stock process does not pay for it.
     from dropsweep.data.sources import prepare
 
     data = prepare(config, None)

@@ -1,10 +1,12 @@
 """Trials a second on the whole machine: `dropsweep -m` against its peers.
 
-    python benchmarks/throughput.py [CASE ...] --jax PYTHON --release CHECKOUT
-                                    [--stock] [--rounds N]
+    python benchmarks/throughput.py [CASE ...] [--jax PYTHON] [--rounds N] [--compile]
 
-Each side runs a process a core, and they take turns. A CASE is the start of a name, such as
-"default" or "hidden 32". A ratio above 1 means that dropsweep is faster.
+Each side runs a process a core, and they take turns. A CASE is a name, such as "cnn", or else the
+start of several, such as "hidden 32". A ratio above 1 means that dropsweep is faster.
+
+Stock PyTorch runs in whichever of its forms is fastest on this CPU. Against a user's own model it
+keeps to float32, as that model does.
 """
 
 import argparse
@@ -16,7 +18,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import llvmlite.binding
@@ -25,7 +27,7 @@ from cases import CASES
 from contest import HERE, speedup, sweep_command, write_data
 
 CORES = sorted(os.sched_getaffinity(0))
-PEER_COLUMNS = ("jax", "release", "stock")
+BFLOAT16_FEATURES = ("avx512bf16", "amx-bf16", "bf16")
 HELD_TO_AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
     "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+popcnt",
@@ -33,15 +35,6 @@ HELD_TO_AVX2 = {
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
 }
-
-
-@dataclass(frozen=True)
-class PeerCommand:
-    """How to start one process of a peer."""
-
-    python: str
-    script: str
-    environment: dict[str, str] = field(default_factory=dict)
 
 
 def environment_for(case):
@@ -53,66 +46,76 @@ def environment_for(case):
 class Peer:
     """A process on each core, kept alive so that it imports, loads and compiles only once."""
 
-    def __init__(self, command, environment, stack):
+    def __init__(self, python, script, environment, stack):
         self.warm_cases = set()
         self.processes = []
         for core in CORES:
             process = subprocess.Popen(
-                ["taskset", "-c", str(core), command.python, HERE / command.script],
+                ["taskset", "-c", str(core), python, HERE / script],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
-                env=environment | command.environment,
+                env=environment,
             )
             self.processes.append(stack.enter_context(process))
 
     def seconds(self, file, case):
         """A trial's time on its core, while all cores run one."""
+        self._warm_up(file, case)
+        return self._run(file, case)
+
+    def fastest(self, file, forms):
+        """Of several forms of one case, judged by an epoch of each."""
+        if len(forms) == 1:
+            return forms[0]
+        for form in forms:
+            self._warm_up(file, form)
+        return min(forms, key=lambda form: self._run(file, replace(form, epochs=1)))
+
+    def _warm_up(self, file, case):
         if case not in self.warm_cases:
             self.warm_cases.add(case)
             self._run(file, replace(case, epochs=1))
-        return self._run(file, case)
 
     def _run(self, file, case):
         request = json.dumps([file, asdict(case)])
         for process in self.processes:
             print(request, file=process.stdin, flush=True)
-        answers = [float(process.stdout.readline()) for process in self.processes]
-        return statistics.fmean(answers)
+        answers = [process.stdout.readline() for process in self.processes]
+        if not all(answers):
+            sys.exit(f"The {case.peer} peer has ended, with the error above.")
+        return statistics.fmean(map(float, answers))
 
 
 class PeerPool:
-    """The peers that the options ask for. Each starts when a case first needs it."""
+    """Each peer starts when a case first needs it."""
 
-    def __init__(self, options, stack):
+    def __init__(self, jax_python, stack):
+        self.commands = {"jax": (jax_python, "jax_peer.py"), "stock": (sys.executable, "stock.py")}
         self.stack = stack
-        self.always_wanted = {"stock"}
-        if options.all_peers:
-            self.always_wanted.add("release")
-
-        self.commands = {}
-        if options.jax:
-            self.commands["jax"] = PeerCommand(options.jax, "jax_peer.py")
-        if options.release:
-            environment = {"PYTHONPATH": options.release}
-            self.commands["release"] = PeerCommand(sys.executable, "release_peer.py", environment)
-        if options.stock:
-            self.commands["stock"] = PeerCommand(sys.executable, "stock.py")
         self.started = {}
 
-    def peers_for(self, case):
-        """Those to time on this case, by name."""
-        wanted = self.always_wanted.union(case.peers)
-        peers = {}
-        for name, command in self.commands.items():
-            if name not in wanted:
-                continue
-            # The instruction set is fixed when a process starts, so AVX2 needs its own processes.
-            key = (name, case.avx2)
-            if key not in self.started:
-                self.started[key] = Peer(command, environment_for(case), self.stack)
-            peers[name] = self.started[key]
-        return peers
+    def peer_for(self, case):
+        # The instruction set is fixed when a process starts, so AVX2 needs its own processes.
+        key = (case.peer, case.avx2)
+        if key not in self.started:
+            python, script = self.commands[case.peer]
+            self.started[key] = Peer(python, script, environment_for(case), self.stack)
+        return self.started[key]
+
+
+def forms_of(case, may_compile):
+    """The case, in each form that could be its peer's fastest."""
+    if case.peer == "jax":
+        return [case]
+    forms = ["tuned"]
+    features = llvmlite.binding.get_host_cpu_features()
+    has_bfloat16 = any(features.get(name) for name in BFLOAT16_FEATURES)
+    if has_bfloat16 and not case.has_own_model:
+        forms.append("bfloat16")
+    if may_compile:
+        forms.append("compiled")
+    return [replace(case, form=form) for form in forms]
 
 
 def our_seconds(cases, data):
@@ -137,38 +140,43 @@ def our_seconds(cases, data):
     return [mean_by_batch[case.batch] for case in cases]
 
 
-def print_row(name, ours, theirs):
-    """`ours` has the seconds of each round, and `theirs` has the same for each timed peer."""
-    cells = [name, f"{statistics.median(ours):.2f}"]
-    for peer_name in PEER_COLUMNS:
-        if peer_name in theirs:
-            cells.append(speedup(theirs[peer_name], ours))
-        else:
-            cells.append("")
+def print_row(name, peers_case, ours, theirs):
+    """`ours` and `theirs` have the seconds of each round."""
+    peer = "JAX" if peers_case.peer == "jax" else f"PyTorch, {peers_case.form}"
+    our_median = statistics.median(ours)
+    their_median = statistics.median(theirs)
+    cells = [name, f"{our_median:.2f}", peer, f"{their_median:.2f}", speedup(theirs, ours)]
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def compare(cases, data, peers, rounds):
+def compare(cases, data, peer, options):
     """Time some named cases that differ in batch size alone, and print a row for each."""
-    ours = {name: [] for name in cases}
-    theirs = {name: defaultdict(list) for name in cases}
-    for _ in range(rounds):
+    peers_cases = {}
+    for name, case in cases.items():
+        peers_cases[name] = peer.fastest(data.file, forms_of(case, options.compile))
+    ours = defaultdict(list)
+    theirs = defaultdict(list)
+    for _ in range(options.rounds):
         our_round = our_seconds(list(cases.values()), data)
         for name, seconds in zip(cases, our_round, strict=True):
             ours[name].append(seconds)
-            for peer_name, peer in peers.items():
-                theirs[name][peer_name].append(peer.seconds(data.file, cases[name]))
+            theirs[name].append(peer.seconds(data.file, peers_cases[name]))
     for name in cases:
-        print_row(name, ours[name], theirs[name])
+        print_row(name, peers_cases[name], ours[name], theirs[name])
 
 
-def grouped_cases(prefixes):
-    """The chosen cases by name, grouped by all that they have in common but the batch size."""
+def names_for(wanted):
+    if wanted in CASES:
+        return [wanted]
+    return [name for name in CASES if name.startswith(wanted)]
+
+
+def grouped_cases(names):
+    """Those cases by name, grouped by all that they have in common but the batch size."""
     groups = defaultdict(dict)
-    for name, case in CASES.items():
-        if name.startswith(tuple(prefixes)):
-            common = replace(case, batch=0)
-            groups[common][name] = case
+    for name in names:
+        common = replace(CASES[name], batch=0)
+        groups[common][name] = CASES[name]
     return groups
 
 
@@ -179,19 +187,19 @@ def parse_options():
     parser.add_argument(
         "cases", nargs="*", default=[""], metavar="CASE", help=f"of: {'; '.join(CASES)}"
     )
-    parser.add_argument("--jax", metavar="PYTHON", help="a Python that has JAX")
-    parser.add_argument("--release", metavar="CHECKOUT", help="a checkout of dropsweep 0.2.0")
     parser.add_argument(
-        "--stock", action="store_true", help="time stock PyTorch too, which is slow"
-    )
-    parser.add_argument(
-        "--all-peers", action="store_true", help="time 0.2.0 on every case, not only on its own"
+        "--jax", metavar="PYTHON", default=sys.executable, help="one that has JAX, if not this one"
     )
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--compile", action="store_true", help="try torch.compile too, which needs a C++ compiler"
+    )
     options = parser.parse_args()
-    for prefix in options.cases:
-        if not any(name.startswith(prefix) for name in CASES):
-            parser.error(f"no case starts with {prefix!r}")
+    options.names = []
+    for wanted in options.cases:
+        if not names_for(wanted):
+            parser.error(f"no case starts with {wanted!r}")
+        options.names += names_for(wanted)
     return options
 
 
@@ -199,15 +207,15 @@ def main():
     options = parse_options()
     cpu = llvmlite.binding.get_host_cpu_name()
     print(f"{len(CORES)} cores of {cpu}; medians of {options.rounds} rounds\n")
-    print("| case | ours, s a trial on its core | times JAX | times 0.2.0 | times stock PyTorch |")
+    print("| case | ours, s a trial on its core | peer | its seconds | times as fast |")
     print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        pool = PeerPool(options, stack)
+        pool = PeerPool(options.jax, stack)
         written = {}
-        for common, cases in grouped_cases(options.cases).items():
+        for common, cases in grouped_cases(options.names).items():
             if common.data not in written:
                 written[common.data] = write_data(common.data, Path(folder))
-            compare(cases, written[common.data], pool.peers_for(common), options.rounds)
+            compare(cases, written[common.data], pool.peer_for(common), options)
 
 
 if __name__ == "__main__":
