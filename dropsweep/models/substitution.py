@@ -16,6 +16,11 @@ class QuickDropout(nn.Dropout):
         return super().forward(input)
 
 
+def is_x86() -> bool:
+    """With AVX2 at least."""
+    return torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+
+
 def substitute_layers(model: nn.Module) -> None:
     """Turn the model's `nn.Dropout` and `nn.Linear` layers into ours.
 
@@ -23,7 +28,7 @@ def substitute_layers(model: nn.Module) -> None:
     """
     substitutes: dict[type, type] = {nn.Dropout: QuickDropout}
     # Elsewhere, such as on Apple's chips, torch has matrix hardware that our kernels do not use.
-    if torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512"):
+    if is_x86():
         substitutes[nn.Linear] = Linear
     for module in model.modules():
         if type(module) in substitutes:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from dropsweep.config.schema import OptimizerConfig
 from dropsweep.models.hooks import are_altered
+from dropsweep.models.layout import prefer_channels_last
 from dropsweep.trainers.builtin.batches import Split, Splits
 from dropsweep.trainers.builtin.compiled import CompiledChain
 from dropsweep.trainers.builtin.losses import (
@@ -29,6 +30,7 @@ SCORING_BATCH = 256  # small enough for a batch and its activations to stay in c
 _GPU_SCORING_BATCH = 4096
 _GPU_SCORING_VALUES = 2**21
 
+_TRIED_EXAMPLES = 2  # the fewest that batch normalisation trains on
 _SHUFFLING_STREAM = 0x5EED5EED
 
 
@@ -90,6 +92,8 @@ def train_epochs(
     modules = list(model.modules())
     weights = list(model.parameters())
     model.eval()  # the kernels heed no mode, and an epoch ends in this one
+    if not training_chain and split.features.is_cpu:
+        prefer_channels_last(model, split.inputs(split.rows[:_TRIED_EXAMPLES]))
     for number in range(1, epochs + 1):
         if training_chain and test_chain and not are_altered(modules, weights):
             running = training_chain.train(optimizer, batch_size, shuffler)
