@@ -113,6 +113,7 @@ def test_the_kernels_for_narrow_registers():
     }
     chosen = [
         f"{TESTS}/trainers/builtin/test_compiled.py",
+        f"{TESTS}/trainers/builtin/test_compiled_cnn.py",
         "-k",
         "one_step or rounded or broken_weight",
     ]

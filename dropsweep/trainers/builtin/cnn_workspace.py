@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from dropsweep.kernels.blocks import PANEL
-from dropsweep.kernels.convolution import GROUP, TILE
+from dropsweep.kernels.convolution import GROUP, TILE, WINOGRAD_FROM
 from dropsweep.kernels.maps import BLOCK, MAPS, NO_WINNER, SIDE, SLOTS
 from dropsweep.kernels.stem import STEM, stem_backward, stem_forward
 from dropsweep.kernels.unpooling import CHUNK
@@ -110,6 +110,7 @@ class CNNWorkspace:
             channels = block.inputs.channels
             run = SIDE * channels
             padded_filters = n_filters * SIDE * (run + CHUNK)
+            n_terms = (height * width + TILE) * TERMS * (channels + GROUP)
             records[depth] = record(
                 BLOCK,
                 inputs=maps[depth],
@@ -119,7 +120,7 @@ class CNNWorkspace:
                 offsets=self._scratch.zeros(SIDE * run, torch.int32),
                 panels=self._scratch.zeros((n_filters + GROUP) * TERMS * channels),
                 biases=self._scratch.zeros(n_filters + GROUP),
-                terms=self._scratch.zeros((height * width + TILE) * TERMS * (channels + GROUP)),
+                terms=self._scratch.zeros(n_terms if channels >= WINOGRAD_FROM else 0),
                 term_sums=self._scratch.zeros(TILE * TERMS * GROUP),
                 filters=self._scratch.zeros(padded_filters),
                 gradient=self._scratch.zeros(padded_filters),

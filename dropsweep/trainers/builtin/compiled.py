@@ -24,6 +24,7 @@ WORK_A_CALL = 2 * 10**9
 _EXAMPLES_AN_UPDATE = 32
 _WEIGHTS_A_LAYER = 2000
 
+_IMAGES_SCORED_AT_ONCE = 128  # more would take more memory, and no less time
 _NO_OUTPUTS = np.empty((0, 0), np.float32)
 
 
@@ -67,7 +68,8 @@ class CompiledChain:
     def score(self) -> ScoredOutputs:
         n_outputs = self.links[-1].fan_out
         raw = torch.empty(len(self.split), n_outputs, dtype=torch.float32)
-        means = self._run(self.split.rows, batch_size=BAND, optimizer=None, outputs=raw.numpy())
+        batch_size = _IMAGES_SCORED_AT_ONCE if self.stem else BAND
+        means = self._run(self.split.rows, batch_size, optimizer=None, outputs=raw.numpy())
         return ScoredOutputs(means, as_outputs(raw, self.split.is_regression))
 
     def _run(

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 from trainings import OPTIMIZERS, Opaque, assert_alike, make_splits, outcome
@@ -28,7 +28,6 @@ def trained_both_ways(model, splits, *arguments, **keywords):
     return [outcome(each, splits, *arguments, **keywords) for each in (model, exact)]
 
 
-@settings(max_examples=100)
 @given(
     batch=st.sampled_from([1, 3, 8, 35]),
     shape=st.tuples(st.sampled_from([1, 2, 3, 7]), sides, sides),
@@ -74,7 +73,7 @@ def test_the_first_of_equal_pixels_wins_as_in_torch():
 
 
 def test_scores_of_several_batches_are_the_models_own():
-    split = make_splits(1100, (2, 5, 3), 4, pixels=True).test
+    split = make_splits(300, (2, 5, 3), 4, pixels=True).test
     model = CNN((2, 5, 3), 4, [3, 9], [6], dropout0=0.5)
     outputs = torch.from_numpy(evaluate(model, split).outputs)
     torch.testing.assert_close(outputs, model(split.inputs(split.rows)))
