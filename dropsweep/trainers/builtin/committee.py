@@ -7,6 +7,7 @@ A trial then has one curve to be pruned by, one best epoch and one temperature.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Any, Self
 
 import numpy as np
@@ -75,7 +76,7 @@ class Committee:
     def on_training_rows(self) -> Evaluation:
         """Each model on its own."""
         evaluations = [evaluate(member.model, member.splits.train) for member in self.members]
-        return pooled(evaluations, order=slice(None))
+        return _pooled(evaluations, order=slice(None))
 
     def training_targets(self) -> np.ndarray:
         return np.concatenate([member.splits.train.targets() for member in self.members])
@@ -109,7 +110,7 @@ class Committee:
             number=epochs[0].number,
             running_loss=_mean([epoch.running_loss for epoch in epochs], sizes),
             running_accuracy=_mean([epoch.running_accuracy for epoch in epochs], sizes),
-            test=pooled([epoch.test for epoch in epochs], self._order_of_the_data),
+            test=_pooled([epoch.test for epoch in epochs], self._order_of_the_data),
             is_finite=all(epoch.is_finite for epoch in epochs),
         )
 
@@ -125,7 +126,7 @@ def weights_by_model(weights: dict[str, Any], n_models: int) -> list[dict[str, A
     return by_model
 
 
-def pooled(evaluations: Sequence[Evaluation], order: np.ndarray | slice) -> Evaluation:
+def _pooled(evaluations: Sequence[Evaluation], order: np.ndarray | slice) -> Evaluation:
     """As if one model had been scored on all their examples, which are put in that order."""
     if len(evaluations) == 1:
         return evaluations[0]
@@ -143,4 +144,4 @@ def _mean(values: list[Any], sizes: list[int]) -> Any:
     first, *others = values
     if first is None or not others:
         return first
-    return sum(value * size for value, size in zip(values, sizes, strict=True)) / sum(sizes)
+    return fmean(values, weights=sizes)
