@@ -1,6 +1,7 @@
 import compileall
 import gc
 import os
+import signal
 
 # As the command does. OpenBLAS reads this when NumPy is first imported.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -17,6 +18,8 @@ from dropsweep.system.imports import collect_rarely
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+# A shell starts a background job with Ctrl-C ignored, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 collect_rarely()  # as the command does
 remember_configs()
 remember_migrations()
