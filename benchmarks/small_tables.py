@@ -92,11 +92,12 @@ def peer_error(peer, name, seed):
 def our_result(name, seed, folder, overrides):
     """The recommended model's error, with the sweep's verdict and duration."""
     seen, unseen = split(name, seed)
+    # The peers are told the task too. A target of a few whole numbers could be either.
+    task = "regression" if TABLES[name].is_regression else "classification"
+    overrides = ["data.target=y", f"data.task={task}", *overrides]
     start = time.perf_counter()
     with redirect_stdout(io.StringIO()):
-        sweep = dropsweep.load(
-            dropsweep.run_sweep(["data.target=y", *overrides], folder, data=seen)
-        )
+        sweep = dropsweep.load(dropsweep.run_sweep(overrides, folder, data=seen))
     seconds = time.perf_counter() - start
 
     predictions = sweep.predict(unseen)
