@@ -10,7 +10,7 @@ from numba import float32, float64, from_dtype, int64
 
 from dropsweep.kernels import losses
 from dropsweep.kernels.blocks import PANEL, density, transpose
-from dropsweep.kernels.cpu import HAS_AVX2, SPARSE_BELOW, WIDE_REGISTERS
+from dropsweep.kernels.cpu import HAS_AVX2, SKIPPING, WIDE_REGISTERS
 from dropsweep.kernels.jit import entry, inlined, inner
 from dropsweep.kernels.memory import address_of, floats, shift
 from dropsweep.kernels.noise import (
@@ -118,7 +118,8 @@ def _by_the_inputs(layer: Any, size: int) -> tuple[bool, bool]:
     if size <= _TURNING or layer.fan_out < PANEL:
         return False, False
     inputs = density(floats(layer.inputs), layer.fan_in, size, layer.fan_in)
-    slopes = min(SPARSE_BELOW, density(floats(layer.slopes), layer.fan_out, size, layer.fan_out))
+    slopes = density(floats(layer.slopes), layer.fan_out, size, layer.fan_out)
+    slopes = min(slopes, SKIPPING.densest)
     padded = -(-layer.fan_out // DEPTH) * DEPTH
     # ReLU passes no gradient to an input of 0.
     return layer.relu and (inputs + _SELECTING) * padded < slopes * layer.fan_out, (

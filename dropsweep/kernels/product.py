@@ -1,14 +1,14 @@
 """A matrix product that skips the zeros of its left operand when there are enough of them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import boolean, float32
 
 from dropsweep.kernels import blocks, tiles
 from dropsweep.kernels.blocks import PANEL, SLAB
-from dropsweep.kernels.cpu import SPARSE_BELOW
-from dropsweep.kernels.jit import entry, inner
+from dropsweep.kernels.cpu import SKIPPING
+from dropsweep.kernels.jit import entry, inlined, inner
 from dropsweep.kernels.memory import address_of, floats, int32s, shift
 
 BAND = 512  # rows of the left operand at a time, which bounds the workspace
@@ -27,6 +27,15 @@ class Matrix(NamedTuple):
     # ROWS or COLUMNS of floats, or rows of PIXELS: bytes, followed by PANEL more that may be read.
     # Pixels need AVX2, and COLUMNS as the other operand, which are then rounded to 16 bits.
     layout: int
+
+
+@inlined
+def _is_worth_compressing(band: Any, stride: int, rows: int, steps: int, width: int) -> bool:
+    if width < SKIPPING.narrowest:
+        return False
+    # Compressing costs the same however few panels it serves.
+    densest = SKIPPING.densest - SKIPPING.listing / width
+    return blocks.density(band, stride, rows, steps) < densest
 
 
 @inner
@@ -77,11 +86,7 @@ def multiply(
                 blocks.transpose(source, source_stride, steps, height, band, stride)
             else:
                 band, stride = shift(floats(left.address), top * left.stride + begin), left.stride
-            # Compressing costs the same however few panels it serves.
-            sparse = (
-                width > 48
-                and blocks.density(band, stride, height, steps) < SPARSE_BELOW - 12 / width
-            )
+            sparse = _is_worth_compressing(band, stride, height, steps, width)
             if sparse:
                 blocks.compress(band, stride, height, steps, values, places)
 

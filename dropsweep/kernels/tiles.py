@@ -111,9 +111,36 @@ def _dense_tiles(width: int, paired: bool) -> Any:
     return run
 
 
-def _panel_kernels(paired: bool) -> tuple[Any, Any]:
+def _sparse_rows(width: int, paired: bool) -> Any:
     accumulate = multiply_add_pairs if paired else multiply_add
-    finish = _finisher(PANEL)
+    finish = _finisher(width)
+
+    @variant(width, paired)
+    def run(values: Any, places: Any, rows: int, panel: Any, target: Target) -> None:
+        at = 0
+        for row in range(rows):
+            even = odd = zeros(width)
+            # Given a count, LLVM would unroll this, which doubles the mispredicted branches.
+            while places[at] >= 0:
+                even = accumulate(values[at], load(panel, places[at], width), even)
+                at += 1
+                # AVX-512 holds a panel's sums in four registers, too few to hide the latency of an
+                # addition.
+                if WIDE_REGISTERS and places[at] >= 0:
+                    odd = accumulate(values[at], load(panel, places[at], width), odd)
+                    at += 1
+            if paired:
+                even = integers_to_floats(even)
+                odd = integers_to_floats(odd)
+            sums = multiply_add(1, odd, even) if WIDE_REGISTERS else even
+            finish(sums, target, row, np.int64(0))
+            at += 1
+
+    return run
+
+
+def _panel_kernels(paired: bool) -> tuple[Any, Any]:
+    rows_64, rows_32 = (_sparse_rows(width, paired) for width in (64, 32))
     tiles_64, tiles_32, tiles_16 = (_dense_tiles(width, paired) for width in (64, 32, 16))
 
     @variant(paired)
@@ -132,23 +159,10 @@ def _panel_kernels(paired: bool) -> tuple[Any, Any]:
 
     @variant(paired)
     def sparse(values: Any, places: Any, rows: int, panel: Any, target: Target) -> None:
-        at = 0
-        for row in range(rows):
-            even = odd = zeros(PANEL)
-            while (
-                places[at] >= 0
-            ):  # given a count, LLVM would unroll this, which doubles the mispredicted branches
-                even = accumulate(values[at], load(panel, places[at], PANEL), even)
-                at += 1
-                # AVX-512 holds a panel's sums in four registers, too few to hide the latency of an
-                # addition.
-                if WIDE_REGISTERS and places[at] >= 0:
-                    odd = accumulate(values[at], load(panel, places[at], PANEL), odd)
-                    at += 1
-            if paired:
-                even, odd = integers_to_floats(even), integers_to_floats(odd)
-            finish(multiply_add(1, odd, even) if WIDE_REGISTERS else even, target, row, np.int64(0))
-            at += 1
+        if target.columns > 32:
+            rows_64(values, places, rows, panel, target)
+        else:
+            rows_32(values, places, rows, panel, target)
 
     return dense, sparse
 

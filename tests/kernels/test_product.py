@@ -7,7 +7,9 @@ from dropsweep.kernels.noise import random_draws
 from dropsweep.kernels.product import product
 from dropsweep.kernels.rows import scaled_pixels
 
-sizes = st.sampled_from([1, 2, 5, 6, 7, 15, 16, 17, 63, 64, 65, 100, 128, 129, 200, 300, 530])
+sizes = st.sampled_from(
+    [1, 2, 5, 6, 7, 15, 16, 17, 32, 33, 63, 64, 65, 90, 100, 128, 129, 200, 300, 530]
+)
 NO_BIAS = np.empty(0, np.float32)
 
 
