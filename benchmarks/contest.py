@@ -111,7 +111,12 @@ def sweep_command(cases, data, n_seeds, folder):
     return command
 
 
+def ratios_by_round(theirs, ours):
+    """From the seconds of each round, how many times as fast we are."""
+    return [other / mine for other, mine in zip(theirs, ours, strict=True)]
+
+
 def speedup(theirs, ours):
-    """From the seconds of each round, how many times as fast we are: the median and the range."""
-    ratios = [other / mine for other, mine in zip(theirs, ours, strict=True)]
+    """The median of those ratios, and their range."""
+    ratios = ratios_by_round(theirs, ours)
     return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"

@@ -3,7 +3,8 @@
     python benchmarks/throughput.py [CASE ...] [--jax PYTHON] [--rounds N] [--compile]
 
 Each side runs a process a core, and they take turns. A CASE is a name, such as "cnn", or else the
-start of several, such as "hidden 32". A ratio above 1 means that dropsweep is faster.
+start of several, such as "hidden 32". A ratio above 1 means that dropsweep is faster. The case
+"answer" is time_to_answer.py, with a seed for each round. The last table sets all beside the goals.
 
 Stock PyTorch runs in whichever of its forms is fastest on this CPU. Against a user's own model it
 keeps to float32, as that model does.
@@ -23,9 +24,12 @@ from pathlib import Path
 
 import llvmlite.binding
 import pandas as pd
+import time_to_answer
 from cases import CASES
-from contest import HERE, speedup, sweep_command, write_data
+from contest import HERE, ratios_by_round, speedup, sweep_command, write_data
+from goals import ANSWER, print_goals
 
+NAMES = [*CASES, ANSWER]
 CORES = sorted(os.sched_getaffinity(0))
 BFLOAT16_FEATURES = ("avx512bf16", "amx-bf16", "bf16")
 HELD_TO_AVX2 = {
@@ -150,7 +154,10 @@ def print_row(name, peers_case, ours, theirs):
 
 
 def compare(cases, data, peer, options):
-    """Time some named cases that differ in batch size alone, and print a row for each."""
+    """Time some named cases that differ in batch size alone, and print a row for each.
+
+    Returns the median ratio of each.
+    """
     peers_cases = {}
     for name, case in cases.items():
         peers_cases[name] = peer.fastest(data.file, forms_of(case, options.compile))
@@ -161,14 +168,17 @@ def compare(cases, data, peer, options):
         for name, seconds in zip(cases, our_round, strict=True):
             ours[name].append(seconds)
             theirs[name].append(peer.seconds(data.file, peers_cases[name]))
+    ratios = {}
     for name in cases:
         print_row(name, peers_cases[name], ours[name], theirs[name])
+        ratios[name] = statistics.median(ratios_by_round(theirs[name], ours[name]))
+    return ratios
 
 
 def names_for(wanted):
-    if wanted in CASES:
+    if wanted in NAMES:
         return [wanted]
-    return [name for name in CASES if name.startswith(wanted)]
+    return [name for name in NAMES if name.startswith(wanted)]
 
 
 def grouped_cases(names):
@@ -185,7 +195,7 @@ def parse_options():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument(
-        "cases", nargs="*", default=[""], metavar="CASE", help=f"of: {'; '.join(CASES)}"
+        "cases", nargs="*", default=[""], metavar="CASE", help=f"of: {'; '.join(NAMES)}"
     )
     parser.add_argument(
         "--jax", metavar="PYTHON", default=sys.executable, help="one that has JAX, if not this one"
@@ -203,19 +213,31 @@ def parse_options():
     return options
 
 
+def compare_trials(names, options):
+    print("| case | ours, s a trial on its core | peer | its seconds | times as fast |")
+    print("|---|---|---|---|---|")
+    ratios = {}
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        pool = PeerPool(options.jax, stack)
+        written = {}
+        for common, cases in grouped_cases(names).items():
+            if common.data not in written:
+                written[common.data] = write_data(common.data, Path(folder))
+            ratios |= compare(cases, written[common.data], pool.peer_for(common), options)
+    return ratios
+
+
 def main():
     options = parse_options()
     cpu = llvmlite.binding.get_host_cpu_name()
     print(f"{len(CORES)} cores of {cpu}; medians of {options.rounds} rounds\n")
-    print("| case | ours, s a trial on its core | peer | its seconds | times as fast |")
-    print("|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        pool = PeerPool(options.jax, stack)
-        written = {}
-        for common, cases in grouped_cases(options.names).items():
-            if common.data not in written:
-                written[common.data] = write_data(common.data, Path(folder))
-            compare(cases, written[common.data], pool.peer_for(common), options)
+    ratios = {}
+    if trials := [name for name in options.names if name != ANSWER]:
+        ratios |= compare_trials(trials, options)
+    if ANSWER in options.names:
+        summary = time_to_answer.compare(n_seeds=options.rounds)
+        ratios[ANSWER] = summary["sooner"].iloc[-1]
+    print_goals(ratios)
 
 
 if __name__ == "__main__":

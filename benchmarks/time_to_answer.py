@@ -26,6 +26,7 @@ STOCK_SWEEP = [sys.executable, Path(__file__).with_name("stock_sweep.py"), "-m"]
 RATES = ["dropout1", "dropout2"]
 SCORES = ["gap", "test_acc"]
 FRESH_SEEDS = "range(100,106)"
+USUAL_SIZES = (9,)  # of our search
 
 
 def run_timed(sweep, overrides, folder):
@@ -85,7 +86,7 @@ def with_fresh_scores(winners):
     return winners.join(means.add_prefix("fresh_"), on=RATES)
 
 
-def print_summary(winners):
+def summarise(winners):
     """The means for each kind of sweep. `sooner` is against the first kind, which is stock."""
     by_kind = winners.groupby("who", sort=False)
     means = by_kind.mean().drop(columns=RATES)
@@ -93,14 +94,14 @@ def print_summary(winners):
     summary = means.join(errors.add_prefix("+-"))
     stock_seconds = means["seconds"].iloc[0]
     summary["sooner"] = stock_seconds / means["seconds"]
-    print(summary.round(4).to_string())
+    return summary
 
 
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument(
-        "--trials", nargs="+", type=int, default=[9], help="the sizes of our search"
+        "--trials", nargs="+", type=int, default=USUAL_SIZES, help="the sizes of our search"
     )
     parser.add_argument(
         "--stored", nargs="?", type=Path, const=STOCK_FILE, help=f"by default {STOCK_FILE}"
@@ -108,19 +109,19 @@ def parse_options():
     return parser.parse_args()
 
 
-def main():
-    options = parse_options()
+def compare(n_seeds, sizes=USUAL_SIZES, stored=None):
+    """Print and return the means of each kind of sweep, of which stock's come first."""
     our_rows = []
     stock_rows = []
-    if options.stored:
-        stock_rows = pd.read_csv(options.stored).to_dict("records")
+    if stored:
+        stock_rows = pd.read_csv(stored).to_dict("records")
 
-    for seed in range(options.seeds):
-        for n_trials in options.trials:
+    for seed in range(n_seeds):
+        for n_trials in sizes:
             our_row = run_ours(seed, n_trials)
             print(our_row, flush=True)
             our_rows.append(our_row)
-        if options.stored:
+        if stored:
             continue
         stock_row = run_stock(seed, floor=our_row["floor"])
         print(stock_row, flush=True)
@@ -129,7 +130,14 @@ def main():
         pd.DataFrame(stock_rows).to_csv(STOCK_FILE, index=False)
 
     winners = pd.DataFrame(stock_rows + our_rows)
-    print_summary(with_fresh_scores(winners))
+    summary = summarise(with_fresh_scores(winners))
+    print(summary.round(4).to_string())
+    return summary
+
+
+def main():
+    options = parse_options()
+    compare(options.seeds, options.trials, options.stored)
 
 
 if __name__ == "__main__":
