@@ -19,7 +19,7 @@ from dropsweep.storage.columns import column_of
 from dropsweep.storage.manifest import Kind
 from dropsweep.verdict import checks
 from dropsweep.verdict.finding import Finding
-from dropsweep.verdict.gain import LOOKS
+from dropsweep.verdict.gain import AMPLE_SEEDS
 from dropsweep.verdict.keys import known_values_of
 from dropsweep.verdict.recommendation import Doubt
 
@@ -78,10 +78,10 @@ def continuation(finding: Finding) -> list[str] | None:
     arguments = finding.manifest.command
     recommendation = finding.recommendation
     if recommendation.doubt == Doubt.FEW_SEEDS and recommendation.judgement:
-        n_seeds = max(2 * recommendation.judgement.change.n_seeds, LOOKS[1])
+        n_seeds = max(2 * recommendation.judgement.change.n_seeds, AMPLE_SEEDS)
         arguments = _with_override(arguments, _SEEDS_KEY, str(n_seeds))
     elif recommendation.doubt == Doubt.UNCONFIRMED and finding.decision.best_loss:
-        arguments = _with_override(arguments, _SEEDS_KEY, str(LOOKS[1]))
+        arguments = _with_override(arguments, _SEEDS_KEY, str(AMPLE_SEEDS))
     elif recommendation.doubt not in (Doubt.NOT_FINISHED, Doubt.NOT_STORED):
         return None
     return arguments

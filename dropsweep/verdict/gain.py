@@ -6,8 +6,12 @@ from typing import Self
 
 from dropsweep.verdict.intervals import LEVEL, Change, Interval, Levels
 
-# With `confirm.seeds=auto`, the evidence is looked at after so many seeds.
-LOOKS = (3, 6, 12)
+# With `confirm.seeds=auto`, the evidence is looked at after so many seeds. The fourth is worth a
+# look of its own, as it about halves the seeds' margin.
+LOOKS = (3, 4, 6, 12)
+# The looks share their seeds, so together they miss only as often as this many separate ones.
+_SEPARATE_LOOKS = 3.2
+AMPLE_SEEDS = 6  # fewer may all have been lucky, or leave an interval needlessly wide
 _LARGEST_EXPONENT = 700
 
 
@@ -17,7 +21,9 @@ def levels_for(strictness: int = 1) -> Levels:
     Each look is another chance of luck, but it only brings new seeds.
     """
     chance_of_missing = (1 - LEVEL) / strictness
-    return Levels(of_seeds=1 - chance_of_missing / len(LOOKS), of_examples=1 - chance_of_missing)
+    return Levels(
+        of_seeds=1 - chance_of_missing / _SEPARATE_LOOKS, of_examples=1 - chance_of_missing
+    )
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dropsweep.core.floor import Floor
 from dropsweep.core.measures import TEST_SCORE
 from dropsweep.core.trial import Role
 from dropsweep.verdict.confirmation import Confirmation
-from dropsweep.verdict.gain import LOOKS
+from dropsweep.verdict.gain import AMPLE_SEEDS
 from dropsweep.verdict.judgement import Judgement, judge, judged_by, judgement_of
 from dropsweep.verdict.paired_runs import Aspect
 
@@ -99,9 +99,9 @@ class Jury:
         return {role for judgement in doubted for role in judgement.comparison.roles}
 
     def _may_yet_break(self, judgement: Judgement) -> bool:
-        """Where other settings break, the first look's few seeds may all have been lucky."""
+        """Where other settings break, the first few seeds may all have been lucky."""
         has_any_broken = any(record.is_broken for record in self.decision.records)
-        return has_any_broken and judgement.change.n_seeds <= LOOKS[0]
+        return has_any_broken and judgement.change.n_seeds < AMPLE_SEEDS
 
     def _lack_of_evidence(self) -> Recommendation | None:
         """If no interval is to be had, or none is to be trusted."""

@@ -7,7 +7,8 @@ from scipy import special, stats
 
 from dropsweep.core.measures import Metrics
 from dropsweep.core.trial import Examples, Phase, Record, State
-from dropsweep.verdict.intervals import Runs, loss_change, score_change
+from dropsweep.verdict.gain import LOOKS, levels_for
+from dropsweep.verdict.intervals import Runs, loss_change, quantile, score_change
 from dropsweep.verdict.paired_runs import Aspect, PairedRuns
 
 POOL_SEEDS = 30
@@ -102,3 +103,14 @@ def test_out_of_fold_the_examples_margin_is_half_as_wide_again():
         return PairedRuns(records, examples).gain_in(Aspect.LOSS).change.margins().by_examples
 
     assert margin(n_folds=np.array(5)) == pytest.approx(1.5 * margin())
+
+
+def test_the_seeds_margin_holds_at_all_looks_together():
+    differences = np.random.default_rng(0).normal(size=(400_000, max(LOOKS)))
+    has_missed = np.zeros(len(differences), bool)
+    for n_seeds in LOOKS:
+        seen = differences[:, :n_seeds]
+        error = seen.std(axis=1, ddof=1) / np.sqrt(n_seeds)
+        margin = quantile(n_seeds - 1, levels_for().of_seeds) * error
+        has_missed |= np.abs(seen.mean(axis=1)) > margin
+    assert 0.045 < has_missed.mean() <= 0.05

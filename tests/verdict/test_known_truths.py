@@ -46,6 +46,12 @@ def test_noisy_seeds_get_more_but_a_candidate_that_is_out_gets_none():
     assert min(n_seeds_of(finding, role) for role in finding.decision.roles) == 3
 
 
+def test_a_doubt_that_one_more_seed_settles_costs_only_that_seed():
+    finding = sweep_of(5000, harm=0.1, seed_noise=0.01, taste=0.2)
+    assert finding.recommendation.doubt is None
+    assert n_seeds_of(finding, Role.REFERENCE) == 4
+
+
 def test_seeds_are_not_spent_on_what_only_more_examples_could_tell(monkeypatch):
     monkeypatch.setattr(known_truths, "BETWEEN_RUNS", 0.01)
     finding = sweep_of(100, seed_noise=0.0, taste=1.0)
