@@ -116,6 +116,11 @@ def load_manifest(folder: Path) -> Manifest | None:
         raise DropsweepError(f"{path} is damaged ({error!r}). Restore it from a copy.") from error
 
 
+def records_its_end(folder: Path) -> bool:
+    """A loaded `unfinished_since` is None for a finished sweep and for an earlier format alike."""
+    return "unfinished_since" in read_json(folder / MANIFEST_FILE)
+
+
 def _load_facts(stored: dict[str, Any]) -> DataFacts:
     facts = DataFacts(**stored)
     if "rivals" in stored:

@@ -7,10 +7,10 @@ from dropsweep.core.trial import Phase, Record
 from dropsweep.errors import DropsweepError
 from dropsweep.storage import layout
 from dropsweep.storage.folder import Folder
-from dropsweep.storage.manifest import Kind, Manifest, load_manifest
+from dropsweep.storage.manifest import Kind, Manifest, load_manifest, records_its_end
 from dropsweep.storage.presence import CommandNote, SweepNote, TrialNote, notes_in
 from dropsweep.storage.reading import load_results, records_of_frame
-from dropsweep.system.files import read_json, shorter
+from dropsweep.system.files import shorter
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Snapshot:
             return self.records[-1].number == latest_begun
         if self.manifest.kind == Kind.STOCK:
             return self._has_saved_answer
-        if self._records_its_end:
+        if records_its_end(self.folder.path):
             return self.manifest.unfinished_since is None
         return self._has_saved_answer and self.count(Phase.SEARCH) >= self.n_planned
 
@@ -60,11 +60,6 @@ class Snapshot:
     def _has_saved_answer(self) -> bool:
         names = (layout.VERDICT_FILE, layout.OPTIMUM_FILE)
         return any((self.folder.path / name).exists() for name in names)
-
-    @property
-    def _records_its_end(self) -> bool:
-        """A loaded manifest has None there for a finished sweep and for an earlier format alike."""
-        return "unfinished_since" in read_json(self.folder.path / layout.MANIFEST_FILE)
 
 
 def snapshot_of(path: Path) -> Snapshot:

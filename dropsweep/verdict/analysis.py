@@ -12,7 +12,7 @@ from dropsweep.core.winner import decide, decide_each_condition
 from dropsweep.storage import columns
 from dropsweep.storage.folder import Folder
 from dropsweep.storage.layout import HISTORY_FILE, OPTIMUM_FILE
-from dropsweep.storage.manifest import Manifest, load_manifest
+from dropsweep.storage.manifest import Kind, Manifest, load_manifest, records_its_end
 from dropsweep.storage.reading import load_history, load_results, records_of_frame
 from dropsweep.storage.stored_verdict import delivered_role
 from dropsweep.verdict.confirmation import Confirmation
@@ -44,8 +44,12 @@ class Analysis:
 
     @property
     def is_unfinished(self) -> bool:
-        if self.manifest and self.manifest.unfinished_since is not None:
+        if self.manifest is None:
+            return False
+        if self.manifest.unfinished_since is not None:
             return True
+        if self.manifest.kind == Kind.SWEEP and records_its_end(self.folder):
+            return False  # even with fewer trials than planned, as when its time was up
         return self.n_searched < self.n_planned
 
     @property

@@ -246,6 +246,7 @@ def test_the_time_limit_of_a_sweep_confirms_what_it_has(cli, fake):
         and len(cli.results("confirm")) == 6
     )
     assert OmegaConf.load(cli.out / "optimization_results.yaml").best_params
+    assert "running or was stopped" not in done.stdout + (cli.out / "report.html").read_text()
 
 
 def test_a_trial_that_hangs_within_an_epoch_becomes_a_failed_row(cli, fake):
