@@ -17,9 +17,9 @@ import numpy as np
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from dropsweep.config.data_schema import DataConfig
+from dropsweep.config.data_schema import DataConfig, OwnDataConfig
 from dropsweep.data.decoded import Decoded, Source
-from dropsweep.data.folds import Folds
+from dropsweep.data.folds import Folds, stated_share
 from dropsweep.data.prepared import FACTS_FILE, PreparedData, array_file, read_facts
 from dropsweep.data.splits import Division, shuffled_turns
 from dropsweep.errors import DropsweepError
@@ -63,7 +63,7 @@ def _home(config: DataConfig) -> Path:
     for key in _APPLIED_AFTER_DECODING:
         del options[key]
     # So is the holdout cut, but asking for another may turn folds into one split.
-    options["holdout"] = config.holdout == DataConfig.holdout
+    options["holdout"] = isinstance(config, OwnDataConfig) and bool(stated_share(config))
     # Two installations have a sample each, and must not take the other's for an outdated version.
     installation = Path(__file__).parent
     return cache_root() / "decoded" / _digest([options, installation])

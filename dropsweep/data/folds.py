@@ -36,7 +36,7 @@ def count_folds(
     config: OwnDataConfig, n_rows: int, width: int, n_groups: int, own_split: str | None
 ) -> int:
     """0 for one split. `own_split` names the user's own way of setting test examples apart."""
-    own_split = own_split or _stated_share(config)
+    own_split = own_split or stated_share(config)
     if config.folds == "auto":
         is_small = n_rows <= MOST_ROWS and n_rows * width <= _MOST_VALUES
         if own_split or not is_small or not isinstance(config, TableConfig | NpzConfig):
@@ -55,7 +55,8 @@ def count_folds(
     return count
 
 
-def _stated_share(config: OwnDataConfig) -> str | None:
+def stated_share(config: OwnDataConfig) -> str | None:
+    """The key by which the user asks for one split, if any."""
     if config.test_share != OwnDataConfig.test_share:
         return "data.test_share"
     if config.holdout != OwnDataConfig.holdout:

@@ -111,7 +111,8 @@ class PreparedData:
     def rows(self) -> SplitRows:
         """Which examples are in the training split, the test split and the holdout.
 
-        With folds, every example is trained on, the same are scored, and there is no holdout.
+        With folds, these are the rows that any fold trains on, which is all, and those that any
+        fold scores, which leaves out the rarest classes. There is then no holdout.
         """
         if self.n_folds:
             is_scored = self._load("is_scored")

@@ -19,7 +19,7 @@ class PendingRivals:
             trainer = setup.trainer
             if isinstance(trainer, BuiltinTrainer) and trainer.has_rivals:
                 call = partial(trainer.rivals, setup.config, seed)
-                self._by_condition[index] = executor.submit(call, slot=-index % executor.slots)
+                self._by_condition[index] = executor.submit(call, slot=index % executor.slots)
         self._scored: dict[int, Rivals] = {}
 
     def wait(self) -> None:

@@ -110,7 +110,10 @@ class CNNWorkspace:
             channels = block.inputs.channels
             run = SIDE * channels
             padded_filters = n_filters * SIDE * (run + CHUNK)
-            n_terms = (height * width + TILE) * TERMS * (channels + GROUP)
+            # The kernels work on whole tiles of windows, and on whole groups of channels.
+            padded_windows = height * width + TILE
+            padded_channels = channels + GROUP
+            n_terms = padded_windows * TERMS * padded_channels
             records[depth] = record(
                 BLOCK,
                 inputs=maps[depth],
