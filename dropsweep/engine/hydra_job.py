@@ -42,7 +42,8 @@ def single_run(composed: DictConfig, hydra_config: Any, folder: Folder) -> JobRe
 
 
 def _score_rivals(run: Run, seed: int) -> None:
-    rivals = PendingRivals(run, Executor(), seed)
+    rivals = PendingRivals()
+    rivals.start(run, Executor(), seed)
     rivals.wait()
     with run.folder.lock():
         manifest = load_manifest(run.folder.path)

@@ -18,6 +18,7 @@ from dropsweep.core.sites import sounds_like_rate, without_root
 from dropsweep.core.trial import Record
 from dropsweep.core.values import as_text
 from dropsweep.engine.earlier_reading import require_same_reading
+from dropsweep.engine.rivals import with_earlier_rivals
 from dropsweep.engine.run import Run
 from dropsweep.engine.setup import Setup
 from dropsweep.errors import DropsweepError
@@ -119,6 +120,7 @@ def begin(run: Run) -> list[Record]:
         first_trial = folder.next_number(records)
         manifest = _with_provenance(run.manifest, earlier, first_trial)
         if manifest.kind == Kind.SWEEP:
+            manifest = with_earlier_rivals(manifest, earlier)
             manifest.unfinished_since = _unfinished_since(earlier, first_trial)
         manifest.save(folder.path)
         folder.drop_stray_epochs(records)

@@ -15,7 +15,7 @@ from dropsweep.engine.loop import Engine
 from dropsweep.engine.opening import begin, open_run
 from dropsweep.engine.optimum import save_optimum
 from dropsweep.engine.progress import SweepProgress
-from dropsweep.engine.rivals import PendingRivals
+from dropsweep.engine.rivals import PendingRivals, has_all_rivals
 from dropsweep.engine.run import Run
 from dropsweep.engine.setup import Setup
 from dropsweep.engine.sweep_schedule import SweepSchedule
@@ -87,7 +87,10 @@ def _train_and_judge(
             token = stack.enter_context(run.folder.token())
             for schedule in schedules:
                 schedule.resume(records)
-            rivals = PendingRivals(run, executor, schedules[0].plan.model_seed)
+            rivals = PendingRivals()
+            has_work = any(schedule.trials_left() for schedule in schedules)
+            if has_work or not has_all_rivals(run):
+                rivals.start(run, executor, schedules[0].plan.model_seed)
             progress = SweepProgress(run.spec.space, presence)
             with progress.on_terminal():
                 Engine(run, schedules, executor, records, progress, token).finish()

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import shutil
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,9 @@ import dropsweep
 from dropsweep.config.data_schema import TableConfig
 from dropsweep.data.encoders import Encoder
 from dropsweep.data.sources import prepare
+from dropsweep.executors.interface import Executor
 from dropsweep.models import MLP
+from dropsweep.trainers.builtin.trainer import BuiltinTrainer
 
 TABLE = ["data=csv", "data.path=table.csv", "data.target=y"]
 SHORT = ["model.hidden=[16,16]", "epochs=8"]
@@ -110,6 +114,32 @@ def test_the_rivals_are_scored_on_the_same_folds(swept):
         assert "Here a linear model does better than the network" in text
     assert "5 folds that each seed deals anew" in printed
     assert "flatters" not in printed
+
+
+@pytest.fixture
+def resume(swept, cli, monkeypatch):
+    """Runs the command again on a copy of the sweep, where any training is interrupted."""
+    finished, _ = swept
+    shutil.copytree(finished.folder, cli.folder, dirs_exist_ok=True)
+    monkeypatch.setattr("dropsweep.executors.choice.Workers", lambda slots, jobs: Executor())
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(BuiltinTrainer, "train", interrupt)
+    monkeypatch.setattr(BuiltinTrainer, "rivals", interrupt)
+    return partial(cli.run, *QUICK, *TABLE, *SHORT, "confirm.seeds=2")
+
+
+def test_a_finished_sweep_does_not_score_its_rivals_again(resume):
+    assert "For scale" in resume("hydra.sweeper.n_trials=2").stdout
+
+
+def test_a_stopped_extension_keeps_the_rivals(resume, cli):
+    resume("hydra.sweeper.n_trials=3", ok=False)
+    report = (cli.out / "report.html").read_text()
+    assert "running or was stopped" in report
+    assert "For scale" in report
 
 
 @pytest.mark.parametrize("folds", ["auto", 0])
