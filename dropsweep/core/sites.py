@@ -49,6 +49,11 @@ def sounds_like_rate(key: str) -> bool:
     return name == "p" or bool(_GROUP_OF_RATES.search(holder))
 
 
+def ends_like_rate(key: str) -> bool:
+    """By its last part alone, whatever holds it."""
+    return _speaks_of_dropout(key.lower().rpartition(".")[2])
+
+
 def _speaks_of_dropout(name: str) -> bool:
     return "drop" in name and "lr" not in name  # lr_drop_factor is common
 

@@ -13,7 +13,7 @@ from dropsweep.core.measures import TEST_LOSS, TEST_SCORE, Measure
 from dropsweep.core.objectives import HIGHEST_SCORE, LOWEST_LOSS, Objective
 from dropsweep.core.rule import WinnerRule
 from dropsweep.core.setting import Condition, Setting, condition_keys_in
-from dropsweep.core.sites import Site, find_sites
+from dropsweep.core.sites import Site, ends_like_rate, find_sites, is_listed
 from dropsweep.core.summary import Summary, summarise_settings
 from dropsweep.core.trial import Phase, Record, Role, State, have_only_scores
 from dropsweep.core.values import canonical, is_number
@@ -53,7 +53,7 @@ def decide(
     """
     objective = _attainable_objective(rule.objective, records)
     settings = list(dict.fromkeys(record.setting for record in records))
-    sites = _sites_of(settings, rule)
+    sites = [site for site in _sites_of(settings, rule) if not _was_left_on(site, records, rule)]
     searched = _complete_on_every_seed(records)
     is_finished = _are_finished(records)
     reference = _best_reference(records, sites, objective.quality.when(is_finished))
@@ -150,6 +150,18 @@ def _sites_of(settings: list[Setting], rule: WinnerRule) -> list[Site]:
             rates = [float(value) for value in values]
             sites.append(Site(key, low=min(rates), high=max(rates)))
     return sites
+
+
+def _was_left_on(site: Site, records: Sequence[Record], rule: WinnerRule) -> bool:
+    """Whether it is an entry of a list or a dict that even the reference kept at its one rate.
+
+    0.3.0 took no such entry for a site, and its sweeps must keep their references.
+    """
+    if is_listed(site.key, rule.named_sites) or ends_like_rate(site.key):
+        return False
+    has_reference = any(record.phase == Phase.REFERENCE for record in records)
+    is_everywhere = all(site.key in record.setting for record in records)
+    return has_reference and is_everywhere and 0 < site.low == site.high
 
 
 def _complete_on_every_seed(records: Sequence[Record]) -> list[Summary]:

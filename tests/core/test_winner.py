@@ -48,6 +48,13 @@ def test_no_dropout_when_nothing_eligible_beats_the_reference():
     assert answer([*references(), row("search", 0.0, 0.0, 0.19, 0.88)])["no_dropout"]
 
 
+def test_a_rate_that_an_earlier_release_left_on_does_not_cost_the_sweep_its_reference():
+    frame = table(references() + SEARCH).assign(**{"model.drop_rates.head": 0.3})
+    decision = decision_on(frame)
+    assert decision.site_keys == ["model.dropout1", "model.dropout2"]
+    assert decision.reference.n_seeds == 3
+
+
 def test_a_collapsed_reference_does_not_win():
     assert not answer(references(gap=0.0, acc=0.1) + SEARCH)["no_dropout"]
 
