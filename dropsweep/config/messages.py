@@ -4,12 +4,14 @@ import re
 from difflib import get_close_matches
 from typing import Any
 
-from hydra.errors import MissingConfigException, OverrideParseException
+from hydra.errors import InstantiationException, MissingConfigException, OverrideParseException
 from omegaconf import OmegaConf
 from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
 
 from dropsweep.config.data_schema import VisionConfig
 from dropsweep.config.schema import Config, SGDConfig, flatten
+from dropsweep.config.usercode import cause_inside_wrappers
+from dropsweep.system.redaction import describe_error
 
 _EXTRA_OF_LAUNCHER = {"joblib": "joblib", "submitit_slurm": "slurm", "submitit_local": "slurm"}
 
@@ -67,6 +69,10 @@ def explain_config_error(error: BaseException, composed: Any = None) -> str:
     cause = error if isinstance(error, OmegaConfBaseException) else error.__cause__
     if isinstance(cause, OmegaConfBaseException):
         return _explain_bad_key_or_value(error, cause, composed)
+
+    if isinstance(error, InstantiationException) and cause is not None:
+        # Hydra builds callbacks itself, and leaves out why one failed.
+        return f"{_first_line(error)}: {describe_error(cause_inside_wrappers(error))}"
 
     explanation, _, _ = str(error).partition("\nConfig search path:")
     return explanation.strip()

@@ -114,7 +114,7 @@ def instantiate(node: Any, **arguments: Any) -> Any:
     except DropsweepError:
         raise
     except Exception as error:
-        cause = _cause_inside_wrappers(error)
+        cause = cause_inside_wrappers(error)
         if isinstance(cause, DropsweepError):
             raise cause from None
         raise DropsweepError(_explain_failure(target, cause)) from error
@@ -135,7 +135,7 @@ def _require_whitelisted(target: str, patterns: list[str]) -> None:
     )
 
 
-def _cause_inside_wrappers(error: BaseException) -> BaseException:
+def cause_inside_wrappers(error: BaseException) -> BaseException:
     """Hydra wraps the user's error in its own, and in an `ImportError` if it came on import."""
     while isinstance(error, HydraException | ImportError) and error.__cause__:
         error = error.__cause__

@@ -100,6 +100,13 @@ def test_report_raises_to_prune_past_the_functions_own_handler(cli, sweep, more)
     assert finished == set(rows["trial"]) - set(pruned["trial"])
 
 
+def test_a_callback_that_cannot_be_imported_says_why(cli):
+    (cli.folder / "board.py").write_text("import absent_tracker\n")
+    done = cli.run("--allow", "board.py", "+hydra.callbacks.board._target_=board.Board", ok=False)
+    assert "board.Board" in done.stderr
+    assert "No module named 'absent_tracker'" in done.stderr
+
+
 def test_callbacks_apply_to_each_trial(cli, grid):
     diary = cli.folder / "diary.txt"
     cli.run(*grid("plain", "+hydra.callbacks.diary._target_=loops.Diary"), DIARY=str(diary))
