@@ -32,6 +32,10 @@ from pathlib import Path
 
 SOURCE_DIGEST = {digest!r}
 
+# Another Python would crash on the function's compiled code.
+if sys.implementation.cache_tag != {python!r}:
+    raise ImportError("It was stored by another Python, {python}. Call run_sweep again.")
+
 with Path(__file__).with_suffix(".pkl").open("rb") as file:
     folders, sources = pickle.load(file)
     sys.path += [folder for folder in folders if folder not in sys.path]
@@ -55,7 +59,8 @@ def function_arguments(train: Callable[..., Any], home: Path) -> list[str]:
     module = home / fingerprint.digest / "given_function.py"
     module.parent.mkdir(parents=True, exist_ok=True)
     write_bytes(module.with_suffix(".pkl"), packed)
-    write_text(module, _STAND_IN.format(digest=fingerprint.digest))
+    stand_in = _STAND_IN.format(digest=fingerprint.digest, python=sys.implementation.cache_tag)
+    write_text(module, stand_in)
     return ["--allow", str(module), "trainer=function", "trainer._target_=given_function.train"]
 
 

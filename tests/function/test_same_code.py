@@ -2,6 +2,7 @@
 
 import linecache
 import os
+import runpy
 import subprocess
 import sys
 
@@ -167,3 +168,11 @@ def test_digests_keep_the_values_that_users_sweeps_have_stored(tmp_path):
     (tmp_path / "train.py").write_bytes(b"import net\n")
     (tmp_path / "net.py").write_bytes(b"RATE = 0.5\n")
     assert files_digest(tmp_path / "train.py", "train", start="own") == "5901615c0fc259db"
+
+
+def test_a_function_that_another_python_stored_is_not_loaded(tmp_path, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(sys.implementation, "cache_tag", "cpython-311")
+        _flag, stand_in, *_ = function_arguments(lambda dropout: {"test_loss": 1.0}, tmp_path)
+    with pytest.raises(ImportError, match="another Python, cpython-311"):
+        runpy.run_path(stand_in)
