@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any
 
 from dropsweep.core.measures import Measure, Metrics
 from dropsweep.core.trial import Curve, EpochRecord, Finish, Phase, Record, Role, State
@@ -11,7 +11,6 @@ from dropsweep.errors import DropsweepError
 from dropsweep.storage import columns
 
 Row = dict[str, Any]  # cells by column
-Member = TypeVar("Member", bound=StrEnum)
 
 
 def is_empty(cell: Any) -> bool:
@@ -102,7 +101,7 @@ def _finish_of(cells: Row) -> Finish | None:
     return Finish(int(cells[columns.FINISHED_EPOCH]), cells.get(columns.TEMPERATURE))
 
 
-def _member(kind: type[Member], cells: Row, column: str) -> Member:
+def _member[Member: StrEnum](kind: type[Member], cells: Row, column: str) -> Member:
     """A frame that a user has edited may hold anything."""
     try:
         return kind(str(cells.get(column)).lower())

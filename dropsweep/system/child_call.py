@@ -1,17 +1,14 @@
 """Running a call in a fresh, ordinary process, which can ask us questions as it goes."""
 
-import atexit
 import faulthandler
 import multiprocessing
-import multiprocessing.util
 import os
 import signal
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from typing import Any
 
 from dropsweep.errors import DropsweepError
 from dropsweep.system.forking import close_pools
@@ -20,7 +17,6 @@ from dropsweep.system.sessions import lead_session, out_of_reach, supervised
 from dropsweep.system.sockets import make_room_for_sockets
 
 Ask = Callable[[Any], Any]
-Value = TypeVar("Value")
 
 _POLL_SECONDS = 0.2
 # A call that has returned gets this long to finish its own threads and children.
@@ -49,7 +45,7 @@ def _do_nothing(*_: Any) -> None:
     pass
 
 
-def in_child(
+def in_child[Value](
     work: Callable[[Ask], Value],
     *,
     spawn: bool,
@@ -120,8 +116,6 @@ def _serve(pipe: Connection, parent: int, work: Callable[[Ask], Any], was_spawne
     if was_spawned:
         # A DataLoader's workers are to start as they would in a script, and not as we were.
         multiprocessing.set_start_method(None, force=True)
-    else:
-        _forget_parents_exit_handlers()
     _set_up_signals()
 
     def ask(question: Any) -> Any:
@@ -134,23 +128,6 @@ def _serve(pipe: Connection, parent: int, work: Callable[[Ask], Any], was_spawne
         finished = _Finished(error=error)
     pipe.send(finished)
     pipe.recv()
-    _wind_down()
-
-
-def _forget_parents_exit_handlers() -> None:
-    """They would remove files that the parent still needs. Python 3.13 does the same."""
-    atexit._clear()
-    atexit.register(multiprocessing.util._exit_function)  # type: ignore[attr-defined]
-
-
-def _wind_down() -> None:
-    """Finish as a script does, and as Python 3.13 has every child do.
-
-    Python 3.11 first waits for the child's own children, and only then gives pools such as joblib's
-    the word to stop them. It also skips the exit handlers, which remove those pools' files.
-    """
-    threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()
 
 
 def _set_up_signals() -> None:

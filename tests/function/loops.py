@@ -90,7 +90,7 @@ def hopeless_with_dropout(dropout, report, folder, has_score=True):
     return result if has_score else {"test_loss": result["test_loss"]}
 
 
-def greedy(dropout, device):
+def greedy(dropout, device, is_forked=True):
     """Changes its process, and starts others."""
     CALLS.append(dropout)
     seen = {
@@ -110,7 +110,8 @@ def greedy(dropout, device):
             return index
 
     print(device, repr(os.environ["CUDA_VISIBLE_DEVICES"]))
-    return outcome(dropout) | seen | {"total": sum(DataLoader(Numbers(), num_workers=2)).item()}
+    numbers = Numbers() if is_forked else range(10)
+    return outcome(dropout) | seen | {"total": sum(DataLoader(numbers, num_workers=2)).item()}
 
 
 def noisy(dropout):

@@ -2,7 +2,6 @@
 
 import json
 import math
-import sys
 
 import pytest
 import torch
@@ -64,13 +63,11 @@ def test_each_trial_gets_a_fresh_ordinary_process(cli, grid, launcher):
         assert cli.results()["was_loaded"].tolist() == [0, 1, 1, 1, 1]
 
 
-@pytest.mark.skipif(
-    sys.version_info >= (3, 14), reason="a script's DataLoader workers are then no longer forked"
-)
 def test_a_trial_sees_one_gpu_and_is_not_forked(cli, single, monkeypatch):
     one_gpu = hardware.Hardware("cuda (made up)", n_gpus=1)
     monkeypatch.setattr(hardware, "probe", lambda device: one_gpu)
-    cli.run(*single("greedy"), "device=cuda:1", "hydra.run.dir=out", CUDA_VISIBLE_DEVICES="4,7")
+    spawned = [*single("greedy"), "trainer.is_forked=false"]
+    cli.run(*spawned, "device=cuda:1", "hydra.run.dir=out", CUDA_VISIBLE_DEVICES="4,7")
     assert "cuda '7'" in (cli.out / "trials/0/output.txt").read_text()
     assert cli.results()["total"].tolist() == [45]
 

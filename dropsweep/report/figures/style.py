@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import matplotlib
 from matplotlib.artist import Artist
@@ -53,7 +53,6 @@ _STYLE: Any = {
     "xtick.labelsize": 9,
     "ytick.labelsize": 9,
 }
-P = ParamSpec("P")
 
 
 class Plot(Figure):
@@ -79,7 +78,7 @@ class Plot(Figure):
         return image.getvalue()
 
 
-def styled(draw: Callable[P, Plot]) -> Callable[P, Plot]:
+def styled[**P](draw: Callable[P, Plot]) -> Callable[P, Plot]:
     """Draw in our style, and add one legend for all panels."""
 
     @wraps(draw)
