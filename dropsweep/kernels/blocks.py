@@ -13,11 +13,12 @@ from dropsweep.kernels.cpu import LANES
 from dropsweep.kernels.jit import inlined, inner
 from dropsweep.kernels.memory import int16s, int32s, shift, uint8s
 from dropsweep.kernels.shuffles import count_nonzeros, store_nonzeros, transpose_block
-from dropsweep.kernels.vectors import load, store
+from dropsweep.kernels.vectors import filled, load, multiply, store, store_rounded
 
 PANEL = 64
 SLAB = 128  # at most 128, or a sum of 2 * SLAB pixels times rounded floats could overflow an int32
 LARGEST_ROUNDED = 32767
+_ROUNDED_AT_ONCE = 16
 _TINY = int(np.float32(1e-30).view(np.int32))
 
 
@@ -77,24 +78,52 @@ def _rounded(value: Any) -> Any:
     return np.float32(value + np.float32(1.5 * 2**23)).view(np.int32)
 
 
+@inlined
+def _peak(values: Any, count: int) -> Any:
+    bits = int32s(values)
+    largest = np.int32(_TINY)
+    for index in range(count):
+        largest = _larger(largest, bits[index])
+    return np.int32(largest).view(np.float32)
+
+
+@inlined
+def _round_line(values: Any, count: int, scale: Any, line: Any) -> None:
+    whole = count & -_ROUNDED_AT_ONCE
+    scales = filled(scale, _ROUNDED_AT_ONCE)
+    for index in range(0, whole, _ROUNDED_AT_ONCE):
+        store_rounded(line, index, multiply(load(values, index, _ROUNDED_AT_ONCE), scales))
+    for index in range(whole, count):
+        line[index] = _rounded(values[index] * scale)
+
+
 @inner
 def pair_along_rows(
-    source: Any, stride: int, rows: int, columns: int, target: Any, factor: float, units: Any
+    source: Any,
+    stride: int,
+    rows: int,
+    columns: int,
+    strip: Any,
+    panel: Any,
+    factor: float,
+    units: Any,
 ) -> None:
-    """Round each row to 16 bits of its own largest value.
+    """Round each row to 16 bits of its own largest value, and make it a column of the panel.
 
-    `units` gets `factor` times what a row's 1 stands for.
+    `units` gets `factor` times what a row's 1 stands for. `strip` has room for LANES rows of a
+    slab: so few stay in the L1 cache from one pass to the next.
     """
-    for row in range(rows):
-        line, values = int16s(shift(target, row * SLAB)), shift(source, row * stride)
-        bits, largest = int32s(values), np.int32(_TINY)
-        for column in range(columns):
-            largest = _larger(largest, bits[column])
-        peak = np.int32(largest).view(np.float32)
-        scale = np.float32(LARGEST_ROUNDED) / peak
-        for column in range(columns):
-            line[column] = _rounded(values[column] * scale)
-        units[row] = peak * (factor / LARGEST_ROUNDED)
+    steps = (columns + 1) // 2
+    for top in range(0, rows, LANES):
+        bottom = min(top + LANES, rows)
+        for row in range(top, bottom):
+            units[row] = _peak(shift(source, row * stride), columns)
+        for row in range(top, bottom):
+            scale = np.float32(LARGEST_ROUNDED) / units[row]
+            line = int16s(shift(strip, (row - top) * SLAB))
+            _round_line(shift(source, row * stride), columns, scale, line)
+            units[row] *= factor / LARGEST_ROUNDED
+        transpose(strip, np.int64(SLAB), bottom - top, steps, shift(panel, top), np.int64(PANEL))
 
 
 @inner

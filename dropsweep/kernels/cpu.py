@@ -27,6 +27,8 @@ def _skipping() -> Skipping:
     if _NAME == "znver1":
         # Its multipliers are so slow that all else is cheap beside them.
         return Skipping(densest=0.92, listing=5, narrowest=17)
+    if _NAME == "znver3":
+        return Skipping(densest=0.92, listing=10, narrowest=17)
     if WIDE_REGISTERS and _NAME != "znver4":
         # These finish two 512-bit multiplications a cycle, and their loads cannot keep up.
         return Skipping(densest=0.45, listing=12, narrowest=49)

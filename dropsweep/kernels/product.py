@@ -7,14 +7,16 @@ from numba import boolean, float32
 
 from dropsweep.kernels import blocks, tiles
 from dropsweep.kernels.blocks import PANEL, SLAB
-from dropsweep.kernels.cpu import SKIPPING
+from dropsweep.kernels.cpu import LANES, SKIPPING
 from dropsweep.kernels.jit import entry, inlined, inner
 from dropsweep.kernels.memory import address_of, floats, int32s, shift
 
 BAND = 512  # rows of the left operand at a time, which bounds the workspace
-# In floats: a panel, a panel's weights as pairs, the factors, a tile, and a band with its
+# In floats: a panel, a strip of weights as pairs, the factors, a tile, and a band with its
 # compressed form.
-_WEIGHTS, _FACTORS, _TILE = SLAB * PANEL, 2 * SLAB * PANEL, 2 * SLAB * PANEL + BAND
+_STRIP = SLAB * PANEL
+_FACTORS = _STRIP + LANES * SLAB
+_TILE = _FACTORS + BAND
 _BAND = _TILE + tiles.TILE_ROWS * PANEL
 WORKSPACE = _BAND + 3 * (BAND * (SLAB + 1) + PANEL) + 16
 
@@ -55,7 +57,8 @@ def multiply(
     """
     rows, depth, width = shape
     panel = floats((work + 63) & -64)  # on a cache line, so that no vector straddles two
-    weights, factors = shift(panel, _WEIGHTS), shift(panel, _FACTORS)
+    strip = shift(panel, _STRIP)
+    factors = shift(panel, _FACTORS)
     room = min(rows, BAND) * (SLAB + 1) + PANEL
     copy, values, places = (
         shift(panel, _BAND),
@@ -99,10 +102,11 @@ def multiply(
                     )
                     if paired:
                         blocks.pair_along_rows(
-                            source, source_stride, columns, span, weights, factor, factors
+                            source, source_stride, columns, span, strip, panel, factor, factors
                         )
-                        source, source_stride = weights, SLAB
-                    blocks.transpose(source, source_stride, columns, steps, panel, np.int64(PANEL))
+                    else:
+                        panel_stride = np.int64(PANEL)
+                        blocks.transpose(source, source_stride, columns, steps, panel, panel_stride)
                 elif right.layout == PIXELS:
                     blocks.pair_pixel_rows(
                         right.address + begin * right.stride + first, right.stride, span, panel

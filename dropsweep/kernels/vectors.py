@@ -49,6 +49,15 @@ def spread(builder: Any, scalar: Any, width: int) -> Any:
     return builder.shuffle_vector(first, first, integers([0] * width))
 
 
+def joined(builder: Any, parts: list[Any]) -> Any:
+    """One vector of them all, in order. They are a power of two in number."""
+    while len(parts) > 1:
+        lanes = integers(range(2 * parts[0].type.count))
+        halves = zip(parts[::2], parts[1::2], strict=True)
+        parts = [builder.shuffle_vector(first, second, lanes) for first, second in halves]
+    return parts[0]
+
+
 @intrinsic(prefer_literal=True)
 def zeros(_: Any, width: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -164,13 +173,7 @@ def multiply_add_pairs(_: Any, scalar: Any, vector: Any, total: Any) -> Any:
             part, so_far = (builder.shuffle_vector(whole, whole, lanes) for whole in values[1:])
             products = call(builder, name, sums, factor, builder.bitcast(part, pairs))
             parts.append(builder.add(products, builder.bitcast(so_far, sums)))
-        while len(parts) > 1:
-            lanes = integers(range(2 * parts[0].type.count))
-            parts = [
-                builder.shuffle_vector(*two, lanes)
-                for two in zip(parts[::2], parts[1::2], strict=True)
-            ]
-        return builder.bitcast(parts[0], values[2].type)
+        return builder.bitcast(joined(builder, parts), values[2].type)
 
     return vector(types.float32, vector, total), emit
 
@@ -183,3 +186,21 @@ def integers_to_floats(_: Any, vector: Any) -> Any:
         )
 
     return vector(vector), emit
+
+
+@intrinsic
+def store_rounded(_: Any, pointer: Any, offset: Any, vector: Any) -> Any:
+    """Store each lane as the nearest int16."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        width = vector.width
+        kind = ir.VectorType(INT, width)
+        whole = call(builder, f"llvm.lrint.v{width}i32.v{width}f32", kind, values[2])
+        # With these limits, narrowing takes x86 one instruction.
+        whole = call(builder, f"llvm.smin.v{width}i32", kind, whole, integers([2**15 - 1] * width))
+        whole = call(builder, f"llvm.smax.v{width}i32", kind, whole, integers([-(2**15)] * width))
+        narrow = builder.trunc(whole, ir.VectorType(ir.IntType(16), width))
+        target = builder.bitcast(builder.gep(values[0], [values[1]]), narrow.type.as_pointer())
+        builder.store(narrow, target, align=2)
+
+    return types.void(pointer, types.int64, vector), emit
