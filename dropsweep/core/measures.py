@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from statistics import fmean
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 Direction = Literal["minimize", "maximize"]
 
@@ -90,6 +90,10 @@ class Metrics:
     def updated_by(self, later: Self) -> Self:
         """These numbers, with those that `later` has measured in their place."""
         return replace(self, **later._measured(), own={**self.own, **later.own})
+
+    def without_holdout(self) -> Self:
+        of_holdout: dict[str, Any] = {name: math.nan for name in _NAMES if "holdout" in name}
+        return replace(self, **of_holdout)
 
     def _measured(self) -> dict[str, float]:
         values = {name: getattr(self, name) for name in _NAMES}

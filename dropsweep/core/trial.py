@@ -4,7 +4,7 @@ It is asked for as a `Trial`, ends as a `TrialResult` and is stored as a `Record
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -60,11 +60,32 @@ class Trial:
     replay_of: int | None = None
     # Whether the same training is also scored at its best epoch, for the row of `early_stop`.
     also_stops_early: bool = False
+    # Whether this run of the reference is also its confirmation on that seed.
+    also_confirms: bool = False
+
+    @property
+    def confirmation(self) -> "Trial":
+        """The same training, as the reference's on a fresh seed."""
+        return Trial(Phase.CONFIRM, self.setting, self.seed, Role.REFERENCE)
 
     @property
     def early_stop(self) -> "Trial":
-        """The same training, scored at its best epoch."""
-        return Trial(self.phase, self.setting, self.seed, Role.EARLY_STOP)
+        """That confirmation, scored at its best epoch."""
+        return replace(self.confirmation, role=Role.EARLY_STOP)
+
+    @property
+    def rows(self) -> list["Trial"]:
+        """This trial, and then the others that get a row from its training."""
+        rows = [self]
+        if self.also_confirms:
+            rows.append(self.confirmation)
+        if self.also_stops_early:
+            rows.append(self.early_stop)
+        return rows
+
+    @property
+    def scores_holdout(self) -> bool:
+        return self.also_confirms or self.phase in (Phase.SINGLE, Phase.CONFIRM)
 
     @property
     def stops_early(self) -> bool:
@@ -148,6 +169,11 @@ class TrialResult:
     finished_weights: Weights | None = None
     # The same training, scored where its test loss was lowest.
     at_best_epoch: "TrialResult | None" = None
+
+    def before_confirmation(self) -> "TrialResult":
+        """What a search may know of it: nothing of the holdout, and none of the model's files."""
+        metrics = self.metrics.without_holdout()
+        return replace(self, metrics=metrics, examples=None, weights=None, finished_weights=None)
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ class Timings:
     def stored_in(cls, records: Iterable[Record]) -> "Timings":
         timings = cls()
         for record in records:
-            # An early stop's row has no training of its own.
+            # A row that shares another's training has no time of its own.
             if record.seconds:
                 timings.add(record, record.seconds)
         return timings

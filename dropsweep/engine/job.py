@@ -16,7 +16,6 @@ from dropsweep.core.sites import without_root
 from dropsweep.core.trial import (
     Curve,
     EpochRecord,
-    Phase,
     Record,
     State,
     StopRule,
@@ -63,7 +62,17 @@ class Entry:
     trial: Trial
     recipe: Recipe
 
-    def record(self, result: TrialResult, curve: Curve, seconds: float | None) -> Record:
+    def share_of(self, result: TrialResult) -> TrialResult:
+        """What belongs to this row, of a training that may give several."""
+        if self.trial.also_confirms:
+            return result.before_confirmation()
+        if self.trial.stops_early:
+            # A training that broke has no best epoch, and all its rows say that it broke.
+            return result.at_best_epoch or result
+        return result
+
+    def record(self, whole: TrialResult, curve: Curve, seconds: float | None) -> Record:
+        result = self.share_of(whole)
         return Record(
             sweep=self.sweep,
             number=self.number,
@@ -117,7 +126,7 @@ class Job:
     trainer: Trainer
     entry: Entry
     opened_on: str  # see `Request`
-    early_stop: Entry | None = None  # a second row from the same training, at its best epoch
+    further_entries: tuple[Entry, ...] = ()  # for the other rows that the same training gives
     stop_rule: StopRule | None = None
     token: str | None = None  # the job is wanted for as long as the folder holds this
     keeps_weights: bool = False
@@ -126,7 +135,7 @@ class Job:
 
     @property
     def entries(self) -> list[Entry]:
-        return [self.entry, self.early_stop] if self.early_stop else [self.entry]
+        return [self.entry, *self.further_entries]
 
     def is_wanted(self) -> bool:
         return self.token is None or self.folder.holds(self.token)
@@ -136,10 +145,7 @@ class Job:
     ) -> list[Record]:
         """A record for each of its entries."""
         records = [self.entry.record(result, curve, seconds)]
-        if self.early_stop:
-            # A training that broke has no best epoch, and both rows say that it broke.
-            at_best_epoch = result.at_best_epoch or result
-            records.append(self.early_stop.record(at_best_epoch, curve, seconds=0.0))
+        records += [entry.record(result, curve, seconds=0.0) for entry in self.further_entries]
         return records
 
     def run(self, slot: int) -> JobResult | None:
@@ -183,9 +189,8 @@ class Job:
             records = self.records(result, monitor.curve, monitor.seconds())
 
         # The files go first, so that a kill never leaves a row without them.
-        self.folder.trial(self.entry.number).save(result)
-        if self.early_stop and result.at_best_epoch:
-            self.folder.trial(self.early_stop.number).save(result.at_best_epoch)
+        for entry in self.entries:
+            self.folder.trial(entry.number).save(entry.share_of(result))
         with self.folder.lock():
             if not self.is_wanted():
                 return None
@@ -201,9 +206,9 @@ class Job:
             opened_on=self.opened_on,
             after_epoch=monitor.after_epoch,
             still_waiting=monitor.raise_if_it_must_end,
-            scores_holdout=self.entry.trial.phase in (Phase.SINGLE, Phase.CONFIRM),
+            scores_holdout=self.entry.trial.scores_holdout,
             keeps_weights=self.keeps_weights,
-            also_at_best_epoch=self.early_stop is not None,
+            also_at_best_epoch=self.entry.trial.also_stops_early,
             sweep_folder=self.folder if self.token else None,
         )
         limit = config.timeout.trial

@@ -124,9 +124,8 @@ class Engine:
             return job
         if trial.phase == Phase.SEARCH:
             return replace(job, stop_rule=schedule.stop_rule(entry.number, entry.recipe.config))
-        if trial.also_stops_early:
-            return replace(job, early_stop=self._entry_for(schedule, trial.early_stop))
-        return job
+        further_entries = tuple(self._entry_for(schedule, row) for row in trial.rows[1:])
+        return replace(job, further_entries=further_entries)
 
     def _entry_for(self, schedule: Schedule, trial: Trial) -> Entry:
         number = trial.replay_of

@@ -45,7 +45,7 @@ def _confirmations_by_look(plan: Plan, history: History, agenda: Agenda) -> list
     if is_confirming and not in_hand:
         return []
 
-    ready = {trial.key for trial in agenda.trials}
+    ready = {row.key for trial in agenda.trials for row in trial.rows}
 
     def is_to_come(setting: Setting, seed: int) -> bool:
         trial = Trial(Phase.CONFIRM, setting, seed)

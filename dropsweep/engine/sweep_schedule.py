@@ -120,7 +120,7 @@ class SweepSchedule(Schedule):
         confirm_seeds = self.plan.confirm_seeds
         if trial.is_replay or not confirm_seeds:
             return True
-        return trial.phase == Phase.CONFIRM and trial.seed == confirm_seeds[0]
+        return trial.scores_holdout and trial.seed == confirm_seeds[0]
 
     def _note_files(self, trial: Trial, number: int) -> None:
         self.models.note_files(number)
@@ -178,6 +178,8 @@ def _plan_for(run: Run, setup: Setup) -> Plan:
         baselines=baselines,
         saves_models=setup.trainer.owns_loop,
         tries_early_stop=setup.trainer.owns_loop and setup.config.checkpoint == "last",
+        # A user's own training leaves files in its trial's folder, so each row needs its own.
+        shares_seeds=setup.trainer.owns_loop,
         is_frugal=seeds == "auto" and not setup.trainer.owns_loop,
         passes_seeds=passes_seeds,
         # We seed a function's generators ourselves, and can only ask a command to.

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from dropsweep.core.decision import Decision
 from dropsweep.core.setting import Setting
 from dropsweep.core.trial import Phase, Record, Trial, TrialKey
-from dropsweep.planner.confirming import TRAINED_ROLES, confirmation_trials
+from dropsweep.planner.confirming import TRAINED_ROLES, also_confirming, confirmation_trials
 from dropsweep.planner.history import History
-from dropsweep.planner.plan import Plan, further_reference_seeds
+from dropsweep.planner.plan import Plan
 from dropsweep.planner.stopping import points_to_choose
 
 
@@ -63,8 +63,17 @@ def _reference_trials(plan: Plan, history: History, is_search_over: bool) -> lis
 
     reference = history.decision.reference
     best = reference.setting if reference else settings[0]
-    further_seeds = further_reference_seeds(plan.search_seeds)
-    return screening + _lacking(history, _trials_of(Phase.REFERENCE, [best], further_seeds))
+    further_seeds = _further_seeds(plan, history, best)
+    further = _lacking(history, _trials_of(Phase.REFERENCE, [best], further_seeds))
+    return screening + [also_confirming(trial, plan, history) for trial in further]
+
+
+def _further_seeds(plan: Plan, history: History, reference: Setting) -> list[int]:
+    """Any that an earlier command chose come first, so that resuming moves no floor."""
+    runs = history.decision.records_of(reference, Phase.REFERENCE)
+    earlier = [run.seed for run in runs if run.seed not in plan.search_seeds]
+    seeds = list(dict.fromkeys([*earlier, *plan.further_seeds]))
+    return seeds[: len(plan.further_seeds)]
 
 
 def _repeats(plan: Plan, history: History) -> list[Trial]:
@@ -111,7 +120,7 @@ def _replays(plan: Plan, history: History) -> list[Trial]:
 def _confirmations_to_expect(plan: Plan, history: History, ready: list[Trial]) -> int:
     """A guess, before the roles are known, at those that are neither started nor `ready`."""
     counted = [*history.started.values(), *ready]
-    n_counted = sum(trial.phase == Phase.CONFIRM for trial in counted)
+    n_counted = sum(trial.scores_holdout for trial in counted)
     n_in_first_look = len(TRAINED_ROLES) * min(plan.looks, default=0)
     return max(0, n_in_first_look - n_counted)
 

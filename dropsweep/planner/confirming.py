@@ -44,6 +44,18 @@ def confirmation_trials(plan: Plan, history: History, is_search_over: bool) -> l
     return []
 
 
+def also_confirming(reference: Trial, plan: Plan, history: History) -> Trial:
+    """A run of the reference that is also its confirmation, if the first look will need that."""
+    first_look = plan.confirm_seeds[: min(plan.looks, default=0)]
+    # If other keys are searched, the reference may yet get another setting.
+    if plan.searches_other_keys or reference.seed not in first_look:
+        return reference
+    if not history.lacks(reference.confirmation):
+        return reference
+    stops_early = plan.tries_early_stop and history.lacks(reference.early_stop)
+    return replace(reference, also_confirms=True, also_stops_early=stops_early)
+
+
 def _settled_roles(plan: Plan, history: History, is_search_over: bool) -> dict[Role, Setting]:
     """The setting of each role that can no longer change."""
     decision = history.decision

@@ -72,9 +72,8 @@ class History:
     def start(self, trial: Trial) -> None:
         self.started[trial.key] = trial
         self.running[trial.key] = trial
-        if trial.also_stops_early:
-            # This training will write the early stop's row too, so that needs none of its own.
-            self._done.add(trial.early_stop.key)
+        # Its further rows need no training of their own.
+        self._done.update(row.key for row in trial.rows[1:])
 
     def end(self, trial: Trial) -> None:
         del self.running[trial.key]

@@ -27,6 +27,8 @@ class Plan:
     baselines: list[Setting]
     saves_models: bool  # false for a user's own training, whose weights we never see
     tries_early_stop: bool = False  # whether the reference is also scored at its best epoch
+    # Whether the reference's further seeds are confirmation's first, so one training serves both.
+    shares_seeds: bool = False
     # Whether confirmation may take no more trainings than the search may, beyond the least needed.
     is_frugal: bool = False
     # False for a command that gets no seed. If its runs are all alike, more of them prove nothing.
@@ -39,8 +41,13 @@ class Plan:
     @property
     def confirm_seeds(self) -> list[int]:
         """All that the last look would have."""
-        first = (max(self.search_seeds) + _CONFIRM_SEED_OFFSET) % 2**31
-        return list(range(first, first + max(self.looks, default=0)))
+        return self._fresh_seeds(max(self.looks, default=0))
+
+    @property
+    def further_seeds(self) -> list[int]:
+        """The reference's, beyond the search's own."""
+        unshared = further_reference_seeds(self.search_seeds)
+        return self._fresh_seeds(len(unshared)) if self.shares_seeds else unshared
 
     @property
     def model_seed(self) -> int:
@@ -50,3 +57,7 @@ class Plan:
     @property
     def searches_other_keys(self) -> bool:
         return len(self.baselines) > 1
+
+    def _fresh_seeds(self, count: int) -> list[int]:
+        first = (max(self.search_seeds) + _CONFIRM_SEED_OFFSET) % 2**31
+        return list(range(first, first + count))

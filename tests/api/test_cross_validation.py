@@ -67,7 +67,8 @@ def test_a_rows_test_loss_is_over_what_each_fold_held_out(swept):
 
     sweep = dropsweep.load(cli.out)
     rate = sweep.verdict["params"]["model.dropout1"]
-    row = sweep.results.query(f"seed == {SEED} and dropout1 == {rate}").iloc[0]
+    confirmed = sweep.results.query("phase == 'confirm'")
+    row = confirmed.query(f"seed == {SEED} and dropout1 == {rate}").iloc[0]
     assert errors.mean() == pytest.approx(row["finished_test_loss"], rel=1e-5)
     assert np.isnan(row["holdout_loss"])
     stored = np.load(cli.out / "trials" / str(row["trial"]) / "examples.npz")

@@ -32,7 +32,8 @@ def test_a_bare_sweep_starts_at_the_configs_rates_and_trains_nothing_twice(cli, 
     assert cli.results("confirm")["role"].value_counts().to_dict() == dict.fromkeys(
         confirmed_roles, 3
     )
-    assert len(fake.trained) == len(set(map(repr, fake.trained))) == 3 + 7 + 9
+    # Two of the reference's three runs are confirmations as well.
+    assert len(fake.trained) == len(set(map(repr, fake.trained))) == 3 + 7 + 9 - 2
     answer = verdict(cli)
     assert answer["recommendation"] == "current"
     assert answer["gain_over_current"]["share"] == 0

@@ -44,7 +44,7 @@ def test_it_stops_stays_stopped_and_goes_on_to_a_stated_size(cli, fake):
 
 def test_a_sweep_that_is_interrupted_in_its_confirmation_does_not_search_again(cli, fake):
     def until_the_second_seed(config):
-        if config.seed == 1001:
+        if config.seed == 1001 and any(config.sites.values()):
             raise KeyboardInterrupt
         return more_dropout_less_gap(config)
 

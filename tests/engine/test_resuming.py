@@ -10,6 +10,7 @@ from support import QUICK
 
 import dropsweep
 from dropsweep.engine import sweep as sweep_module
+from dropsweep.planner.plan import Plan
 
 CONFIRMED = [*QUICK, "epochs=2", "confirm.seeds=3"]
 GRID = [*CONFIRMED, "sweep=grid", "model.dropout1=0.1,0.3", "model.dropout2=0.2"]
@@ -87,6 +88,24 @@ def test_ctrl_c_cannot_part_the_saved_model_from_the_verdict(cli, fake, monkeypa
     monkeypatch.setattr(sweep_module, "save_optimum", interrupted_meanwhile)
     assert "Interrupted" in cli.refusal(*GRID)
     assert dropsweep.load(cli.out).verdict == stored_verdict(cli)
+
+
+def test_confirming_later_adds_no_reference_and_moves_no_floor(cli, fake):
+    cli.run(*GRID, "confirm.seeds=0")
+    references = cli.results("reference")["trial"].tolist()
+    cli.run(*GRID)
+    assert cli.results("reference")["trial"].tolist() == references
+    assert cli.results("confirm").query("role == 'reference'")["seed"].nunique() == 3
+
+
+def test_a_sweep_that_began_with_other_reference_seeds_keeps_them(cli, fake, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Plan, "further_seeds", [1, 2])
+        interrupt_after(fake, 2)
+        cli.refusal(*GRID)
+    fake.outcome = more_dropout_less_gap
+    cli.run(*GRID)
+    assert cli.results("reference")["seed"].tolist() == [0, 1, 1000]
 
 
 def test_deleted_early_stop_rows_are_trained_again(cli, fake):

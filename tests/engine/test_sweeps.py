@@ -70,6 +70,12 @@ def test_a_sweep_from_search_to_replay(cli):
     expected = (confirmed["test_loss"], confirmed["test_acc"])
     assert (scored.loss, scored.accuracy) == pytest.approx(expected, abs=1e-6)
 
+    shared = results.query("seed == 1000 and dropout1 == 0 and dropout2 == 0").iloc[:2]
+    assert shared["phase"].tolist() == ["reference", "confirm"]
+    assert shared["test_loss"].nunique() == 1
+    assert (shared["seconds"] > 0).tolist() == [True, False]
+    assert shared.filter(like="holdout_").notna().any(axis=1).tolist() == [False, True]
+
     stopped_early = results.query("role == 'early_stop'").iloc[0]
     for name, row in {"winner": winner, "early": stopped_early}.items():
         cli.run(*shlex.split(row["command"])[1:], f"hydra.run.dir={name}")
@@ -91,7 +97,8 @@ def test_a_sweep_from_search_to_replay(cli):
     )
     printed = done.stdout.partition("Train it: ")[2].splitlines()[0]
     assert printed.endswith(" checkpoint=best")
-    delivered = results[results["command"] == printed.removesuffix(" checkpoint=best")].iloc[0]
+    is_delivered = results["command"] == printed.removesuffix(" checkpoint=best")
+    delivered = results[is_delivered].query("phase == 'confirm'").iloc[0]
     finished = ["finished_test_loss", "finished_holdout_loss", "finished_epoch", "temperature"]
     assert cli.results(folder="again").iloc[0][finished].tolist() == delivered[finished].tolist()
 

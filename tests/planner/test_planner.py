@@ -34,6 +34,7 @@ class Design:
     has_current: bool = False  # whether the config's own setting is known
     is_frugal: bool = False
     tries_early_stop: bool = False
+    shares_seeds: bool = False
     learns: bool = False  # whether its search goes in rounds
 
     @property
@@ -55,6 +56,7 @@ class Design:
             baselines=[self.setting_at(point) | no_dropout for point in points],
             saves_models=True,
             tries_early_stop=self.tries_early_stop,
+            shares_seeds=self.shares_seeds,
             is_frugal=self.is_frugal,
         )
 
@@ -86,6 +88,7 @@ DESIGNS = st.builds(
     looks=st.sampled_from([(), (1,), (3,), (2, 3, 5)]),
     has_current=st.booleans(),
     tries_early_stop=st.booleans(),
+    shares_seeds=st.booleans(),
     learns=st.booleans(),
 )
 
@@ -140,8 +143,8 @@ class Sweep:
             self.with_weights.add(trial.replay_of)
         else:
             self._add_row(trial, history)
-        if trial.also_stops_early:
-            self._add_row(trial.early_stop, history)
+        for row in trial.rows[1:]:
+            self._add_row(row, history)
         history.end(trial)
 
     def _add_row(self, trial, history):
