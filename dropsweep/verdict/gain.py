@@ -1,7 +1,7 @@
 """How much better one model is than another, and how far luck could have moved that."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from dropsweep.verdict.intervals import LEVEL, Change, Interval, Levels
@@ -55,6 +55,12 @@ class Gain:
         """It holds at whichever look confirmation stops."""
         ends = [self._size_of(end) for end in self.change.interval(levels_for(strictness))]
         return Interval(min(ends), max(ends))
+
+    def after_many_seeds(self, luck: float) -> Self:
+        """What they would leave, if they moved it by `luck` of the seeds' standard errors."""
+        move = self.sign * luck * math.sqrt(self.change.seed_variance)
+        change = replace(self.change, candidate=self.change.candidate + move, seed_variance=0.0)
+        return replace(self, change=change)
 
     def _size_of(self, change: float) -> float:
         if self.is_share:

@@ -17,6 +17,7 @@ _STRICTER_FOR_OUTSIDERS = 25
 _MARGIN_IF_FLATTERED = 0.02
 # Seeds' margin over that of examples. Below this, no number of seeds takes a fifth off the width.
 _WORTH_MORE_SEEDS = 0.75
+_SOME_LUCK = 1.0  # in standard errors of the seeds so far
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Judgement:
     comparison: Comparison
     aspect: Aspect  # what it is judged by
     gain: Gain
-    least_gain: float  # beyond doubt, with so many candidates
+    strictness: int  # by which its interval is widened, with so many candidates
     most_gain: float
     worthwhile_gain: float
     score: Change | None
@@ -40,6 +41,11 @@ class Judgement:
     @property
     def change(self) -> Change:
         return self.gain.change
+
+    @property
+    def least_gain(self) -> float:
+        """Beyond doubt."""
+        return self.gain.interval(self.strictness).low
 
     @property
     def is_on_holdout(self) -> bool:
@@ -84,6 +90,16 @@ class Judgement:
     def is_open(self) -> bool:
         """Whether a gain cannot be ruled out. If this one costs score, lower rates may not."""
         return self.most_gain >= self.worthwhile_gain or self.qualifies
+
+    @property
+    def may_yet_qualify(self) -> bool:
+        """With enough seeds, and some luck."""
+        return self.gain.after_many_seeds(_SOME_LUCK).interval(self.strictness).low > 0
+
+    @property
+    def may_yet_close(self) -> bool:
+        """With enough seeds, and some luck."""
+        return self.gain.after_many_seeds(-_SOME_LUCK).interval().high < self.worthwhile_gain
 
     @property
     def needs_more_seeds(self) -> bool:
@@ -136,7 +152,7 @@ def _judgement(decision: Decision, comparison: Comparison, gain: Gain) -> Judgem
         comparison=comparison,
         aspect=aspect,
         gain=gain,
-        least_gain=gain.interval(strictness).low,
+        strictness=strictness,
         # To say "keep", every candidate has to be ruled out, so more of them make that no easier.
         most_gain=gain.interval().high,
         worthwhile_gain=worthwhile_gain,

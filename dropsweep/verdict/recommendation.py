@@ -91,12 +91,23 @@ class Jury:
             return set()
         recommendation = self._from_the_evidence()
         if recommendation.doubt:
-            doubted = [each for each in self.candidates if each.needs_more_seeds]
+            doubted = [each for each in self._still_telling() if each.needs_more_seeds]
         elif recommendation.judgement and self._may_yet_break(recommendation.judgement):
             doubted = [recommendation.judgement]
         else:
             doubted = []
         return {role for judgement in doubted for role in judgement.comparison.roles}
+
+    def _still_telling(self) -> list[Judgement]:
+        """The candidates that can still change the first line.
+
+        To rule one out is of use only if all can be. The leader is the guess, so it always counts.
+        """
+        for rivals in (self.candidates, self.against_current):
+            if rivals and all(each.may_yet_close for each in rivals):
+                return self.candidates
+        leader = next((each for each in self.candidates if each.is_usable), None)
+        return [each for each in self.candidates if each is leader or each.may_yet_qualify]
 
     def _may_yet_break(self, judgement: Judgement) -> bool:
         """Where other settings break, the first few seeds may all have been lucky."""
