@@ -36,7 +36,15 @@ class FakeTrainer:
         return replace(config, objective=objective)
 
     def facts(self, config):
-        return DataFacts({}, "made up", 1000, 400, 400, 10, "accuracy", 0.1)
+        return DataFacts(
+            fingerprint="made up",
+            n_train=1000,
+            n_test=400,
+            n_holdout=400,
+            n_classes=10,
+            score="accuracy",
+            chance_score=0.1,
+        )
 
     def describe(self, config):
         return []
