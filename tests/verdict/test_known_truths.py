@@ -52,6 +52,14 @@ def test_a_doubt_that_one_more_seed_settles_costs_only_that_seed():
     assert n_seeds_of(finding, Role.REFERENCE) == 4
 
 
+def test_only_the_leader_goes_on_where_ruling_out_the_others_would_decide_nothing():
+    finding = sweep_of(300, best_rates=(0.2, 0.2), gain=0.03, seed_noise=0.05, taste=1.0)
+    seeds = {each.role: each.change.n_seeds for each in finding.judgements}
+    assert all(each.needs_more_seeds for each in finding.judgements)
+    assert seeds.pop(finding.model_role) == 12
+    assert max(seeds.values()) <= 4
+
+
 def test_seeds_are_not_spent_on_what_only_more_examples_could_tell(monkeypatch):
     monkeypatch.setattr(known_truths, "BETWEEN_RUNS", 0.01)
     finding = sweep_of(100, seed_noise=0.0, taste=1.0)
