@@ -12,6 +12,9 @@ from dropsweep.errors import DropsweepError
 USUAL_POINTS = 16
 MOST_POINTS = 30  # of a search whose size the command does not give
 _USUAL_WORKERS = 2
+# A small table's results are so noisy that its search seldom settles, and each point trains several
+# models. So it gets only this many beyond the fewest.
+_SPARE_POINTS_WITH_FOLDS = 4
 _SIZE_KEYS = ("sweep.n_points", "hydra.sweeper.n_trials")
 
 
@@ -52,7 +55,7 @@ def default_points(workers: int) -> int:
     return min(MOST_POINTS, USUAL_POINTS + further_workers)
 
 
-def sized_for(spec: SweepSpec, workers: int, fewest_points: float) -> SweepSpec:
+def sized_for(spec: SweepSpec, workers: int, fewest_points: float, has_folds: bool) -> SweepSpec:
     """A new sweep's spec, with its final number of points.
 
     `fewest_points` is where its search could first stop, if the answer had settled by then.
@@ -60,6 +63,9 @@ def sized_for(spec: SweepSpec, workers: int, fewest_points: float) -> SweepSpec:
     if not _has_open_size(spec) or not spec.is_guided_by_results:
         return spec
     n_points = default_points(workers // spec.space.trials_a_point)
+    if has_folds:
+        usual_with_folds = int(min(fewest_points + _SPARE_POINTS_WITH_FOLDS, USUAL_POINTS))
+        n_points -= USUAL_POINTS - usual_with_folds
     sized = _with_points(spec, n_points)
     return replace(sized, may_stop_early=fewest_points < sized.n_points)
 

@@ -109,7 +109,8 @@ def _sized(run: Run, workers: int) -> Run:
     if earlier and earlier.planned_trials:
         spec = sized_on_resuming(run.spec, earlier.planned_trials, earlier.most_points)
     else:
-        spec = sized_for(run.spec, workers, earliest_stop(run.spec))
+        has_folds = all(facts.n_folds for facts in run.manifest.data)
+        spec = sized_for(run.spec, workers, earliest_stop(run.spec), has_folds)
     most_points = spec.n_points if spec.may_stop_early else 0
     manifest = replace(run.manifest, planned_trials=spec.n_trials, most_points=most_points)
     return replace(run, spec=spec, manifest=manifest)

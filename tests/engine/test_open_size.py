@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
 from fakes import more_dropout_less_gap
@@ -98,3 +99,17 @@ def test_a_sweep_that_was_stored_with_a_fixed_size_is_run_in_full(cli, fake):
 def test_it_is_said_once_that_the_time_is_up(cli, fake):
     done = cli.run(*SWEEP, "confirm.seeds=2", "timeout.sweep=1e-9")
     assert done.stdout.count("The time is up") == 1
+
+
+@pytest.mark.parametrize(
+    ("more", "size"),
+    [
+        ([], "up to 9"),
+        (["sweep.sites=[dropout1,dropout2]"], "up to 12"),
+        (["sweep.n_points=13"], "13"),
+    ],
+)
+def test_a_search_with_folds_has_fewer_points_unless_they_are_stated(cli, fake, more, size):
+    with_folds = replace(fake.facts(None), n_folds=5)
+    fake.facts = lambda config: with_folds
+    assert f"Sweep: {size} search trials" in cli.run(*SWEEP, *more, "confirm.seeds=0").stdout
