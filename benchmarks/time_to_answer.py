@@ -26,7 +26,7 @@ STOCK_SWEEP = [sys.executable, Path(__file__).with_name("stock_sweep.py"), "-m"]
 RATES = ["dropout1", "dropout2"]
 SCORES = ["gap", "test_acc"]
 FRESH_SEEDS = "range(100,106)"
-USUAL_SIZES = (9,)  # of our search
+USUAL_SIZES = (5,)  # of our search
 
 
 def run_timed(sweep, overrides, folder):
