@@ -54,7 +54,9 @@ class SmallSweep:
     def of(cls, file, epochs, folds):
         data = TableConfig("csv", path=str(file), target="y", folds=folds)
         optimizer = AdamConfig("adam", lr=None, beta2=None)
-        config = Config({}, MODEL, data, optimizer, epochs=epochs, device="cpu")
+        config = Config(
+            trainer={}, model=MODEL, data=data, optimizer=optimizer, epochs=epochs, device="cpu"
+        )
         trainer = BuiltinTrainer(prepare(data, instantiate=None), score="auto")
         return cls(trainer, trainer.settle(config), file.parent)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from fold_coverage import measure_draw
 from sklearn.linear_model import Ridge
 from support import OWN_MODELS, QUICK, Cli
 
@@ -169,3 +170,10 @@ def test_a_searched_rate_of_learning_is_compared_with_the_default_one(cli):
 
 def test_only_adam_has_a_rate_that_follows_the_data(cli):
     assert "only Adam's may be null" in cli.refusal("data=fashion_sample", "optimizer.lr=null")
+
+
+def test_a_gains_interval_covers_the_gain_on_new_rows(tmp_path):
+    """One draw of benchmarks/fold_coverage.py."""
+    row = measure_draw(houses(2000), n_rows=200, draw=1, file=tmp_path / "drawn.parquet")
+    assert row["covered"]
+    assert row["width"] < 0.5
