@@ -52,8 +52,11 @@ class Snapshot:
         return self.manifest.planned_trials
 
     def count(self, phase: Phase) -> int:
-        """Of the trainings that have ended. An early stop's row has none of its own."""
+        """Of the trainings that have ended. Some rows of confirmation have none of their own."""
         trials = [record.trial for record in self.records if record.phase == phase]
+        references = [record.trial for record in self.records if record.phase == Phase.REFERENCE]
+        shared = {reference.confirmation for reference in references}
+        trials = [trial for trial in trials if trial not in shared]
         return sum(not trial.stops_early for trial in trials)
 
     @property

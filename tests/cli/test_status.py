@@ -104,6 +104,12 @@ def test_a_stopped_extension_resumes_from_any_folder_and_is_running_while_it_loa
     assert status(cli).startswith("Finished.\nTrials: 3 reference, 5 search")
 
 
+def test_a_run_of_the_reference_that_also_confirms_it_is_counted_once(cli, fake):
+    cli.run(*SWEEP, "confirm.seeds=2")
+    n_confirmations = len(fake.trained) - 3 - 3
+    assert f"Trials: 3 reference, 3 search, {n_confirmations} confirm" in status(cli)
+
+
 def test_a_sweep_that_ran_out_of_time_has_finished(cli, fake):
     cli.run(*SWEEP, "timeout.sweep=0.001")
     assert status(cli).startswith("Finished.\nTrials: 3 reference, 1 of 3 search")
