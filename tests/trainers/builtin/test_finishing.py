@@ -81,5 +81,5 @@ def test_on_random_labels_no_model_beats_guessing_and_dropout_gains_nothing(cli)
     assert "Verdict: No model clearly beats guessing." in done.stdout
     assert verdict["recommendation"] == "undecided"
     assert verdict["beats_guessing"] is False
-    assert verdict["changes"]["winner"]["loss"]["high"] < 0
+    assert verdict["changes"]["best_loss"]["loss"]["high"] < 0
     assert abs(verdict["gain"]["share"]) < 0.03
