@@ -13,6 +13,7 @@ from dropsweep.trainers.builtin.batches import Split, Splits
 from dropsweep.trainers.builtin.loop import train_epochs
 
 SGD = SGDConfig("sgd", 0.1)
+ROUGH = 1e-2  # the tolerance for a built-in model, whose larger gradients are summed in 16 bits
 # With its usual eps, Adam takes a full step on a gradient that is nothing but rounding error.
 OPTIMIZERS = [
     SGD,

@@ -11,6 +11,8 @@ _SOURCES = hashlib.sha256(
     b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
 ).hexdigest()[:12]
 
+_INNER_OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
 Entries = list[tuple[Any, tuple[Any, ...]]]  # entry points, each with the types of its arguments
 ENTRIES: Entries = []  # those that any model may need
 
@@ -41,7 +43,12 @@ def inner(function: Callable[..., Any]) -> Any:
 
     Leaving out its wrappers for Python saves compile time.
     """
-    return njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    return njit(function, **_INNER_OPTIONS)
+
+
+def summing(function: Callable[..., Any]) -> Any:
+    """An inner kernel that may add floats in any one fixed order, so that its sums vectorise."""
+    return njit(function, fastmath={"reassoc"}, **_INNER_OPTIONS)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from numba import float32, float64, from_dtype, int64
 
 from dropsweep.kernels import losses
-from dropsweep.kernels.blocks import PANEL, density, transpose
+from dropsweep.kernels.blocks import PANEL, transpose
 from dropsweep.kernels.cpu import HAS_AVX2, SKIPPING, WIDE_REGISTERS
 from dropsweep.kernels.jit import entry, inlined, inner
 from dropsweep.kernels.memory import address_of, floats, shift
@@ -22,7 +22,10 @@ from dropsweep.kernels.noise import (
     drop_pixels,
     pass_back,
 )
-from dropsweep.kernels.product import COLUMNS, PIXELS, ROWS, Matrix, multiply
+from dropsweep.kernels.nonzeros import density
+from dropsweep.kernels.operands import COLUMNS, PIXELS, ROWS, Matrix
+from dropsweep.kernels.product import multiply
+from dropsweep.kernels.rough import multiply_roughly
 from dropsweep.kernels.rows import PIXEL_SCALE, fetch
 from dropsweep.kernels.selective import DEPTH, multiply_where
 from dropsweep.kernels.updates import PARAMETER, RULE, update
@@ -30,6 +33,13 @@ from dropsweep.kernels.updates import PARAMETER, RULE, update
 # What the other ways to take a product cost: transposing a gradient, in the examples that could
 # be added to it meanwhile, and selecting elements, as a share of non-zeros.
 _TURNING, _SELECTING = 32, 0.08
+_ROUGH_COST = 0.65  # of a rough product, as a share of what the same costs in floats
+# With fewer than these, rounding the operands takes as long as it saves.
+_ROUGH_ROWS = 48
+_ROUGH_DEPTH = 32
+
+# Other CPUs may never round, and cannot compile the instructions.
+_multiply_roughly = multiply_roughly if HAS_AVX2 else multiply
 
 # A linear layer, with what is done to its inputs first.
 LAYER = np.dtype(
@@ -53,6 +63,7 @@ JOB = np.dtype(
         ("features", "i8"),
         ("has_pixels", "?"),
         ("is_regression", "?"),
+        ("may_round", "?"),  # whether products may use 16-bit integers
         ("input_slopes", "i8"),  # for the gradient of a batch's inputs, or 0 if none is wanted
         ("draws", "i8"),
         ("gradient", "i8"),
@@ -71,6 +82,26 @@ def _sum_rows(matrix: Any, rows: int, width: int, sums: Any) -> None:
         line = shift(matrix, row * width)
         for column in range(width):
             sums[column] += line[column]
+
+
+@inner
+def _gradient(
+    job: Any,
+    left: Matrix,
+    right: Matrix,
+    shape: tuple[int, int, int],
+    factor: float,
+    out: int,
+    keep: float,
+    base: Matrix,
+) -> None:
+    """A product of the backward pass, which is rough where that is allowed and pays."""
+    rows, depth, width = shape
+    is_large = rows >= _ROUGH_ROWS and depth >= _ROUGH_DEPTH and width >= PANEL
+    if right.layout == PIXELS or (job.may_round and is_large):
+        _multiply_roughly(left, right, shape, factor, out, keep, base, job.workspace)
+    else:
+        multiply(left, right, shape, factor, out, keep, base, job.workspace)
 
 
 @inlined
@@ -105,12 +136,12 @@ def _backward(job: Any, layer: Any, size: int, seed: int, below: int, is_selecti
         operands = floats(layer.inputs), floats(slopes.address), floats(weight.address)
         multiply_where(*operands, shape, floats(below), job.workspace)
     else:
-        multiply(slopes, weight, shape, 1.0, below, 0.0, weight, job.workspace)
+        _gradient(job, slopes, weight, shape, 1.0, below, 0.0, weight)
     pass_back(layer, below, size * layer.fan_in, seed, job.draws)
 
 
 @inlined
-def _by_the_inputs(layer: Any, size: int) -> tuple[bool, bool]:
+def _by_the_inputs(job: Any, layer: Any, size: int) -> tuple[bool, bool]:
     """Whether to skip the inputs' zeros, not the slopes'.
 
     The first answer is for the backward product, and the second for the weights' gradient.
@@ -121,10 +152,11 @@ def _by_the_inputs(layer: Any, size: int) -> tuple[bool, bool]:
     slopes = density(floats(layer.slopes), layer.fan_out, size, layer.fan_out)
     slopes = min(slopes, SKIPPING.densest)
     padded = -(-layer.fan_out // DEPTH) * DEPTH
-    # ReLU passes no gradient to an input of 0.
-    return layer.relu and (inputs + _SELECTING) * padded < slopes * layer.fan_out, (
-        slopes - inputs
-    ) * size > _TURNING
+    cost = _ROUGH_COST if job.may_round else 1.0
+    selecting_pays = (inputs + _SELECTING) * padded < cost * slopes * layer.fan_out
+    turning_pays = cost * (slopes - inputs) * size > _TURNING
+    # Only ReLU passes no gradient to an input of 0.
+    return layer.relu and selecting_pays, turning_pays
 
 
 @inlined
@@ -146,7 +178,7 @@ def _learn(
             Matrix(layer.inputs, layer.fan_in, COLUMNS),
             Matrix(layer.slopes, layer.fan_out, ROWS),
         )
-        multiply(inputs, slopes, shape[::-1], 1.0, flipped, 0.0, weight, job.workspace)
+        _gradient(job, inputs, slopes, shape[::-1], 1.0, flipped, 0.0, weight)
         transpose(
             floats(flipped),
             layer.fan_out,
@@ -157,19 +189,11 @@ def _learn(
         )
         update(layer.weight, job.gradient, count, rule, lr, step)
     elif rule.is_adam or rule.beta1:
-        multiply(slopes, inputs, shape, scale, job.gradient, 0.0, weight, job.workspace)
+        _gradient(job, slopes, inputs, shape, scale, job.gradient, 0.0, weight)
         update(layer.weight, job.gradient, count, rule, lr, step)
     else:  # plain SGD adds the gradient to the weights as it is computed, and so never stores it
-        multiply(
-            slopes,
-            inputs,
-            shape,
-            -lr * scale,
-            weight.address,
-            1 - lr * rule.decay,
-            weight,
-            job.workspace,
-        )
+        keep = 1 - lr * rule.decay
+        _gradient(job, slopes, inputs, shape, -lr * scale, weight.address, keep, weight)
     if layer.bias.values:
         _sum_rows(floats(layer.slopes), size, layer.fan_out, floats(job.gradient))
         update(layer.bias, job.gradient, layer.fan_out, rule, lr, step)
@@ -207,7 +231,8 @@ def run_batches(
     job, first, last, trains = jobs[0], layers[0], layers[-1], len(lrs) > 0
     row_bytes, pixel_scale = first.fan_in * (1 if job.has_pixels else 4), 0.0
     # Pixels stay bytes unless something other than a mask is to act on them.
-    if HAS_AVX2 and job.has_pixels and not first.relu and not (trains and first.noise == GAUSSIAN):
+    is_gaussian = trains and first.noise == GAUSSIAN
+    if job.may_round and job.has_pixels and not first.relu and not is_gaussian:
         pixel_scale = PIXEL_SCALE * (first.scale if trains else 1.0)
     loss, hits = 0.0, 0
     for batch in range(len(bounds) - 1):
@@ -243,7 +268,7 @@ def run_batches(
                 layer, is_turned, step = layers[depth], False, steps_taken + batch + 1
                 below = layers[depth - 1].slopes if depth else job.input_slopes
                 if below:
-                    is_selective, is_turned = _by_the_inputs(layer, size)
+                    is_selective, is_turned = _by_the_inputs(job, layer, size)
                     _backward(job, layer, size, seeds[batch, depth], below, is_selective)
                 _learn(job, layer, size, lrs[batch], step, 0.0 if depth else pixel_scale, is_turned)
     return loss, hits

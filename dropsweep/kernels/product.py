@@ -1,43 +1,50 @@
 """A matrix product that skips the zeros of its left operand when there are enough of them."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import boolean, float32
 
-from dropsweep.kernels import blocks, tiles
-from dropsweep.kernels.blocks import PANEL, SLAB
-from dropsweep.kernels.cpu import LANES, SKIPPING
+from dropsweep.kernels import tiles
+from dropsweep.kernels.blocks import PANEL, SLAB, copy_floats, transpose
+from dropsweep.kernels.cpu import SKIPPING
 from dropsweep.kernels.jit import entry, inlined, inner
-from dropsweep.kernels.memory import address_of, floats, int32s, shift
-
-BAND = 512  # rows of the left operand at a time, which bounds the workspace
-# In floats: a panel, a strip of weights as pairs, the factors, a tile, and a band with its
-# compressed form.
-_STRIP = SLAB * PANEL
-_FACTORS = _STRIP + LANES * SLAB
-_TILE = _FACTORS + BAND
-_BAND = _TILE + tiles.TILE_ROWS * PANEL
-WORKSPACE = _BAND + 3 * (BAND * (SLAB + 1) + PANEL) + 16
-
-ROWS, COLUMNS, PIXELS = range(3)
-
-
-class Matrix(NamedTuple):
-    address: int
-    stride: int  # in elements
-    # ROWS or COLUMNS of floats, or rows of PIXELS: bytes, followed by PANEL more that may be read.
-    # Pixels need AVX2, and COLUMNS as the other operand, which are then rounded to 16 bits.
-    layout: int
+from dropsweep.kernels.memory import address_of, floats, shift, uint8s
+from dropsweep.kernels.nonzeros import compress, density
+from dropsweep.kernels.operands import (
+    BAND,
+    COLUMNS,
+    PIXELS,
+    ROWS,
+    WORKSPACE,
+    Buffers,
+    Matrix,
+    buffers_in,
+    rows_of,
+    target_at,
+)
+from dropsweep.kernels.rounding import pair_pixels, pair_weights
 
 
 @inlined
-def _is_worth_compressing(band: Any, stride: int, rows: int, steps: int, width: int) -> bool:
+def _is_worth_compressing(block: Any, stride: int, rows: int, steps: int, width: int) -> bool:
     if width < SKIPPING.narrowest:
         return False
     # Compressing costs the same however few panels it serves.
     densest = SKIPPING.densest - SKIPPING.listing / width
-    return blocks.density(band, stride, rows, steps) < densest
+    return density(block, stride, rows, steps) < densest
+
+
+@inlined
+def _fill_panel(
+    right: Matrix, begin: int, first: int, steps: int, columns: int, buffers: Buffers
+) -> None:
+    if right.layout == ROWS:
+        source = shift(floats(right.address), begin * right.stride + first)
+        copy_floats(source, right.stride, steps, columns, buffers.panel)
+    else:
+        source = shift(floats(right.address), first * right.stride + begin)
+        transpose(source, right.stride, columns, steps, buffers.panel, np.int64(PANEL))
 
 
 @inner
@@ -53,19 +60,15 @@ def multiply(
 ) -> None:
     """out = factor * left @ right + keep * base, for `shape` = (rows, depth, width).
 
-    `base` may be `out`.
+    `base` may be `out`. Only `left` may be PIXELS. They need AVX2, and COLUMNS on the right, which
+    are then rounded to 16 bits.
     """
     rows, depth, width = shape
-    panel = floats((work + 63) & -64)  # on a cache line, so that no vector straddles two
-    strip = shift(panel, _STRIP)
-    factors = shift(panel, _FACTORS)
-    room = min(rows, BAND) * (SLAB + 1) + PANEL
-    copy, values, places = (
-        shift(panel, _BAND),
-        shift(panel, _BAND + room),
-        int32s(shift(panel, _BAND + 2 * room)),
-    )
-    paired = left.layout == PIXELS or right.layout == PIXELS
+    buffers = buffers_in(work, rows)
+    panel, factors = buffers.panel, buffers.column_factors
+    values, places = buffers.values, buffers.places
+    result = Matrix(out, width, ROWS)
+    paired = left.layout == PIXELS
     reach = 2 * SLAB if paired else SLAB
     for column in range(PANEL):
         factors[column] = factor
@@ -73,70 +76,43 @@ def multiply(
         height = min(BAND, rows - top)
         for begin in range(0, depth, reach):
             span = min(reach, depth - begin)
-            band, stride, steps = copy, SLAB, (span + 1) // 2 if paired else span
-            if left.layout == PIXELS:
-                blocks.pair_pixels(
-                    left.address + top * left.stride + begin, left.stride, height, span, band
-                )
-            elif left.layout == COLUMNS:
-                source = shift(floats(left.address), begin * left.stride + top)
-                source_stride = left.stride
-                if paired:
-                    blocks.pair_down_columns(
-                        source, source_stride, span, height, values, factor, factors
-                    )
-                    source, source_stride = values, height
-                blocks.transpose(source, source_stride, steps, height, band, stride)
+            if paired:
+                steps = (span + 1) // 2
+                pixels = uint8s(left.address + top * left.stride + begin)
+                band, stride = buffers.band, SLAB
+                sparse = _is_worth_compressing(pixels, left.stride, height, steps, width)
+                if sparse:
+                    compress(pixels, left.stride, height, steps, values, places)
+                else:
+                    pair_pixels(pixels, left.stride, height, span, band)
             else:
-                band, stride = shift(floats(left.address), top * left.stride + begin), left.stride
-            sparse = _is_worth_compressing(band, stride, height, steps, width)
-            if sparse:
-                blocks.compress(band, stride, height, steps, values, places)
+                steps = span
+                band, stride = rows_of(left, top, begin, height, steps, buffers.band)
+                sparse = _is_worth_compressing(band, stride, height, steps, width)
+                if sparse:
+                    compress(band, stride, height, steps, values, places)
 
+            # Each slab after the first adds to what is there.
+            so_far, kept = (result, 1.0) if begin else (base, keep)
             for first in range(0, width, PANEL):
                 columns = min(PANEL, width - first)
-                if right.layout == COLUMNS:
-                    source, source_stride = (
-                        shift(floats(right.address), first * right.stride + begin),
-                        right.stride,
+                target = target_at(result, so_far, kept, top, first, columns, buffers)
+                if paired:
+                    weights = shift(floats(right.address), first * right.stride + begin)
+                    strip = buffers.strip
+                    pair_weights(
+                        weights, right.stride, columns, span, strip, panel, factor, factors
                     )
-                    if paired:
-                        blocks.pair_along_rows(
-                            source, source_stride, columns, span, strip, panel, factor, factors
-                        )
-                    else:
-                        panel_stride = np.int64(PANEL)
-                        blocks.transpose(source, source_stride, columns, steps, panel, panel_stride)
-                elif right.layout == PIXELS:
-                    blocks.pair_pixel_rows(
-                        right.address + begin * right.stride + first, right.stride, span, panel
-                    )
-                else:
-                    source = shift(floats(right.address), begin * right.stride + first)
-                    blocks.copy_floats(source, right.stride, steps, columns, panel)
-
-                # Each slab after the first adds to what is there.
-                so_far, kept = (Matrix(out, width, ROWS), 1.0) if begin else (base, keep)
-                target = tiles.Target(
-                    shift(floats(out), top * width + first),
-                    width,
-                    shift(floats(so_far.address), top * so_far.stride + first),
-                    so_far.stride,
-                    np.float32(kept),
-                    factors,
-                    right.layout == PIXELS,
-                    columns,
-                    shift(panel, _TILE),
-                )
-                if sparse and columns > 16:
-                    if paired:
+                    if sparse:
                         tiles.sparse_pairs(values, places, height, panel, target)
                     else:
-                        tiles.sparse_floats(values, places, height, panel, target)
-                elif paired:
-                    tiles.dense_pairs(band, stride, height, steps, panel, target)
+                        tiles.dense_pairs(band, stride, height, steps, panel, target)
                 else:
-                    tiles.dense_floats(band, stride, height, steps, panel, target)
+                    _fill_panel(right, begin, first, steps, columns, buffers)
+                    if sparse:
+                        tiles.sparse_floats(values, places, height, panel, target)
+                    else:
+                        tiles.dense_floats(band, stride, height, steps, panel, target)
 
 
 @entry(float32[:, ::1], boolean, float32[:, ::1], boolean, float32[::1], float32[::1])

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from dropsweep.kernels import blocks
-from dropsweep.kernels.blocks import PANEL, SLAB
+from dropsweep.kernels.blocks import PANEL, SLAB, transpose
 from dropsweep.kernels.jit import inner
-from dropsweep.kernels.memory import floats, int32s, shift
-from dropsweep.kernels.product import BAND
+from dropsweep.kernels.memory import floats, int16s, shift
+from dropsweep.kernels.nonzeros import compress
+from dropsweep.kernels.operands import BAND
 from dropsweep.kernels.vectors import dot, load
 
 DEPTH = 256  # of a dot product: half of AVX-512's registers. A shorter one is padded with zeros
@@ -30,7 +30,7 @@ def multiply_where(
     rows, depth, width = shape
     panel = floats((work + 63) & -64)
     padded = shift(panel, _COLUMNS * DEPTH)
-    values, places = shift(padded, DEPTH), int32s(shift(padded, DEPTH + _ROOM))
+    values, places = shift(padded, DEPTH), int16s(shift(padded, DEPTH + _ROOM))
     for index in range(rows * width):
         out[index] = 0
     for begin in range(0, depth, DEPTH):
@@ -39,14 +39,12 @@ def multiply_where(
             panel[index] = 0
         for first in range(0, width, _COLUMNS):
             columns = min(_COLUMNS, width - first)
-            blocks.transpose(
+            transpose(
                 shift(right, begin * width + first), width, span, columns, panel, np.int64(DEPTH)
             )
             for top in range(0, rows, BAND):
                 height, at = min(BAND, rows - top), 0
-                blocks.compress(
-                    shift(wanted, top * width + first), width, height, columns, values, places
-                )
+                compress(shift(wanted, top * width + first), width, height, columns, values, places)
                 for row in range(top, top + height):
                     line, sums = shift(left, row * depth + begin), shift(out, row * width + first)
                     if span < DEPTH:

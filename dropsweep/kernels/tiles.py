@@ -10,6 +10,7 @@ import numpy as np
 
 from dropsweep.kernels.blocks import PANEL
 from dropsweep.kernels.cpu import HAS_AVX2, WIDE_REGISTERS
+from dropsweep.kernels.halves import multiply_add_pairs
 from dropsweep.kernels.jit import inner, variant
 from dropsweep.kernels.memory import prefetch, shift
 from dropsweep.kernels.vectors import (
@@ -17,7 +18,6 @@ from dropsweep.kernels.vectors import (
     load,
     multiply,
     multiply_add,
-    multiply_add_pairs,
     store,
     zeros,
 )
@@ -27,18 +27,14 @@ ROWS_AHEAD = 6
 
 
 class Target(NamedTuple):
-    """Where sums go: out = keep * base + factors * sums.
-
-    There is a factor for each column, or for each row if `by_row`.
-    """
+    """Where sums go: out = keep * base + factors * sums."""
 
     out: Any
     stride: int
     base: Any  # not read if `keep` is 0
     base_stride: int
     keep: Any  # float32
-    factors: Any
-    by_row: bool
+    factors: Any  # one for each column
     columns: int
     scratch: Any  # for TILE_ROWS rows of a panel
 
@@ -50,17 +46,14 @@ def _finish_ragged(out: Any, base: Any, keep: float, sums: Any, count: int) -> N
 
 
 @cache
-def _finisher(width: int) -> Any:
+def finisher(width: int) -> Any:
     @variant(width)
     def finish(sums: Any, target: Target, row: int, column: int) -> None:
         out = shift(target.out, row * target.stride + column)
         base = shift(target.base, row * target.base_stride + column)
         for line in range(0, width, 16):
             prefetch(out, ROWS_AHEAD * target.stride + line)
-        if target.by_row:
-            sums = multiply_add(target.factors[row], sums, zeros(width))
-        else:
-            sums = multiply(sums, load(target.factors, column, width))
+        sums = multiply(sums, load(target.factors, column, width))
         if column + width > target.columns:
             store(target.scratch, 0, sums)
             _finish_ragged(out, base, target.keep, target.scratch, target.columns - column)
@@ -73,7 +66,7 @@ def _finisher(width: int) -> Any:
 
 
 def _dense_tiles(width: int, paired: bool) -> Any:
-    accumulate, finish = multiply_add_pairs if paired else multiply_add, _finisher(width)
+    accumulate, finish = multiply_add_pairs if paired else multiply_add, finisher(width)
 
     @variant(width, paired)
     def run(
@@ -113,7 +106,7 @@ def _dense_tiles(width: int, paired: bool) -> Any:
 
 def _sparse_rows(width: int, paired: bool) -> Any:
     accumulate = multiply_add_pairs if paired else multiply_add
-    finish = _finisher(width)
+    finish = finisher(width)
 
     @variant(width, paired)
     def run(values: Any, places: Any, rows: int, panel: Any, target: Target) -> None:

@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from dropsweep.kernels.cpu import LANES, WIDE_REGISTERS
+from dropsweep.kernels.cpu import LANES
 
 FLOAT, INT = ir.FloatType(), ir.IntType(32)
 
@@ -155,27 +155,6 @@ def dot(_: Any, left: Any, right: Any) -> Any:
         return summed
 
     return types.float32(left, left), emit
-
-
-@intrinsic
-def multiply_add_pairs(_: Any, scalar: Any, vector: Any, total: Any) -> Any:
-    """The same where each lane holds two int16s, whose products are both added to an int32 total.
-
-    Needs AVX2.
-    """
-    name = "llvm.x86.avx512.pmaddw.d.512" if WIDE_REGISTERS else "llvm.x86.avx2.pmadd.wd"
-    pairs, sums = ir.VectorType(ir.IntType(16), 2 * LANES), ir.VectorType(INT, LANES)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        factor, parts = builder.bitcast(spread(builder, values[0], LANES), pairs), []
-        for first in range(0, vector.width, LANES):
-            lanes = integers(range(first, first + LANES))
-            part, so_far = (builder.shuffle_vector(whole, whole, lanes) for whole in values[1:])
-            products = call(builder, name, sums, factor, builder.bitcast(part, pairs))
-            parts.append(builder.add(products, builder.bitcast(so_far, sums)))
-        return builder.bitcast(joined(builder, parts), values[2].type)
-
-    return vector(types.float32, vector, total), emit
 
 
 @intrinsic

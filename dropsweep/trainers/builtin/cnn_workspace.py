@@ -50,7 +50,12 @@ class CNNWorkspace:
         self._blocks = self._block_records(stem.blocks)
         feature_split = replace(split, features=self._features)
         self._chain = ChainWorkspace(
-            links, feature_split, batch_size, optimizer, input_slopes=self._feature_slopes
+            links,
+            feature_split,
+            batch_size,
+            optimizer,
+            may_round=True,
+            input_slopes=self._feature_slopes,
         )
         self.noises = np.concatenate([self._stems["noise"], self._chain.noises])
 

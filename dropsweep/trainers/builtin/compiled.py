@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dropsweep.kernels.product import BAND
+from dropsweep.kernels.operands import BAND
 from dropsweep.models.chain import Link, as_chain
 from dropsweep.models.dropout import SEED_LIMIT
+from dropsweep.models.mlp import MLP
 from dropsweep.models.stem import Stem, as_stem_and_chain
 from dropsweep.trainers.builtin.batches import Split
 from dropsweep.trainers.builtin.cnn_workspace import CNNWorkspace
@@ -34,10 +35,11 @@ class CompiledChain:
     It keeps its scratch memory from one call to the next.
     """
 
-    def __init__(self, stem: Stem | None, links: list[Link], split: Split) -> None:
+    def __init__(self, stem: Stem | None, links: list[Link], split: Split, may_round: bool) -> None:
         self.stem = stem
         self.links = links
         self.split = split
+        self.may_round = may_round
         self._workspaces: dict[tuple[int, Optimizer | None], ChainWorkspace | CNNWorkspace] = {}
 
     @classmethod
@@ -55,7 +57,8 @@ class CompiledChain:
             return None
         if not _suits_the_targets(links[-1].fan_out, split):
             return None
-        return cls(stem, links, split)
+        # A user's own model computes in the precision that they wrote.
+        return cls(stem, links, split, may_round=type(model) is MLP)
 
     def train(self, optimizer: Optimizer, batch_size: int, shuffler: torch.Generator) -> Means:
         """One epoch, with the batches and the masks that autograd would get."""
@@ -102,7 +105,7 @@ class CompiledChain:
             if self.stem:
                 self._workspaces[key] = CNNWorkspace(self.stem, self.links, self.split, *key)
             else:
-                self._workspaces[key] = ChainWorkspace(self.links, self.split, *key)
+                self._workspaces[key] = ChainWorkspace(self.links, self.split, *key, self.may_round)
         return self._workspaces[key]
 
     def _batches_a_call(self, batch_size: int) -> int:

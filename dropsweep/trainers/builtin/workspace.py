@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from dropsweep.kernels.cpu import HAS_AVX2
 from dropsweep.kernels.network import JOB, LAYER, run_batches
-from dropsweep.kernels.product import WORKSPACE
+from dropsweep.kernels.operands import WORKSPACE
 from dropsweep.models.chain import Link
 from dropsweep.trainers.builtin.batches import Split
 from dropsweep.trainers.builtin.optimizer import Optimizer
@@ -44,7 +45,8 @@ class ChainWorkspace:
     """The records that `run_batches` takes, and the scratch memory that they point to.
 
     They also point to the model's own parameters and to the optimizer's averages. Scoring needs no
-    optimizer. If `input_slopes` is an address, the gradient of a batch's inputs goes there.
+    optimizer. Unless it `may_round` to 16 bits, every product is in float32. If `input_slopes` is
+    an address, the gradient of a batch's inputs goes there.
     """
 
     def __init__(
@@ -53,11 +55,13 @@ class ChainWorkspace:
         split: Split,
         batch_size: int,
         optimizer: Optimizer | None,
+        may_round: bool,
         input_slopes: int = 0,
     ) -> None:
         self._links = links
         self._batch_size = batch_size
         self._optimizer = optimizer
+        self._may_round = may_round
         self._scratch = Scratch()
         # The most values that any layer takes or gives for a batch.
         self._most_values = batch_size * max(max(link.weight.shape) for link in links)
@@ -108,6 +112,7 @@ class ChainWorkspace:
             features=split.features.data_ptr(),
             has_pixels=split.features.dtype == torch.uint8,
             is_regression=split.is_regression,
+            may_round=self._may_round and HAS_AVX2,
             input_slopes=input_slopes,
             draws=self._scratch.empty(self._most_values, torch.int16),
             gradient=self._scratch.empty(2 * most_weights),  # room for it and for its transpose

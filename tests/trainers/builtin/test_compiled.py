@@ -11,9 +11,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
-from trainings import OPTIMIZERS, Opaque, assert_alike, make_splits, outcome
+from trainings import OPTIMIZERS, ROUGH, Opaque, assert_alike, make_splits, outcome
 
 from dropsweep.config.schema import AdamConfig, SGDConfig
+from dropsweep.kernels.cpu import HAS_AVX2
 from dropsweep.models import MLP, Dropout, ScratchMLP
 from dropsweep.models.substitution import substitute_layers
 from dropsweep.trainers.builtin import compiled
@@ -22,6 +23,22 @@ from dropsweep.trainers.builtin.loop import evaluate
 
 widths = st.sampled_from([1, 2, 7, 16, 17, 33, 49, 64, 65, 100, 129, 257, 300])
 rates = st.sampled_from([0.0, 0.0, 0.2, 0.5, 0.8, 1.0])
+needs_rounding = pytest.mark.skipif(not HAS_AVX2, reason="this CPU keeps to float32")
+
+
+def as_a_users_own(model):
+    """The kernels still run a copy of it, but may not round."""
+    return nn.Sequential(copy.deepcopy(model))
+
+
+def round_first_weights(model):
+    """Give them values that the kernel's rounding to 16 bits leaves as they are.
+
+    A unit that it moved across zero would change its whole gradient.
+    """
+    first = next(model.parameters()).data
+    first.copy_((first * 2**16).round().clamp(-32767, 32767) / 2**16)
+    first[:, 0] = 32767 / 2**16
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -49,15 +66,13 @@ def test_one_step_matches_autograd(batch, inputs, hidden, sites, noise, optimize
     ours = MLP(inputs, outputs, hidden, noise=noise, **sites)
     exact = ScratchMLP(inputs, outputs, hidden, noise=noise, **sites)
     if pixels:
-        # The kernel rounds the first weights to 16 bits, and a unit that this moves across zero
-        # changes its whole gradient. So use weights that rounding leaves as they are.
-        first = next(ours.parameters()).data
-        first.copy_((first * 2**16).round().clamp(-32767, 32767) / 2**16)
-        first[:, 0] = 32767 / 2**16
+        round_first_weights(ours)
     exact.load_state_dict(ours.state_dict())
     assert CompiledChain.of(ours, splits.train)
     assert not CompiledChain.of(exact, splits.train)
-    assert_alike(outcome(ours, splits, optimizer, batch), outcome(exact, splits, optimizer, batch))
+    expected = outcome(exact, splits, optimizer, batch)
+    assert_alike(outcome(as_a_users_own(ours), splits, optimizer, batch), expected)
+    assert_alike(outcome(ours, splits, optimizer, batch), expected, tolerance=ROUGH)
 
 
 @pytest.mark.parametrize("optimizer", [*OPTIMIZERS, AdamConfig("adam", 0.001)])
@@ -73,17 +88,20 @@ def test_epochs_match_autograd_and_replay_exactly_however_they_are_cut(optimizer
     np.testing.assert_equal(cut.changes, ours.changes)
 
 
+@needs_rounding
 @pytest.mark.parametrize("size", [1e-25, 1e-6, 1.0, 1e25])
 def test_rounded_weights_keep_each_unit_accurate_at_any_size(size):
     split = make_splits(20, (3001,), 2, pixels=True).test
     split.features[1] = 255
-    layer = nn.Linear(3001, 256, bias=False)  # wide enough for zeros to be skipped
+    model = MLP(3001, 256, hidden=[])  # wide enough for zeros to be skipped
+    layer = model.output
     with torch.no_grad():
+        layer.bias.zero_()
         layer.weight[0] = 1.0  # with the white image, the largest sum there can be
         layer.weight *= size * torch.logspace(-3, 3, 256)[:, None]
     inputs = split.features[split.rows].double() / 255
     weights = layer.weight.detach().double()
-    errors = torch.from_numpy(evaluate(layer, split).outputs) - inputs @ weights.T
+    errors = torch.from_numpy(evaluate(model, split).outputs) - inputs @ weights.T
     rounding_steps = weights.abs().amax(1) / 32767
     # Rounding errors are uniform within a step.
     deviations = inputs.norm(dim=1, keepdim=True) * rounding_steps / 12**0.5
@@ -93,8 +111,8 @@ def test_rounded_weights_keep_each_unit_accurate_at_any_size(size):
 @pytest.mark.parametrize("pixels", [False, True])
 @pytest.mark.parametrize("broken", [float("nan"), float("inf"), -float("inf")])
 def test_a_broken_weight_shows_in_the_loss(broken, pixels):
-    model = nn.Linear(20, 3)
-    model.weight.data[:, 7] = broken
+    model = MLP(20, 3, hidden=[])
+    model.output.weight.data[:, 7] = broken
     assert not np.isfinite(evaluate(model, make_splits(30, (20,), 3, pixels).test).loss)
 
 
@@ -222,22 +240,72 @@ def test_autograd_takes_over_when_a_hook_is_added_between_epochs():
 def test_inputs_that_are_far_sparser_than_the_slopes_match_autograd(batch, hidden, optimizer):
     splits = make_splits(batch, (9,), 3)
     model = MLP(9, 3, hidden, 0.9, 0.0)
-    ours = outcome(copy.deepcopy(model), splits, optimizer, batch)
-    assert_alike(ours, outcome(Opaque(model), splits, optimizer, batch))
+    expected = outcome(Opaque(copy.deepcopy(model)), splits, optimizer, batch)
+    assert_alike(outcome(as_a_users_own(model), splits, optimizer, batch), expected)
+    assert_alike(outcome(model, splits, optimizer, batch), expected, tolerance=ROUGH)
 
 
-@pytest.mark.parametrize("batch", [1, 255, 256, 600])
-@pytest.mark.parametrize("size", [1e-20, 1.0, 1e20])
-def test_rounded_slopes_keep_each_units_gradient_accurate_at_any_size(size, batch):
-    splits = make_splits(batch, (70,), 0, pixels=True)
-    # Equal slopes on a white pixel give the largest sum there can be.
-    splits.train.features[:, 0] = 255
+def with_every_unit_on(n_inputs, output_weights):
+    """Each hidden unit gives 1, so its slope is its output weight times the example's error."""
+    model = MLP(n_inputs, 1, [len(output_weights)], dropout1=0.0)
+    with torch.no_grad():
+        model.hidden[0].weight.zero_()
+        model.hidden[0].bias.fill_(1)
+        model.output.weight[0] = output_weights
+        model.output.bias.zero_()
+    return model
+
+
+def step_of_first_weights(model, splits):
+    """It is a long one, so that the last bits of the weights themselves hide nothing."""
+    trained = outcome(model, splits, SGDConfig("sgd", 10.0), batch_size=len(splits.train))
+    return trained.changes[0]
+
+
+@pytest.mark.parametrize("pixels", [False, True])
+@pytest.mark.parametrize("batch", [1, 127, 128, 600])
+@pytest.mark.parametrize("size", [1e-20, 1.0, 1e10])
+def test_rounded_slopes_keep_each_units_gradient_accurate_at_any_size(size, batch, pixels):
+    splits = make_splits(batch, (70,), 0, pixels)
+    # Equal slopes on an input that is always at its peak give the largest sum there can be.
+    splits.train.features[:, 0] = 255 if pixels else 1
     splits.train.labels[:] = 1
     splits.train.labels[300:].normal_()
-    model = nn.Sequential(nn.Linear(70, 100, bias=False), nn.Linear(100, 1, bias=False))
-    with torch.no_grad():
-        model[0].weight.zero_()
-        model[1].weight[0] = size * torch.logspace(-4, 4, 100)
-    ours, _ = outcome(copy.deepcopy(model), splits, batch_size=batch).changes
-    exact, _ = outcome(Opaque(model), splits, batch_size=batch).changes
-    assert (np.abs(ours - exact) < 1e-4 * np.abs(exact).max(1, keepdims=True)).all()
+    model = with_every_unit_on(70, size * torch.logspace(-4, 4, 100))
+    ours = step_of_first_weights(copy.deepcopy(model), splits)
+    exact = step_of_first_weights(Opaque(model), splits)
+    assert (np.abs(ours - exact) < ROUGH * np.abs(exact).max(1, keepdims=True)).all()
+
+
+def test_rounded_inputs_keep_each_columns_gradient_accurate_at_any_size():
+    splits = make_splits(100, (150,), 0)
+    splits.train.features.mul_(torch.logspace(-12, 12, 150))
+    model = with_every_unit_on(150, torch.randn(60))
+    ours = step_of_first_weights(copy.deepcopy(model), splits)
+    exact = step_of_first_weights(Opaque(model), splits)
+    errors_at_unit_size = (ours - exact) / np.logspace(-12, 12, 150)
+    exact_at_unit_size = exact / np.logspace(-12, 12, 150)
+    assert np.abs(errors_at_unit_size).max() < ROUGH * np.abs(exact_at_unit_size).max()
+
+
+@pytest.mark.parametrize("pixels", [False, True])
+def test_a_slope_that_overflows_breaks_the_weights(pixels):
+    splits = make_splits(100, (70,), 0, pixels)
+    splits.train.labels[1] = float("inf")
+    model = with_every_unit_on(70, torch.ones(60))
+    assert not np.isfinite(step_of_first_weights(model, splits)).any()
+
+
+@needs_rounding
+@pytest.mark.parametrize("pixels", [False, True])
+def test_only_a_built_in_models_gradient_is_rounded_and_that_without_bias(pixels):
+    splits = make_splits(256, (200,), 10, pixels)
+    model = MLP(200, 10, [150, 150])
+    round_first_weights(model)
+    exact = step_of_first_weights(Opaque(copy.deepcopy(model)), splits)
+    own = step_of_first_weights(as_a_users_own(model), splits)
+    built_in = step_of_first_weights(model, splits)
+    size = np.linalg.norm(exact)
+    assert np.linalg.norm(own - exact) < 5e-5 * size
+    assert 2e-4 * size < np.linalg.norm(built_in - exact) < 3e-3 * size
+    assert np.vdot(built_in, exact) == pytest.approx(size**2, rel=2e-4)
