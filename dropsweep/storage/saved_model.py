@@ -52,12 +52,16 @@ class SavedModel:
         return all(stored[key] == wanted[key] for key in compared)
 
     def save(self, config: Config, trial: TrialFolder, inputs: dict[str, Any] | None) -> None:
-        """Take a trial's model. `inputs` serves if the trial stored none."""
-        if not self.holds(config):
+        """Take a trial's model, unless it is here already. `inputs` serves if it stored none."""
+        is_here = self.holds(config)
+        if not is_here:
             # Weights must never stand beside another trial's config, even for a moment.
             self.weights_file.unlink(missing_ok=True)
         self.config_file.parent.mkdir(parents=True, exist_ok=True)
         write_text(self.config_file, experiment_yaml(config))
+        if is_here and self.inputs_file.exists():
+            # The trial may have been replayed, on a CPU or a release that rounds in another way.
+            return
         if trial.inputs_file.exists():
             inputs = read_json(trial.inputs_file)
         if inputs is not None:

@@ -170,6 +170,17 @@ def test_after_a_lost_table_the_winners_files_are_still_its_own(cli, fake):
     assert {path: path.read_bytes() for path in before} == before
 
 
+def test_a_replay_leaves_the_saved_models_as_they_are(cli, fake):
+    arguments = [*QUICK, "hydra.sweeper.n_trials=2", "confirm.seeds=2", "objective.tolerance=0.5"]
+    cli.run(*arguments)
+    saved = [cli.out / name / "weights.pt" for name in ("winner", "recommended")]
+    for file in saved:
+        file.write_bytes(b"as another CPU trained them")
+    shutil.rmtree(cli.out / "trials")
+    cli.run(*arguments)
+    assert [file.read_bytes() for file in saved] == [b"as another CPU trained them"] * 2
+
+
 def test_a_resume_keeps_what_trained_the_earlier_rows(cli, fake, monkeypatch):
     cli.run(*FAKE, "sweep.n_points=1")
     first = json.loads((cli.out / "sweep.json").read_text())["versions"]
