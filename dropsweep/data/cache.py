@@ -26,7 +26,7 @@ from dropsweep.errors import DropsweepError
 from dropsweep.system.files import write_text
 
 # Raise this when a source would decode the same files differently.
-DECODER_VERSION = 5
+DECODER_VERSION = 6
 _APPLIED_AFTER_DECODING = ("batch_size", "train_size", "max_gib")
 _DIGEST_LENGTH = 16
 

@@ -245,11 +245,11 @@ class RepeatingColumn:
         return Reading.FEATURE
 
     def _reading_of_numbers(self) -> Reading:
-        if not (self._target_follows or self._fixes_target):
-            return Reading.FEATURE
-        if self._rows_are_alike or self._is_panel:
+        tells_of_target = self._target_follows or self._fixes_target
+        if tells_of_target and (self._rows_are_alike or self._is_panel):
             return self._id_if_many_and_small()
-        if self._target_follows and self._grouping.comes_in_blocks():
+        # Numbers by which a file is arranged nearly always name groups, such as schools.
+        if self._grouping.comes_in_blocks() and self._target_follows_slightly:
             return Reading.EITHER
         return Reading.FEATURE
 
@@ -305,6 +305,10 @@ class RepeatingColumn:
     @cached_property
     def _target_follows(self) -> bool:
         return any(map(self._grouping.accounts_for, self.evidence.target_signals))
+
+    @property
+    def _target_follows_slightly(self) -> bool:
+        return any(map(self._grouping.accounts_slightly_for, self.evidence.target_signals))
 
     @cached_property
     def _rows_are_alike(self) -> bool:

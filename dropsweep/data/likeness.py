@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,19 @@ _FITTING_PASSES = 3
 _NEIGHBOURS = 8  # how many consecutive values of a column count as neighbouring
 _ALIKE_VARIANCE_RATIO = 0.5
 _NOTABLE_SHARE = 0.1
+_SLIGHT_SHARE = 0.04
 _STANDARD_ERRORS = 3
 _STRETCHES = 8
+_STRAY_SHARE = 0.1
 # Two columns are a panel's key only if chance would have repeated this many of their pairs.
 _PAIRS_BY_CHANCE = 10
+
+
+class _Share(NamedTuple):
+    """Of a signal's variance."""
+
+    measured: float
+    by_chance: float  # the most that chance gives
 
 
 @dataclass(frozen=True)
@@ -57,13 +66,25 @@ class Grouping:
         return float(self.sizes.sum() / self.usual_size)
 
     def comes_in_blocks(self) -> bool:
-        """Whether the rows of each value follow one another in the file."""
+        """Whether the rows of each value follow one another in the file, but for a few."""
         codes = self.codes[self.codes >= 0]
         n_blocks = 1 + np.count_nonzero(np.diff(codes))
-        return n_blocks == len(self.sizes)
+        n_values = len(self.sizes)
+        n_strays = n_blocks - n_values
+        # Values that seldom repeat cannot stray often, in whatever order they come.
+        return n_strays <= _STRAY_SHARE * min(n_values, len(codes) - n_values)
 
     def accounts_for(self, signal: np.ndarray) -> bool:
-        """Whether rows with one value are clearly closer in `signal` than rows with different ones.
+        """Whether rows with one value are clearly closer in `signal` than other rows are."""
+        share = self._share_of(signal)
+        return share.measured > _NOTABLE_SHARE + share.by_chance
+
+    def accounts_slightly_for(self, signal: np.ndarray) -> bool:
+        share = self._share_of(signal)
+        return share.measured > max(_SLIGHT_SHARE, share.by_chance)
+
+    def _share_of(self, signal: np.ndarray) -> _Share:
+        """How much closer rows with one value are than rows with different ones.
 
         Numbers are compared with their neighbours. Patient 17 is no more like patient 18 than like
         any other, but a length of 17 is much like one of 18.
@@ -74,7 +95,7 @@ class Grouping:
         sizes = np.bincount(codes)
         n_later_rows = len(codes) - len(sizes)
         if not n_later_rows or len(sizes) < 2 or np.ptp(signal) == 0:
-            return False
+            return _Share(measured=0, by_chance=0)
 
         means = np.bincount(codes, signal) / sizes
         squares = np.bincount(codes, (signal - means[codes]) ** 2)
@@ -82,8 +103,10 @@ class Grouping:
         between = signal.var()
         if self.is_ordered:
             between = min(between, _variance_between_neighbours(means, squares / sizes, sizes))
-        share = (between - within) / signal.var()
-        return bool(share > _NOTABLE_SHARE + _STANDARD_ERRORS / np.sqrt(n_later_rows))
+        return _Share(
+            measured=float((between - within) / signal.var()),
+            by_chance=_STANDARD_ERRORS / math.sqrt(n_later_rows),
+        )
 
     def rows_are_alike(self, others: pd.DataFrame, strata: np.ndarray) -> bool:
         """Whether, in most other columns, rows with one value are much closer than neighbours."""

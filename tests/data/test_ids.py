@@ -81,6 +81,27 @@ def test_the_units_of_a_panel_are_groups_whatever_they_are_called(read, random, 
     assert is_whole_in_each_split(data, rows["unit"])
 
 
+def pupils(random, school_effect):
+    """Listed school by school, but for one who came late. Their ages set most of their marks."""
+    school = np.append(np.repeat(range(200), 20), 0)
+    age = random.normal(size=len(school))
+    luck = random.normal(0, 0.6, len(school))
+    marks = age + luck + random.normal(0, school_effect, 200)[school]
+    return pd.DataFrame({"school": school, "age": age, "kind": marks})
+
+
+def test_numbers_that_a_file_is_arranged_by_get_both_readings_on_a_slight_effect(read, random):
+    with pytest.raises(DropsweepError, match=r"data\.group='school'"):
+        read(pupils(random, school_effect=0.25))
+    assert "school" in used(read(pupils(random, school_effect=0)))
+
+
+def test_a_measurement_that_a_file_is_sorted_by_is_a_feature(read, noise, random):
+    ages = np.sort(random.integers(18, 60, 2000))
+    rows = noise(2000).assign(age=ages, kind=np.log(ages) + random.normal(0, 0.1, 2000))
+    assert "age" in used(read(rows))
+
+
 def test_the_axes_of_a_grid_and_whole_measurements_are_features(read, random):
     east, north = np.divmod(np.arange(900), 30)
     rows = pd.DataFrame({"east": east, "north": north, "age": random.integers(18, 80, 900)})
