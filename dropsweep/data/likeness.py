@@ -72,7 +72,7 @@ class Grouping:
         n_values = len(self.sizes)
         n_strays = n_blocks - n_values
         # Values that seldom repeat cannot stray often, in whatever order they come.
-        return n_strays <= _STRAY_SHARE * min(n_values, len(codes) - n_values)
+        return bool(n_strays <= _STRAY_SHARE * min(n_values, len(codes) - n_values))
 
     def accounts_for(self, signal: np.ndarray) -> bool:
         """Whether rows with one value are clearly closer in `signal` than other rows are."""
