@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from dropsweep.core.measures import Metrics
-from dropsweep.core.scores import Score
+from dropsweep.core.scores import ACCURACY, Score
 from dropsweep.core.trial import Examples, Finish, State, TrialResult, Weights
 from dropsweep.storage.model_to_use import TEMPERATURE
 from dropsweep.trainers.builtin.committee import Committee
@@ -149,6 +149,8 @@ class Scorer:
     def _score_of(self, evaluation: Evaluation) -> float:
         if not math.isfinite(evaluation.loss) or not np.isfinite(evaluation.outputs).all():
             return math.nan
+        if self.score == ACCURACY:
+            return _or_nan(evaluation.accuracy)  # the hits were counted along with the loss
         return self.score.measure(evaluation.outputs, evaluation.targets)
 
     def _scores_by_example(self, evaluation: Evaluation) -> np.ndarray | None:
