@@ -24,6 +24,7 @@ from dropsweep.kernels.noise import (
 )
 from dropsweep.kernels.nonzeros import density
 from dropsweep.kernels.operands import COLUMNS, PIXELS, ROWS, Matrix
+from dropsweep.kernels.pixel_product import multiply_pixels
 from dropsweep.kernels.product import multiply
 from dropsweep.kernels.rough import multiply_roughly
 from dropsweep.kernels.rows import PIXEL_SCALE, fetch
@@ -39,6 +40,7 @@ _ROUGH_ROWS = 48
 _ROUGH_DEPTH = 32
 
 # Other CPUs may never round, and cannot compile the instructions.
+_multiply_pixels = multiply_pixels if HAS_AVX2 else multiply
 _multiply_roughly = multiply_roughly if HAS_AVX2 else multiply
 
 # A linear layer, with what is done to its inputs first.
@@ -115,14 +117,15 @@ def _forward(job: Any, layer: Any, size: int, noise: int, seed: int, pixel_scale
     elif noise:
         drop_pixels(layer, count, job.draws)
     inputs = Matrix(layer.inputs, layer.fan_in, PIXELS if pixel_scale else ROWS)
-    weight, bias = (
-        Matrix(layer.weight.values, layer.fan_in, COLUMNS),
-        Matrix(layer.bias.values, 0, ROWS),
-    )
-    shape, has_bias = (size, layer.fan_in, layer.fan_out), 1.0 if bias.address else 0.0
-    multiply(
-        inputs, weight, shape, pixel_scale or 1.0, layer.outputs, has_bias, bias, job.workspace
-    )
+    weight = Matrix(layer.weight.values, layer.fan_in, COLUMNS)
+    bias = Matrix(layer.bias.values, 0, ROWS)
+    shape = size, layer.fan_in, layer.fan_out
+    has_bias = 1.0 if bias.address else 0.0
+    out = layer.outputs
+    if pixel_scale:
+        _multiply_pixels(inputs, weight, shape, pixel_scale, out, has_bias, bias, job.workspace)
+    else:
+        multiply(inputs, weight, shape, 1.0, out, has_bias, bias, job.workspace)
 
 
 @inlined

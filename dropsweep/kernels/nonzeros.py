@@ -11,8 +11,8 @@ from numba import types
 from numba.extending import intrinsic
 
 from dropsweep.kernels.blocks import PANEL
-from dropsweep.kernels.cpu import HAS_AVX2, LANES, WIDE_REGISTERS
-from dropsweep.kernels.jit import inner
+from dropsweep.kernels.cpu import HAS_AVX2, LANES, SKIPPING, WIDE_REGISTERS
+from dropsweep.kernels.jit import inlined, inner
 from dropsweep.kernels.memory import int32s, shift
 from dropsweep.kernels.vectors import INT, call, integers, spread
 
@@ -46,9 +46,8 @@ def _which_are_nonzero(builder: Any, steps: Any) -> tuple[Any, Any]:
 
 def _look_up(context: Any, builder: Any, table: np.ndarray, row: Any) -> Any:
     kind = context.typing_context.resolve_value_type(table)
-    stored = context.make_array(kind)(
-        context, builder, context.make_constant_array(builder, kind, table)
-    )
+    constant = context.make_constant_array(builder, kind, table)
+    stored = context.make_array(kind)(context, builder, constant)
     whole_row = ir.VectorType(ir.IntType(8 * table.itemsize), table.shape[1])
     rows = builder.bitcast(stored.data, whole_row.as_pointer())
     return builder.load(builder.gep(rows, [row]), align=table.itemsize)
@@ -57,7 +56,8 @@ def _look_up(context: Any, builder: Any, table: np.ndarray, row: Any) -> Any:
 @intrinsic
 def _bits_of_step(_: Any, line: Any, step: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(_load_steps(builder, values[0], values[1], count=1), INT)
+        line, step = values
+        return builder.bitcast(_load_steps(builder, line, step, count=1), INT)
 
     return types.int32(line, types.int64), emit
 
@@ -67,9 +67,9 @@ def _count_nonzeros(_: Any, line: Any, step: Any) -> Any:
     """Among LANES steps."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        _, bits = _which_are_nonzero(
-            builder, _load_steps(builder, values[0], values[1], count=LANES)
-        )
+        line, step = values
+        steps = _load_steps(builder, line, step, LANES)
+        _, bits = _which_are_nonzero(builder, steps)
         return builder.ctpop(bits)
 
     return types.int64(line, types.int64), emit
@@ -97,9 +97,8 @@ def _store_nonzeros(_: Any, line: Any, step: Any, kept: Any, places: Any) -> Any
             rest = ir.Constant(steps.type, ir.Undefined)
             squeezed = call(builder, name, steps.type, steps, mask, rest)
             every_offset = integers(range(0, LANES * PANEL, PANEL))
-            offsets = builder.trunc(
-                call(builder, name, steps.type, every_offset, mask, rest), shorts
-            )
+            kept_offsets = call(builder, name, steps.type, every_offset, mask, rest)
+            offsets = builder.trunc(kept_offsets, shorts)
         first = builder.trunc(builder.mul(step, _LONG(PANEL)), _SHORT)
         their_places = builder.add(offsets, spread(builder, first, LANES))
         builder.store(squeezed, builder.bitcast(kept, steps.type.as_pointer()), align=4)
@@ -122,6 +121,16 @@ def density(left: Any, stride: int, rows: int, steps: int) -> float:
         for step in range(whole, steps):
             count += _bits_of_step(line, step) & _ALL_BUT_THE_SIGN != 0
     return count / (len(sampled) * steps)
+
+
+@inlined
+def is_worth_compressing(left: Any, stride: int, rows: int, steps: int, width: int) -> bool:
+    """For a product with `width` columns."""
+    if width < SKIPPING.narrowest:
+        return False
+    # Compressing costs the same however few panels it serves.
+    densest = SKIPPING.densest - SKIPPING.listing / width
+    return density(left, stride, rows, steps) < densest
 
 
 @inner

@@ -26,7 +26,7 @@ ROWS, COLUMNS, PIXELS = range(3)
 class Matrix(NamedTuple):
     address: int
     stride: int  # in elements
-    # ROWS or COLUMNS of floats, or rows of PIXELS: bytes, followed by PANEL more that may be read.
+    # ROWS or COLUMNS of floats, or rows of PIXELS: bytes, followed by one more that may be read.
     layout: int
 
 

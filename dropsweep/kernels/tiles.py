@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dropsweep.kernels.blocks import PANEL
-from dropsweep.kernels.cpu import HAS_AVX2, WIDE_REGISTERS
+from dropsweep.kernels.cpu import WIDE_REGISTERS
 from dropsweep.kernels.halves import multiply_add_pairs
 from dropsweep.kernels.jit import inner, variant
 from dropsweep.kernels.memory import prefetch, shift
@@ -161,7 +161,4 @@ def _panel_kernels(paired: bool) -> tuple[Any, Any]:
 
 
 dense_floats, sparse_floats = _panel_kernels(paired=False)
-# Other CPUs are never given pairs, and cannot compile their instruction.
-dense_pairs, sparse_pairs = (
-    _panel_kernels(paired=True) if HAS_AVX2 else (dense_floats, sparse_floats)
-)
+dense_pairs, sparse_pairs = _panel_kernels(paired=True)

@@ -86,7 +86,8 @@ class ChainWorkspace:
     def _layer_records(self) -> np.ndarray:
         # A layer needs only its own slopes and the next layer's, so two buffers take turns.
         slopes = [self._scratch.empty(self._most_values) for _ in range(2)]
-        inputs = self._scratch.empty(self._batch_size * self._links[0].fan_in)
+        # After an odd number of pixels, one more byte is read. It must be the same in a replay.
+        inputs = self._scratch.zeros(self._batch_size * self._links[0].fan_in)
         records = np.empty(len(self._links), LAYER)
         for depth, link in enumerate(self._links):
             outputs = self._scratch.empty(self._batch_size * link.fan_out)
